@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+# The ROS wheels must never meet a sourced system ROS, or the start-up marker of another environment.
+unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH CMAKE_PREFIX_PATH _ROS_WHEELS_BOOTSTRAP_COMPLETE
+
+BUILD_INPUTS := pyproject.toml $(wildcard cmake/* launch/* src/flywheel_msgs/*.* src/flywheel_msgs/msg/*)
+
+.PHONY: setup setup-dev demo lint test
+
+setup: .venv/installed
+setup-dev: .venv/installed-dev
+
+demo: setup
+	$(BIN)/flywheel sim tour
+
+lint: setup-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: $(BUILD_INPUTS) | $(BIN)/python
+	$(BIN)/pip install --editable .
+	touch $@
+
+.venv/installed-dev: $(BUILD_INPUTS) | $(BIN)/python
+	$(BIN)/pip install --editable '.[train,dev]'
+	touch .venv/installed $@

@@ -1,0 +1,31 @@
+# The pip build: compiles the messages against the ROS wheels, and installs the launch files. colcon does not use it.
+cmake_minimum_required(VERSION 3.20)
+project(flywheel_wheel C CXX)
+
+set(BUILD_TESTING OFF CACHE BOOL "")
+set(root "${CMAKE_CURRENT_SOURCE_DIR}/..")
+
+# ament looks in the prefix that holds the wheels, three folders above their site-packages.
+foreach(site_packages IN LISTS CMAKE_PREFIX_PATH)
+  get_filename_component(prefix "${site_packages}/../../.." ABSOLUTE)
+  if(EXISTS "${prefix}/share/ament_cmake")
+    set(ENV{AMENT_PREFIX_PATH} "${prefix}")
+    list(APPEND CMAKE_PREFIX_PATH "${prefix}")
+    break()
+  endif()
+endforeach()
+
+# The wheels' imported targets name include folders of the machine that built them.
+function(clear_foreign_includes)
+  get_directory_property(targets IMPORTED_TARGETS)
+  list(FILTER targets INCLUDE REGEX "__rosidl_generator_py$")
+  set_target_properties(${targets} PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "")
+endfunction()
+set(CMAKE_PROJECT_flywheel_msgs_INCLUDE "${CMAKE_CURRENT_SOURCE_DIR}/defer_fixes.cmake")
+
+add_subdirectory("${root}/src/flywheel_msgs" flywheel_msgs)
+
+install(DIRECTORY "${root}/launch" "${root}/config" DESTINATION share/flywheel_bringup PATTERN __pycache__ EXCLUDE)
+install(FILES "${root}/src/flywheel_bringup/package.xml" DESTINATION share/flywheel_bringup)
+install(FILES "${root}/src/flywheel_bringup/resource/flywheel_bringup"
+  DESTINATION share/ament_index/resource_index/packages)

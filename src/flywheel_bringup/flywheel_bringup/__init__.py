@@ -1,0 +1,1 @@
+"""The description of the graph, and the configuration that ships with it."""

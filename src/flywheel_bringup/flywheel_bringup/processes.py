@@ -1,0 +1,56 @@
+"""Runs a graph as child processes, where `ros2 launch` is not used. None outlives the parent."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import time
+from typing import Self
+
+from flywheel_bringup.graph import Graph, environment
+
+_GRACE_TIME = 10.0  # s
+_PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
+
+
+class RunningGraph:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self.processes: dict[str, subprocess.Popen[bytes]] = {}
+
+    def __enter__(self) -> Self:
+        try:
+            for node in self._graph.nodes:
+                # In a session of its own, a node hears Ctrl-C only from us, and never half-way through its imports.
+                self.processes[node.name] = subprocess.Popen(
+                    node.command(self._graph.namespace),
+                    env=os.environ | environment(),
+                    stdin=subprocess.DEVNULL,
+                    stdout=sys.stderr,
+                    start_new_session=True,
+                    preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
+                )
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def exit_statuses(self) -> dict[str, int]:
+        """Of the nodes that have ended."""
+        return {name: status for name, process in self.processes.items() if (status := process.poll()) is not None}
+
+    def __exit__(self, *_: object) -> None:
+        handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM)}
+        for process in self.processes.values():
+            process.terminate()
+        deadline = time.monotonic() + _GRACE_TIME
+        for process in self.processes.values():
+            try:
+                process.wait(max(deadline - time.monotonic(), 0))
+            except subprocess.TimeoutExpired:
+                process.kill()
+                process.wait()
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

@@ -1,0 +1,18 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>flywheel_bringup</name>
+  <version>0.1.0</version>
+  <description>The description of the flywheel graph, its launch files and configuration.</description>
+  <maintainer email="maintainers@example.org">The flywheel maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <exec_depend>flywheel_control</exec_depend>
+  <exec_depend>flywheel_sim</exec_depend>
+  <exec_depend>launch</exec_depend>
+  <exec_depend>launch_ros</exec_depend>
+  <exec_depend>ros2launch</exec_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>

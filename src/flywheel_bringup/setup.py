@@ -1,0 +1,18 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+PACKAGE = "flywheel_bringup"
+
+setup(
+    name=PACKAGE,
+    version="0.1.0",
+    packages=find_packages(),
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
+        (f"share/{PACKAGE}", ["package.xml"]),
+        (f"share/{PACKAGE}/launch", [str(path) for path in Path("launch").glob("*.launch.py")]),
+        *((f"share/{path.parent}", [str(path)]) for path in Path(PACKAGE).glob("config/*/*.yaml")),
+    ],
+    package_data={PACKAGE: ["config/*/*.yaml"]},
+)

@@ -1,0 +1,80 @@
+"""Numba compilation, and the records in which compiled code keeps its parameters and state.
+
+Records are NumPy structured scalars. Compiled code changes them in place without allocating, and they can lie in
+shared memory or in a datagram as they are.
+"""
+
+import functools
+import hashlib
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Record: TypeAlias = Any
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def record_type(**fields: Any) -> np.dtype:
+    """An aligned record type. A field is a dtype, or a (dtype, shape) pair."""
+    return np.dtype(list(fields.items()), align=True)
+
+
+def new_record(dtype: np.dtype, **values: Any) -> Record:
+    record = np.zeros(1, dtype).view(np.recarray)[0]
+    for name, value in values.items():
+        record[name] = value
+    return record
+
+
+@functools.cache
+def _cache_folder(package: str) -> Path:
+    """A folder named after all the compiled source that the package can call.
+
+    Numba's own cache watches only a function's file, and would go on running an old law inside an unchanged loop.
+    """
+    digest = hashlib.sha256()
+    for name in sorted({package, "flywheel_control"}):
+        for path in sorted(Path(str(sys.modules[name].__file__)).parent.rglob("*.py")):
+            source = path.read_bytes()
+            if b"@compiled" in source or b"record_type(" in source:
+                digest.update(source)
+    cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return cache_home / "flywheel" / digest.hexdigest()[:16]
+
+
+def compiled(function: Function) -> Function:
+    """Compile on first use and cache on disk. Division by zero follows IEEE 754, and never raises."""
+    config = vars(numba.config)
+    users_folder = config["CACHE_DIR"]
+    config["CACHE_DIR"] = str(_cache_folder(function.__module__.partition(".")[0]))
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    finally:
+        config["CACHE_DIR"] = users_folder
+
+
+@compiled
+def clamp(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+@compiled
+def copy_into(target: Array, source: Array) -> None:
+    """Like `target[:] = source`, which in Numba may allocate."""
+    for index in range(len(target)):
+        target[index] = source[index]
+
+
+@compiled
+def all_finite(values: Array) -> bool:
+    finite = True
+    for value in values.flat:
+        finite &= np.isfinite(value)
+    return finite

@@ -1,0 +1,139 @@
+"""The gains that the loop accepts, and its fallback gains, worked out from the rig file alone.
+
+For each band of rotor speed and each group, the set is a range of P and, for each P, a range of D; I follows from
+both. Every member is stable, with a peak sensitivity of at most 3, at both ends of its speed band.
+"""
+
+import functools
+
+import numpy as np
+from scipy import ndimage
+
+from flywheel_control.compiled import Array, Record, clamp, compiled, new_record, record_type
+from flywheel_control.config import InputError
+from flywheel_control.law import AXIAL, GAINS_SHAPE, GROUPS, RADIAL, TILT, D, P
+from flywheel_control.linear import AxisModel, axis_model
+from flywheel_control.rig import Rig
+from flywheel_control.units import RPM
+
+MAX_SENSITIVITY = 3.0  # zone A of ISO 14839-3
+SPEED_BANDS = 48
+RUNGS = 24  # evenly spaced in P
+
+_GRID_SENSITIVITY = 0.99 * MAX_SENSITIVITY  # leaves room for what lies between the grid's points
+_FREQUENCIES = np.geomspace(0.005, 0.25, 160)[:, None]  # √(P/inertia), in radians per sample
+_DAMPING_RATIOS = np.geomspace(0.3, 2.0, 96)
+
+# Of the highest P. Softer gains may be stable, but a bump would put the rotor on its backup bearings.
+_SOFTEST = 0.2
+# Of the highest P: stiff enough for a surprise, and back from the edge for a rig that differs from its file.
+_FALLBACK = 0.8
+
+GAIN_SET = record_type(
+    band_width="f8",  # rad/s
+    bands="i8",  # how many, from standstill, hold gains
+    p_range=("f8", (SPEED_BANDS, 3, 2)),
+    d_range=("f8", (SPEED_BANDS, 3, RUNGS, 2)),
+    fallback=("f8", (SPEED_BANDS, *GAINS_SHAPE)),
+)
+
+
+@functools.cache
+def checked_gain_set(rig: Rig) -> Record:
+    gain_set = new_record(GAIN_SET, band_width=rig.motor.top_speed_rpm * RPM / SPEED_BANDS)
+    models = [axis_model(rig, group) for group in (RADIAL, AXIAL, TILT)]
+    at_rest = [_acceptable(model) for model in models]
+    for group, acceptable in enumerate(at_rest):
+        if not _store(gain_set, slice(None), group, models[group], acceptable):
+            raise InputError(
+                f"rig '{rig.name}': no {GROUPS[group]} PID gains hold this rotor with a peak sensitivity of at most "
+                f"{MAX_SENSITIVITY:g}. Its negative stiffness is too high for its inertia, or its loop too slow; "
+                "check the units, the sample rate and the bandwidths"
+            )
+
+    at_band_start = previous_band = at_rest[TILT]
+    for band in range(SPEED_BANDS):
+        at_band_end = _acceptable(axis_model(rig, TILT, (band + 1) * gain_set.band_width))
+        acceptable = _largest_region(at_band_start & at_band_end, touching=previous_band)
+        if not _store(gain_set, band, TILT, models[TILT], acceptable):
+            break
+        gain_set.bands = band + 1
+        at_band_start, previous_band = at_band_end, acceptable
+    return gain_set
+
+
+def checked_speed(gain_set: Record) -> float:
+    """The highest rotor speed (rad/s) for which the set holds gains."""
+    return float(gain_set.bands * gain_set.band_width)
+
+
+def _grid(model: AxisModel) -> tuple[Array, Array]:
+    frequency = _FREQUENCIES / model.period
+    p, d = np.broadcast_arrays(model.inertia * frequency**2, 2 * model.inertia * _DAMPING_RATIOS * frequency)
+    return p, d
+
+
+def _acceptable(model: AxisModel) -> Array:
+    p, d = _grid(model)
+    acceptable = model.is_stable(p, d)
+    acceptable[acceptable] = model.peak_sensitivity(p[acceptable], d[acceptable]) <= _GRID_SENSITIVITY
+    return acceptable
+
+
+def _largest_region(acceptable: Array, touching: Array) -> Array:
+    """Gains move continuously, so they can use only one connected region."""
+    regions, _ = ndimage.label(acceptable)
+    sizes = np.bincount(regions[touching & acceptable], minlength=1)
+    return acceptable & (regions == sizes.argmax())
+
+
+def _store(gain_set: Record, band: int | slice, group: int, model: AxisModel, acceptable: Array) -> bool:
+    """Enter a region of the grid in the set. False if it is too small to use."""
+    region = _largest_region(acceptable, touching=acceptable)
+    p, d = _grid(model)
+    rows = np.flatnonzero(region.any(axis=1))
+    if len(rows) < 2:
+        return False
+    first = region[rows].argmax(axis=1)
+    beyond = ~region[rows] & (np.arange(region.shape[1]) > first[:, None])
+    last = np.where(beyond.any(axis=1), beyond.argmax(axis=1), region.shape[1]) - 1
+
+    def d_range_at(stiffness: Array) -> Array:
+        return np.stack([np.interp(stiffness, p[rows, 0], d[rows, edge]) for edge in (first, last)], axis=-1)
+
+    highest = p[rows[-1], 0]
+    lowest = max(p[rows[0], 0], _SOFTEST * highest)
+    fallback_p = np.array(max(_FALLBACK * highest, (lowest + highest) / 2))
+    gain_set.p_range[band, group] = lowest, highest
+    gain_set.d_range[band, group] = d_range_at(np.linspace(lowest, highest, RUNGS))
+    gain_set.fallback[band, group] = fallback_p, d_range_at(fallback_p).mean()
+    return True
+
+
+@compiled
+def speed_band(gain_set: Record, speed: float) -> int:
+    """The band of a finite speed. Above the checked speed, the last band is the best there is."""
+    return int(clamp(abs(speed) / gain_set.band_width, 0.0, max(gain_set.bands - 1.0, 0.0)))
+
+
+@compiled
+def nearest_member(gain_set: Record, band: int, group: int, p: float, d: float) -> tuple[float, float]:
+    """Finite P and D, moved into the set: first P into its range, then D into the range for that P."""
+    lowest, highest = gain_set.p_range[band, group, 0], gain_set.p_range[band, group, 1]
+    p = clamp(p, lowest, highest)
+    place = (p - lowest) / (highest - lowest) * (RUNGS - 1)
+    rung = min(int(place), RUNGS - 2)
+    share, ranges = place - rung, gain_set.d_range
+    low = (1 - share) * ranges[band, group, rung, 0] + share * ranges[band, group, rung + 1, 0]
+    high = (1 - share) * ranges[band, group, rung, 1] + share * ranges[band, group, rung + 1, 1]
+    return p, clamp(d, low, high)
+
+
+@compiled
+def distance_from_set(gain_set: Record, band: int, gains: Array) -> float:
+    """The largest relative change that would bring finite gains into the set."""
+    distance = 0.0
+    for group in range(3):
+        p, d = nearest_member(gain_set, band, group, gains[group, P], gains[group, D])
+        distance = max(distance, abs(gains[group, P] / p - 1), abs(gains[group, D] / d - 1))
+    return distance

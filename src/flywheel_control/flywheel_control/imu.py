@@ -1,0 +1,52 @@
+"""From raw IMU samples to the even stream that the networks read.
+
+A sample is six numbers: specific force (m/s²), then angular rate (rad/s), each along x forward, y left and z up.
+"""
+
+from collections import Counter
+
+import numpy as np
+
+from flywheel_control.compiled import Array
+from flywheel_control.units import NS_PER_S
+
+IMU_PERIOD_NS = 5_000_000
+IMU_PERIOD = IMU_PERIOD_NS / NS_PER_S
+
+# A longer silence, or a step back in time as from a looping bag, starts the stream afresh.
+LONGEST_GAP_NS = 250_000_000
+
+
+class Resampler:
+    """Puts samples on the multiples of IMU_PERIOD_NS, by linear interpolation. Bad ones are dropped and counted."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self._last: tuple[int, Array] | None = None
+
+    def add(self, stamp_ns: int, sample: Array) -> list[tuple[int, Array]]:
+        """The even samples that this raw one completes."""
+        if not np.isfinite(sample).all():
+            return self._drop("not finite")
+        if stamp_ns == 0:
+            return self._drop("without a stamp")
+        if self._last is not None and -LONGEST_GAP_NS <= stamp_ns - self._last[0] <= 0:
+            return self._drop("repeated or out of order")
+        if self._last is not None and abs(stamp_ns - self._last[0]) > LONGEST_GAP_NS:
+            self.counts["restarts"] += 1
+            self._last = None
+        last_ns, last = self._last or (stamp_ns - 1, sample)
+        self._last = stamp_ns, sample
+        ticks = range((last_ns // IMU_PERIOD_NS + 1) * IMU_PERIOD_NS, stamp_ns + 1, IMU_PERIOD_NS)
+        return [(tick, sample + (last - sample) * ((stamp_ns - tick) / (stamp_ns - last_ns))) for tick in ticks]
+
+    def _drop(self, reason: str) -> list[tuple[int, Array]]:
+        self.counts[f"dropped, {reason}"] += 1
+        return []
+
+
+def resample(stamps_ns: Array, samples: Array) -> tuple[Array, Array]:
+    """A whole raw stream through a Resampler."""
+    resampler = Resampler()
+    even = [item for raw in zip(stamps_ns.tolist(), samples, strict=True) for item in resampler.add(*raw)]
+    return np.array([stamp for stamp, _ in even], np.int64), np.array([sample for _, sample in even]).reshape(-1, 6)

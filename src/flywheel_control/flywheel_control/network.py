@@ -1,0 +1,40 @@
+"""A trained network in an ONNX file."""
+
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from flywheel_control.compiled import Array
+from flywheel_control.config import InputError
+
+SHIPPED_MODELS = Path(__file__).parent / "models"
+MODEL_FORMAT_VERSION = 1
+MAX_MODEL_BYTES = 100_000_000
+
+
+class Network:
+    """Runs on one thread, to leave the other cores to the loop. The first axis of every input is the batch."""
+
+    def __init__(self, path: Path, kind: str) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        try:
+            if path.stat().st_size > MAX_MODEL_BYTES:
+                raise InputError(f"{path}: larger than the limit of {MAX_MODEL_BYTES} bytes")
+            contents = path.read_bytes()
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from error
+        try:
+            self._session = onnxruntime.InferenceSession(contents, options, providers=["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise InputError(f"{path}: not an ONNX model: {error}") from error
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        if self.metadata.get("kind") != kind:
+            raise InputError(f"{path}: expected a {kind} model from `flywheel train`")
+        if (version := self.metadata.get("format_version")) != str(MODEL_FORMAT_VERSION):
+            raise InputError(f"{path}: expected model format {MODEL_FORMAT_VERSION}, found {version}")
+
+    def __call__(self, **inputs: Array) -> Array:
+        feed = {name: np.ascontiguousarray(value, np.float32) for name, value in inputs.items()}
+        return self._session.run(None, feed)[0]

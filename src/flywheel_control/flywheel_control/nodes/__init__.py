@@ -1,0 +1,1 @@
+"""The ROS nodes: thin shells that read, call and publish."""

@@ -1,0 +1,64 @@
+"""imu/data, driving_mode and bearing/status in; bearing/gains out."""
+
+from collections import deque
+
+from sensor_msgs.msg import Imu
+
+from flywheel_control.modes import Mode
+from flywheel_control.nodes.base import OK, RELIABLE, SENSOR_INPUT, WARN, Diagnosis, FlywheelNode, run_node
+from flywheel_control.nodes.messages import gains_message, imu_sample, to_ns
+from flywheel_control.scheduler import GainScheduler
+from flywheel_msgs.msg import BearingGains, BearingStatus, DrivingMode
+
+_MODE_LIFETIME_NS = 500_000_000
+
+
+class GainSchedulerNode(FlywheelNode):
+    def __init__(self) -> None:
+        super().__init__("gain_scheduler")
+        self._scheduler = GainScheduler(self.models_setting())
+        self._modes: deque[tuple[int, int]] = deque(maxlen=50)
+        self._speed: float | None = None
+        self._scheduling = False
+        self._mismatch = self._scheduler.mismatch(self.rig_setting()[0])
+        if self._mismatch:
+            self.get_logger().warning(self._mismatch)
+            return
+        self._output = self.create_publisher(BearingGains, "bearing/gains", RELIABLE)
+        self.create_subscription(DrivingMode, "driving_mode", self._on_mode, RELIABLE)
+        self.create_subscription(BearingStatus, "bearing/status", self._on_status, RELIABLE)
+        self.create_subscription(Imu, "imu/data", self._on_sample, SENSOR_INPUT)
+
+    def _on_mode(self, message: DrivingMode) -> None:
+        if message.mode < len(Mode):
+            self._modes.appendleft((to_ns(message.header.stamp), message.mode))
+
+    def _on_status(self, message: BearingStatus) -> None:
+        self._speed = message.rotor_speed
+
+    def _on_sample(self, message: Imu) -> None:
+        if self._speed is None:
+            return
+        stamp_ns = to_ns(message.header.stamp)
+        # A mode with this very stamp may still be on its way, so it never counts.
+        earlier = (mode for mode_ns, mode in self._modes if 0 < stamp_ns - mode_ns < _MODE_LIFETIME_NS)
+        mode = next(earlier, int(Mode.CRUISE))
+        if (gains := self._scheduler.add(stamp_ns, imu_sample(message), mode, self._speed)) is not None:
+            self._scheduling = True
+            self._output.publish(
+                BearingGains(header=message.header, gains=gains_message(gains), mode=mode, rotor_speed=self._speed)
+            )
+
+    def diagnose(self) -> Diagnosis:
+        scheduling, self._scheduling = self._scheduling, False
+        if scheduling:
+            return Diagnosis(OK, "scheduling", {})
+        return Diagnosis(WARN, self._mismatch or "no IMU samples, or no bearing status", {})
+
+
+def main() -> None:
+    run_node(GainSchedulerNode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""Between ROS messages and the arrays that the algorithms use."""
+
+import array
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from sensor_msgs.msg import Imu
+from std_msgs.msg import Header
+
+from flywheel_control import link
+from flywheel_control.compiled import Array
+from flywheel_control.law import GAINS_SHAPE, GROUPS
+from flywheel_control.units import NS_PER_S
+from flywheel_msgs.msg import BearingCommand, Gains, RotorState
+
+BODY_FRAME = "base_link"
+_GAIN_FIELDS = [f"{group}_{term}" for group in GROUPS for term in "pd"]
+
+
+def to_ns(stamp: Time) -> int:
+    return stamp.sec * NS_PER_S + stamp.nanosec
+
+
+def from_ns(stamp_ns: int) -> Time:
+    seconds, nanoseconds = divmod(int(stamp_ns), NS_PER_S)
+    return Time(sec=seconds % 2**31, nanosec=nanoseconds)  # a bench's clock may have any origin
+
+
+def header(stamp_ns: int) -> Header:
+    return Header(stamp=from_ns(stamp_ns), frame_id=BODY_FRAME)
+
+
+def imu_sample(message: Imu) -> Array:
+    force, rate = message.linear_acceleration, message.angular_velocity
+    return np.array([force.x, force.y, force.z, rate.x, rate.y, rate.z])
+
+
+def imu_message(stamp_ns: int, sample: Array) -> Imu:
+    message = Imu(header=header(stamp_ns))
+    force, rate = message.linear_acceleration, message.angular_velocity
+    force.x, force.y, force.z, rate.x, rate.y, rate.z = sample.tolist()
+    message.orientation_covariance[0] = -1  # no orientation
+    return message
+
+
+def gains_array(message: Gains) -> Array:
+    return np.array([getattr(message, field) for field in _GAIN_FIELDS]).reshape(GAINS_SHAPE)
+
+
+def gains_message(gains: Array) -> Gains:
+    return Gains(**dict(zip(_GAIN_FIELDS, gains.ravel().tolist(), strict=True)))
+
+
+def rotor_state_message(frames: Array) -> RotorState:
+    return _fill_block(RotorState(header=header(frames["time_ns"][-1])), frames)
+
+
+def command_message(samples: Array) -> BearingCommand:
+    return _fill_block(BearingCommand(header=header(samples["frame"]["time_ns"][-1])), samples["command"])
+
+
+def sensor_frames(message: RotorState) -> Array:
+    return _read_block(message, link.SENSOR_FRAME, link.SENSOR_MAGIC)
+
+
+def command_frames(message: BearingCommand) -> Array:
+    return _read_block(message, link.COMMAND_FRAME, link.COMMAND_MAGIC)
+
+
+def _fields(dtype: np.dtype) -> list[str]:
+    return [name for name in dtype.names or () if name != "magic"]
+
+
+def _fill_block(message: Any, frames: Array) -> Any:
+    for name in _fields(frames.dtype):
+        setattr(message, name, array.array(getattr(message, name).typecode, frames[name].tobytes()))
+    return message
+
+
+def _read_block(message: Any, dtype: np.dtype, magic: int) -> Array:
+    """An empty array in the message stands for zeros. Raises ValueError if one has any other wrong length."""
+    frames = np.zeros(len(message.sequence), dtype)
+    frames["magic"] = magic
+    for name in _fields(dtype):
+        values, column = getattr(message, name), frames[name]
+        if len(values) == column.size:
+            column[...] = np.asarray(values).reshape(column.shape)
+        elif len(values) or name in ("time_ns", "displacement"):
+            raise ValueError(f"{name} has {len(values)} values for {len(frames)} samples; expected {column.size}")
+    return frames

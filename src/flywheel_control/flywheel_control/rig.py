@@ -1,0 +1,176 @@
+"""The rig file: one flywheel with its bearings, amplifiers and sensors."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from flywheel_control.compiled import Array
+from flywheel_control.config import Document, NonNegative, Number, Positive, Section, load
+from flywheel_control.magnetic_circuit import AxialCircuit, RadialCircuit
+
+CHANNELS = ("upper x", "upper y", "lower x", "lower y", "axial")
+
+Bandwidth = Annotated[Number, Field(ge=1, le=1e6)]
+ScaleError = Annotated[Number, Field(ge=-0.5, le=0.5)]
+Distance = Annotated[Number, Field(ge=-10, le=10)]
+
+
+class Rotor(Section):
+    mass_kg: Annotated[Number, Field(ge=1e-3, le=1e5)]
+    polar_inertia_kg_m2: Annotated[Number, Field(ge=1e-9, le=1e6)]
+    transverse_inertia_kg_m2: Annotated[Number, Field(ge=1e-9, le=1e6)]
+    upper_plane_m: Distance
+    lower_plane_m: Distance
+    eccentricity_m: Annotated[NonNegative, Field(le=1e-3)]
+
+    @model_validator(mode="after")
+    def _check_shape(self) -> Self:
+        if self.upper_plane_m - self.lower_plane_m < 1e-3:
+            raise ValueError("expected upper_plane_m above lower_plane_m; both are heights above the centre of mass")
+        if self.polar_inertia_kg_m2 > 2 * self.transverse_inertia_kg_m2:
+            raise ValueError("expected polar_inertia_kg_m2 at most twice transverse_inertia_kg_m2, as in any real body")
+        return self
+
+
+class Motor(Section):
+    nominal_speed_rpm: NonNegative
+    top_speed_rpm: Annotated[Positive, Field(le=1e6)]
+    landing_speed_rpm: Positive
+    torque_n_m: Positive
+
+    @model_validator(mode="after")
+    def _check_speeds(self) -> Self:
+        if max(self.nominal_speed_rpm, self.landing_speed_rpm) > self.top_speed_rpm:
+            raise ValueError("expected nominal_speed_rpm and landing_speed_rpm at most top_speed_rpm")
+        return self
+
+
+class Bearing(Section):
+    """One channel's force is kx·displacement + ki·current."""
+
+    force_per_displacement_n_per_m: Annotated[NonNegative, Field(le=1e12)] | None = None
+    force_per_current_n_per_a: Annotated[Number, Field(ge=1e-3, le=1e7)] | None = None
+    magnetic_circuit: RadialCircuit | AxialCircuit | None = None
+    eddy_bandwidth_hz: Bandwidth
+    clearance_m: Annotated[Number, Field(ge=1e-6, le=0.01)]
+
+    @model_validator(mode="after")
+    def _check_one_description(self) -> Self:
+        given = [value is not None for value in (self.force_per_displacement_n_per_m, self.force_per_current_n_per_a)]
+        if any(given) if self.magnetic_circuit else not all(given):
+            raise ValueError(
+                "expected either force_per_displacement_n_per_m with force_per_current_n_per_a, or magnetic_circuit"
+            )
+        return self
+
+    @property
+    def kx(self) -> float:
+        return self.magnetic_circuit.coefficients()[0] if self.magnetic_circuit else self._given()[0]
+
+    @property
+    def ki(self) -> float:
+        return self.magnetic_circuit.coefficients()[1] if self.magnetic_circuit else self._given()[1]
+
+    def _given(self) -> tuple[float, float]:
+        assert self.force_per_displacement_n_per_m is not None and self.force_per_current_n_per_a is not None
+        return self.force_per_displacement_n_per_m, self.force_per_current_n_per_a
+
+
+class RadialBearing(Bearing):
+    magnetic_circuit: RadialCircuit | None = None
+
+
+class AxialBearing(Bearing):
+    magnetic_circuit: AxialCircuit | None = None
+
+
+class Amplifier(Section):
+    max_current_a: Annotated[Positive, Field(le=1e4)]
+    max_voltage_v: Positive
+    bandwidth_hz: Bandwidth
+    coil_inductance_h: Positive
+    coil_resistance_ohm: Positive
+
+
+class DisplacementSensor(Section):
+    sample_rate_hz: Annotated[Number, Field(ge=1000, le=50_000)]
+    bandwidth_hz: Bandwidth
+    noise_m: Annotated[NonNegative, Field(le=1e-3)]
+
+
+class VehicleImu(Section):
+    rate_hz: Annotated[Number, Field(ge=20, le=1000)] = 200
+    bandwidth_hz: Bandwidth = 80
+    latency_s: Annotated[NonNegative, Field(le=0.1)] = 0.005
+    force_noise_density: NonNegative = 1e-3  # m/s²/√Hz
+    rate_noise_density: NonNegative = 1e-4  # rad/s/√Hz
+    scale_error: ScaleError = 0.01
+
+
+class HousingSensors(Section):
+    bandwidth_hz: Bandwidth
+    latency_s: Annotated[NonNegative, Field(le=0.1)]
+    force_noise_m_s2: NonNegative
+    rate_noise_rad_s: NonNegative
+    scale_error: ScaleError
+
+
+class Rig(Document):
+    name: Annotated[str, Field(max_length=200)]
+    offset_limit_m: Positive = 25e-6
+    position_m: tuple[Distance, Distance, Distance] = (0, 0, 0)
+    rotor: Rotor
+    motor: Motor
+    radial: RadialBearing
+    axial: AxialBearing
+    amplifier: Amplifier
+    displacement_sensor: DisplacementSensor
+    imu: VehicleImu = VehicleImu()
+    housing_sensors: HousingSensors | None = None
+
+    @model_validator(mode="after")
+    def _check_limit(self) -> Self:
+        if self.offset_limit_m >= min(self.radial.clearance_m, self.axial.clearance_m):
+            raise ValueError("expected offset_limit_m below the radial and the axial clearance_m")
+        return self
+
+    @property
+    def period(self) -> float:
+        return 1 / self.displacement_sensor.sample_rate_hz
+
+    @property
+    def bearings(self) -> tuple[Bearing, ...]:
+        """The bearing of each channel."""
+        return (self.radial,) * 4 + (self.axial,)
+
+    @property
+    def channels_from_axes(self) -> Array:
+        """The matrix from the rotor's axes (x, y, z, tilt about x, tilt about y) to the channels' displacements."""
+        upper, lower = self.rotor.upper_plane_m, self.rotor.lower_plane_m
+        return np.array(
+            [[1, 0, 0, 0, upper], [0, 1, 0, -upper, 0], [1, 0, 0, 0, lower], [0, 1, 0, -lower, 0], [0, 0, 1, 0, 0]],
+            dtype=float,
+        )
+
+    @property
+    def fingerprint(self) -> str:
+        """Identifies the values that gains depend on. Names, comments and the spelling of numbers do not count."""
+        rotor, amplifier, sensor = self.rotor, self.amplifier, self.displacement_sensor
+        values = [
+            *(rotor.mass_kg, rotor.polar_inertia_kg_m2, rotor.transverse_inertia_kg_m2),
+            *(rotor.upper_plane_m, rotor.lower_plane_m, self.motor.top_speed_rpm),
+            *(self.radial.kx, self.radial.ki, self.radial.eddy_bandwidth_hz),
+            *(self.axial.kx, self.axial.ki, self.axial.eddy_bandwidth_hz),
+            *(amplifier.max_current_a, amplifier.max_voltage_v, amplifier.bandwidth_hz, amplifier.coil_inductance_h),
+            *(sensor.sample_rate_hz, sensor.bandwidth_hz, sensor.noise_m),
+            *(self.offset_limit_m, *self.position_m),
+        ]
+        return hashlib.sha256(json.dumps([f"{value:.6e}" for value in values]).encode()).hexdigest()[:16]
+
+
+def load_rig(path: Path) -> Rig:
+    return load(path, Rig)

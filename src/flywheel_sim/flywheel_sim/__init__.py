@@ -1,0 +1,1 @@
+"""Road, vehicle and rotor simulation."""

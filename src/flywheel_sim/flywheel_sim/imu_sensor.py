@@ -1,0 +1,30 @@
+"""What the vehicle's IMU reports of a drive."""
+
+import math
+
+import numpy as np
+from scipy.signal import lfilter
+
+from flywheel_control.compiled import Array
+from flywheel_control.rig import VehicleImu
+from flywheel_control.units import NS_PER_S
+from flywheel_sim.course import STEP
+from flywheel_sim.drive import IMU_STREAM, Drive
+
+
+def read_imu(drive: Drive, imu: VehicleImu) -> tuple[Array, Array]:
+    """Stamps (ns) and samples [stamp, 6]. A sample is stamped on arrival, so its content is older by the latency."""
+    period_ns = round(NS_PER_S / imu.rate_hz)
+    stamps_ns = np.arange(period_ns, round(drive.duration * NS_PER_S) + 1, period_ns)
+
+    # The exact response of a first-order lag to an input that is linear between its points.
+    span = 2 * math.pi * imu.bandwidth_hz * STEP
+    decay = math.exp(-span)
+    mean_decay = (1 - decay) / span
+    change = drive.motion - drive.motion[0]
+    filtered = drive.motion[0] + lfilter([1 - mean_decay, mean_decay - decay], [1, -decay], change, axis=0)
+
+    sensed, time = stamps_ns / NS_PER_S - imu.latency_s, drive.time
+    samples = np.stack([np.interp(sensed, time, channel) for channel in filtered.T], axis=1)
+    noise = np.repeat([imu.force_noise_density, imu.rate_noise_density], 3) * math.sqrt(imu.rate_hz / 2)
+    return stamps_ns, samples * (1 + imu.scale_error) + noise * drive.rng(IMU_STREAM).standard_normal(samples.shape)

@@ -1,0 +1,204 @@
+"""Drives a scenario: plays the IMU and the bench, in lockstep with the graph and paced to real time."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.executors import SingleThreadedExecutor
+from sensor_msgs.msg import Imu
+
+from flywheel_control.classifier import CLASSIFIER_PERIOD_NS
+from flywheel_control.compiled import Array
+from flywheel_control.law import GAINS_SHAPE
+from flywheel_control.modes import Mode
+from flywheel_control.nodes import messages
+from flywheel_control.nodes.base import OK, RELIABLE, Diagnosis, FlywheelNode, run_node
+from flywheel_control.scheduler import SCHEDULER_PERIOD_NS
+from flywheel_control.udp import Address, open_link
+from flywheel_control.units import MICROMETRE, NS_PER_S
+from flywheel_msgs.msg import BearingCommand, BearingStatus, DrivingMode, RotorState, VehicleDisturbance
+from flywheel_sim import trace
+from flywheel_sim.course import STEP
+from flywheel_sim.imu_sensor import read_imu
+from flywheel_sim.lockstep import PATIENCE, LockstepBench, NoAnswerError
+from flywheel_sim.offline import TOPIC_DELAY_NS
+from flywheel_sim.result import RunResult
+from flywheel_sim.run_setup import load_drive
+
+_GRAPH = ["imu_ingest", "mode_classifier", "gain_scheduler", "bearing_controller"]
+_RESEND_TIME = 1.0  # s
+_ADVICE_PATIENCE = 3.0  # s, after which the run goes on without a network that has fallen silent
+
+
+class Follower:
+    """How far a node has answered the IMU stream. One that falls silent is not waited for until it speaks again."""
+
+    def __init__(self, period_ns: int) -> None:
+        self.awaited = False
+        self._period_ns, self._stamp_ns = period_ns, 0
+
+    def heard(self, stamp_ns: int) -> None:
+        self.awaited |= stamp_ns > self._stamp_ns
+        self._stamp_ns = stamp_ns
+
+    def is_behind(self, imu_stamp_ns: int) -> bool:
+        return self.awaited and imu_stamp_ns - self._stamp_ns >= self._period_ns
+
+
+class VehicleSim(FlywheelNode):
+    def __init__(self) -> None:
+        super().__init__("vehicle_sim")
+        self._rig = self.rig_setting()[0]
+        scenario = Path(self.required_setting("scenario", "Path of the scenario file."))
+        vehicle = Path(self.required_setting("vehicle", "Path of the vehicle file."))
+        self._result_file = self.setting("result", "", "Where to leave the run's data for a report, if anywhere.")
+        self._unheard = set(self.setting("wait_for", _GRAPH, "Nodes of this namespace that must be up first."))
+        self._drive = load_drive(scenario, vehicle, self._rig)
+        self._imu_stamps_ns, self._imu_samples = read_imu(self._drive, self._rig.imu)
+        self._imu_sent = 0
+        self._bench = LockstepBench(self._rig, self._drive)
+        self._modes: list[tuple[float, int]] = []
+        self._statuses: list[tuple[float, Array, bool]] = []
+        self._classifier, self._scheduler = Follower(CLASSIFIER_PERIOD_NS), Follower(SCHEDULER_PERIOD_NS)
+
+        self._imu = self.create_publisher(Imu, "imu/data_raw", RELIABLE)
+        self._rotor_state = self.create_publisher(RotorState, "rotor/state", RELIABLE)
+        self._disturbance = self.create_publisher(VehicleDisturbance, "vehicle/disturbance", RELIABLE)
+        self.create_subscription(DrivingMode, "driving_mode", self._on_mode, RELIABLE)
+        self.create_subscription(BearingStatus, "bearing/status", self._on_status, RELIABLE)
+        self._link = None
+        if self.setting("loop", "direct", "direct: over the bench link. topics: over rotor/state.") == "direct":
+            listen = Address.parse(self.required_setting("listen", "HOST:PORT from which to send frames."))
+            peer = Address.parse(self.required_setting("peer", "HOST:PORT of the bearing loop."))
+            self._link = open_link(listen, peer, _RESEND_TIME)
+        else:
+            self.create_subscription(BearingCommand, "bearing/command", self._on_command, RELIABLE)
+        self._bench.compile()
+
+    def run(self, executor: SingleThreadedExecutor) -> int:
+        self._executor = executor
+        self._wait_for_graph()
+        start, end_ns = time.monotonic(), round(self._drive.duration * NS_PER_S)
+        try:
+            # Blocks end just when an IMU sample that the scheduler answers is due to go out.
+            for block_end_ns in [*range(TOPIC_DELAY_NS, end_ns, SCHEDULER_PERIOD_NS), end_ns]:
+                self._run_block(block_end_ns)
+                executor.spin_once(timeout_sec=0)
+                time.sleep(max(start + block_end_ns / NS_PER_S - time.monotonic(), 0))
+        except NoAnswerError as error:
+            self.get_logger().error(str(error))
+            return 3
+        return self._finish(time.monotonic() - start)
+
+    def _wait_for_graph(self) -> None:
+        def on_diagnostics(report: DiagnosticArray) -> None:
+            ours = (status for status in report.status if status.hardware_id == self.get_namespace())
+            self._unheard -= {status.name.rpartition("/")[2] for status in ours}
+
+        subscription = self.create_subscription(DiagnosticArray, "/diagnostics", on_diagnostics, 50)
+        while not self._spin_until(lambda: not self._unheard, 30):
+            self.get_logger().info(f"waiting for {', '.join(sorted(self._unheard))}")
+        self.destroy_subscription(subscription)
+        self._spin_until(lambda: False, 0.5)  # for the others to discover each other
+        self._classifier.awaited = self.count_publishers("driving_mode") > 0
+        self._scheduler.awaited = self.count_publishers("bearing/gains") > 0
+
+    def _run_block(self, end_ns: int) -> None:
+        frames = self._bench.exchange_until(end_ns, self._link) if self._link else self._exchange_over_topics(end_ns)
+        due = int(np.searchsorted(self._imu_stamps_ns, end_ns - TOPIC_DELAY_NS, side="right"))
+        for index in range(self._imu_sent, due):
+            self._imu.publish(messages.imu_message(self._imu_stamps_ns[index], self._imu_samples[index]))
+        self._imu_sent = due
+        if frames is not None and len(frames):
+            self._rotor_state.publish(messages.rotor_state_message(frames))
+        self._publish_truth(end_ns)
+        if due:
+            self._wait_for_advice(int(self._imu_stamps_ns[due - 1]))
+
+    def _exchange_over_topics(self, end_ns: int) -> None:
+        while (now_ns := self._bench.time_ns) < end_ns:
+            for _ in range(round(PATIENCE / _RESEND_TIME)):
+                self._rotor_state.publish(messages.rotor_state_message(self._bench.frame))
+                if self._spin_until(lambda: self._bench.time_ns > now_ns, _RESEND_TIME):
+                    break
+            else:
+                raise NoAnswerError
+
+    def _wait_for_advice(self, imu_stamp_ns: int) -> None:
+        """Hold the clock for the networks, so that the result does not depend on how busy the machine is."""
+        followers = (self._classifier, self._scheduler)
+        if not self._spin_until(lambda: not any(each.is_behind(imu_stamp_ns) for each in followers), _ADVICE_PATIENCE):
+            for follower, what in zip(followers, ("driving modes", "gains"), strict=True):
+                if follower.is_behind(imu_stamp_ns):
+                    follower.awaited = False
+                    self.get_logger().warning(f"going on without {what}, which have stopped arriving")
+
+    def _spin_until(self, done: Callable[[], bool], patience: float) -> bool:
+        deadline = time.monotonic() + patience
+        while not done() and time.monotonic() < deadline:
+            self._executor.spin_once(timeout_sec=0.05)
+        return done()
+
+    def _on_command(self, message: BearingCommand) -> None:
+        if list(message.sequence) == self._bench.frame["sequence"].tolist():
+            self._bench.apply(messages.command_frames(message)[0])
+
+    def _on_mode(self, message: DrivingMode) -> None:
+        stamp_ns = messages.to_ns(message.header.stamp)
+        self._classifier.heard(stamp_ns)
+        self._modes.append((stamp_ns / NS_PER_S, message.mode))
+
+    def _on_status(self, message: BearingStatus) -> None:
+        self._scheduler.heard(messages.to_ns(message.gains_stamp))
+        stamp = messages.to_ns(message.header.stamp) / NS_PER_S
+        if stamp > (self._statuses[-1][0] if self._statuses else 0):
+            self._statuses.append((stamp, messages.gains_array(message.gains), message.fallback))
+
+    def _publish_truth(self, stamp_ns: int) -> None:
+        index, row = round(stamp_ns / NS_PER_S / STEP), stamp_ns // trace.ROW_NS
+        motion = self._drive.motion[index].astype(np.float32)
+        self._disturbance.publish(
+            VehicleDisturbance(
+                header=messages.header(stamp_ns),
+                specific_force=motion[:3],
+                angular_rate=motion[3:],
+                speed=float(self._drive.speed[index]),
+                mode=int(self._drive.mode[index]),
+                offset=float(self._bench.trace["offset"][max(row - SCHEDULER_PERIOD_NS // trace.ROW_NS, 0) : row].max()),
+            )
+        )
+
+    def _finish(self, wall_time: float) -> int:
+        peak, touchdowns = trace.peak_offset(self._bench.trace), trace.touchdowns(self._bench.trace)
+        if self._result_file:
+            RunResult(
+                trace=self._bench.trace,
+                wall_time=wall_time,
+                mode_times=np.array([0.0, *(stamp for stamp, _ in self._modes)]),
+                modes=np.array([Mode.CRUISE, *(mode for _, mode in self._modes)]),
+                status_times=np.array([stamp for stamp, _, _ in self._statuses]),
+                gains=np.array([gains for _, gains, _ in self._statuses]).reshape(-1, *GAINS_SHAPE),
+                fallback=np.array([fallback for _, _, fallback in self._statuses], bool),
+            ).save(Path(self._result_file))
+        else:
+            self.get_logger().info(f"done: peak offset {peak / MICROMETRE:.1f} µm (simulated), {touchdowns} touchdowns")
+        return int(peak > self._rig.offset_limit_m or touchdowns > 0)
+
+    def diagnose(self) -> Diagnosis:
+        so_far = self._bench.trace[: self._bench.time_ns // trace.ROW_NS]
+        values = {
+            "time_s": self._bench.time_ns / NS_PER_S,
+            "detected_mode": Mode(self._modes[-1][1] if self._modes else Mode.CRUISE).label,
+            "peak_offset_um": round(trace.peak_offset(so_far) / MICROMETRE, 1),
+        }
+        return Diagnosis(OK, "driving" if self._bench.time_ns else "waiting for the graph", values)
+
+
+def main() -> None:
+    run_node(VehicleSim)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,17 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>flywheel_sim</name>
+  <version>0.1.0</version>
+  <description>Road, vehicle and rotor simulation, and the simulator node.</description>
+  <maintainer email="maintainers@example.org">The flywheel maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <exec_depend>flywheel_control</exec_depend>
+  <exec_depend>flywheel_msgs</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>

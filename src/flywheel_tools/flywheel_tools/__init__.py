@@ -1,0 +1,1 @@
+"""What runs at the desk: the command line, training and reports."""

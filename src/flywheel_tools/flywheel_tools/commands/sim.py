@@ -1,0 +1,81 @@
+"""`flywheel sim`: the live graph against the simulator."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from rich.progress import BarColumn, Progress, TextColumn
+
+from flywheel_bringup.graph import Graph, Simulation
+from flywheel_bringup.processes import RunningGraph
+from flywheel_control.config import InputError
+from flywheel_control.units import RPM
+from flywheel_sim.result import RunResult
+from flywheel_tools import plots
+from flywheel_tools.errors import RunError
+from flywheel_tools.nodes.watcher import watch_diagnostics
+from flywheel_tools.progress import console
+from flywheel_tools.report import write_report
+from flywheel_tools.summary import Summary
+
+_LOG_PERIOD = 5.0  # s of the drive between lines of progress, where stderr is no terminal
+
+
+def run(scenario: str, rig: str, models: Path | None, loop: str, report: Path | None, as_json: bool) -> int:
+    simulation = Simulation.load(scenario, rig, models)
+    report = report or Path(f"flywheel-{simulation.scenario_file.stem}.html")
+    _check_report_path(report)
+    with tempfile.TemporaryDirectory(prefix="flywheel-") as folder:
+        result_file = Path(folder) / "result.npz"
+        _drive(simulation.graph(loop, result=result_file), simulation.drive.duration)
+        if not result_file.exists():
+            raise RunError("the simulator ended without a result")
+        result = RunResult.load(result_file)
+
+    summary = Summary.of(result, simulation.rig, simulation.drive.duration)
+    introduction = (
+        f"Simulated: the rig '{simulation.rig.name}' at {simulation.drive.rotor_speed / RPM:.0f} r/min, "
+        f"in {simulation.vehicle_file.stem}, on the {loop} loop. {summary.verdict}."
+    )
+    figures = [plots.timeline(simulation.rig, simulation.drive, result), plots.orbits(simulation.rig, result)]
+    write_report(report, f"Flywheel: {simulation.scenario_file.stem}", introduction, summary.rows(), figures)
+    if as_json:
+        print(json.dumps(summary.as_json() | {"report": str(report.resolve())}))
+    else:
+        rows = summary.rows() | {"Report": str(report)}
+        print(introduction, *(f"  {name:<18}{value}" for name, value in rows.items()), sep="\n")
+    return 0 if summary.within_limits else 1
+
+
+def _check_report_path(report: Path) -> None:
+    if report.suffix.lower() not in (".html", ".htm") or report.is_dir():
+        raise InputError(f"--report {report}: expected a file name that ends in .html")
+    if not os.access(report if report.exists() else report.parent, os.W_OK):
+        raise InputError(f"{report}: cannot write the report there; choose another place with --report")
+
+
+def _drive(graph: Graph, duration: float) -> None:
+    """Run the graph until the simulator ends, showing its progress."""
+    columns = (TextColumn("{task.description}", markup=False), BarColumn())
+    console.print(f"Starting the graph in {graph.namespace}. A first run also compiles, for about half a minute.")
+    with (
+        RunningGraph(graph) as running,
+        watch_diagnostics(graph.namespace) as listen,
+        Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress,
+    ):
+        task, logged, lost = progress.add_task("starting", total=duration), -_LOG_PERIOD, set()
+        while "vehicle_sim" not in (ended := running.exit_statuses()):
+            state = listen().get("vehicle_sim")
+            time = float(state["time_s"]) if state else 0.0
+            for name in ended.keys() - lost:
+                if time == 0:
+                    raise RunError(f"{name} could not start")
+                console.print(f"{name} has ended; the run goes on without it.")
+                lost.add(name)
+            if state and time:
+                line = f"{time:5.1f} of {duration:g} s  {state['detected_mode']:<6}  peak {state['peak_offset_um']:>5} µm"
+                progress.update(task, completed=time, description=line)
+                if not console.is_terminal and time >= logged + _LOG_PERIOD:
+                    console.print(line)
+                    logged = time

@@ -1,0 +1,32 @@
+"""A report as one HTML file that needs nothing else."""
+
+import io
+from html import escape
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem; color: #222 }
+th { text-align: left; padding-right: 2rem; font-weight: 600; vertical-align: top; white-space: nowrap }
+svg { max-width: 100%; height: auto; margin-top: 1.5rem }
+"""
+
+
+def write_report(path: Path, title: str, introduction: str, rows: dict[str, str], figures: list[Figure]) -> None:
+    table = "".join(f"<tr><th>{escape(name)}</th><td>{escape(value)}</td></tr>" for name, value in rows.items())
+    path.write_text(
+        f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><title>{escape(title)}</title>'
+        f"<style>{_STYLE}</style></head>\n<body><h1>{escape(title)}</h1><p>{escape(introduction)}</p>"
+        f"<table>{table}</table>\n{''.join(map(_inline_svg, figures))}</body></html>\n",
+        encoding="utf-8",
+        errors="replace",
+    )
+
+
+def _inline_svg(figure: Figure) -> str:
+    text = io.StringIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return "<svg" + text.getvalue().partition("<svg")[2]

@@ -1,0 +1,24 @@
+"""The whole system offline: IMU, ingestion, classifier and scheduler, feeding the simulated loop."""
+
+from pathlib import Path
+
+from flywheel_control.classifier import ModeClassifier
+from flywheel_control.imu import resample
+from flywheel_control.rig import Rig
+from flywheel_control.scheduler import GainScheduler, modes_before
+from flywheel_control.units import NS_PER_S
+from flywheel_sim.bench import expected_speed
+from flywheel_sim.drive import Drive
+from flywheel_sim.imu_sensor import read_imu
+from flywheel_sim.offline import Schedule
+
+
+class Networks:
+    def __init__(self, models: Path) -> None:
+        self.classifier, self.scheduler = ModeClassifier(models), GainScheduler(models)
+
+    def schedule(self, rig: Rig, drive: Drive) -> Schedule:
+        stamps_ns, samples = resample(*read_imu(drive, rig.imu))
+        modes = modes_before(stamps_ns, *self.classifier.run(stamps_ns, samples))
+        speeds = expected_speed(rig, drive, stamps_ns / NS_PER_S)
+        return Schedule(*self.scheduler.run(stamps_ns, samples, modes, speeds))

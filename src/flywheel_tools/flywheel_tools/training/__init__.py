@@ -1,0 +1,1 @@
+"""Making the classifier and the scheduler for a rig."""

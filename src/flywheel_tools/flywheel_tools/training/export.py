@@ -1,0 +1,30 @@
+"""Writing a trained network as an ONNX file that says what it is."""
+
+import io
+import warnings
+from pathlib import Path
+
+import onnx
+import torch
+
+from flywheel_control.network import MODEL_FORMAT_VERSION
+
+
+def export(network: torch.nn.Module, example: dict[str, torch.Tensor], path: Path, **metadata: str) -> None:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        # The TorchScript exporter warns that it is the older one, and about LSTM states, which these networks never pass.
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            network.eval(),
+            tuple(example.values()),
+            buffer,  # type: ignore[arg-type]
+            dynamo=False,
+            opset_version=17,
+            input_names=list(example),
+            output_names=["output"],
+            dynamic_axes={name: {0: "batch"} for name in (*example, "output")},
+        )
+    model = onnx.load_from_string(buffer.getvalue())
+    onnx.helper.set_model_props(model, {"format_version": str(MODEL_FORMAT_VERSION), **metadata})
+    onnx.save(model, path)

@@ -1,0 +1,83 @@
+"""The scheduler's labels: at each moment, the gains of least loss that keep the offset target.
+
+The gains must hold what the IMU has just shown with room to spare, since it may still be growing; the sudden end of the
+present horizontal load, as when a braking car comes to rest; and, through the resting gains, a surprise.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from flywheel_control.compiled import Array, compiled
+from flywheel_control.law import AXIAL, RADIAL, TILT
+from flywheel_control.rig import Rig
+from flywheel_control.scheduler import SCHEDULER_WINDOW
+from flywheel_sim.course import STEP
+from flywheel_sim.drive import Drive
+from flywheel_sim.trace import ROW, ROW_NS
+from flywheel_tools.training.gain_ladder import Ladder, on_all_levels
+
+TARGET_SHARE = 0.88  # of the rig's offset limit; the rest is for other roads, other noise and the network's error
+HEADROOM = 2.5
+
+# A peak counts in full and then fades, to nothing before it leaves the network's window.
+_FULL_ROWS = 16
+_MEMORY_ROWS = SCHEDULER_WINDOW - 12
+_WEIGHT_BY_AGE = np.interp(np.arange(_MEMORY_ROWS), [_FULL_ROWS, _MEMORY_ROWS], [1, 0]).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Demand:
+    """The offset that each level must be ready for: [stamp, group, simulated level]."""
+
+    ladder: Ladder
+    stamps_ns: Array
+    offsets: Array
+
+    def labels(self, resting_levels: Array) -> Array:
+        """Gains [stamp, group, term], no softer than the resting levels (indices into LEVELS, by group)."""
+        target = TARGET_SHARE * self.ladder.rig.offset_limit_m
+        levels = _cheapest_levels(on_all_levels(self.offsets), self.ladder.losses(), resting_levels, target)
+        return self.ladder.gains()[levels, np.arange(3)]
+
+
+def demand(ladder: Ladder, drive: Drive, stamps_ns: Array) -> Demand:
+    offsets = HEADROOM * ladder.simulated_offsets(drive)
+    row_starts = np.arange(len(offsets)) * round(ROW / STEP)
+    load = np.hypot(*drive.motion[row_starts, :2].T)
+    offsets[:, RADIAL] = np.maximum(offsets[:, RADIAL], np.outer(load, ladder.step_offsets(drive)))
+
+    newest_rows = np.maximum(stamps_ns // ROW_NS - 1 - _unseen_rows(ladder.rig), 0)
+    padded = np.pad(offsets, ((_MEMORY_ROWS - 1, 0), (0, 0), (0, 0)))
+    recent = sliding_window_view(padded, _MEMORY_ROWS, axis=0)[newest_rows]
+    return Demand(ladder, stamps_ns, (recent * _WEIGHT_BY_AGE[::-1]).max(axis=-1))
+
+
+def _unseen_rows(rig: Rig) -> int:
+    """How many rows before an IMU sample's stamp hold motion that the sample cannot show."""
+    return math.ceil(rig.imu.latency_s / ROW - 1e-9)
+
+
+@compiled
+def _cheapest_levels(offsets: Array, losses: Array, resting: Array, target: float) -> Array:
+    """[stamp, group]. Radial and tilt motion meet at a bearing, so they share the target. Out of reach: the stiffest."""
+    top = offsets.shape[2] - 1
+    levels = np.full((len(offsets), 3), top)
+    for now, offset in enumerate(offsets):
+        axial = resting[AXIAL]
+        while axial < top and offset[AXIAL, axial] > target:
+            axial += 1
+        levels[now, AXIAL] = axial
+
+        # Where tilt alone is past holding, a stiffer radial gain would only burn power.
+        reachable = max(target, offset[TILT, top] + min(offset[RADIAL, resting[RADIAL]], target / 2))
+        least_loss, radial = np.inf, top
+        for tilt in range(resting[TILT], top + 1):
+            while radial > resting[RADIAL] and offset[RADIAL, radial - 1] + offset[TILT, tilt] <= reachable:
+                radial -= 1
+            loss = losses[radial, RADIAL] + losses[tilt, TILT]
+            if offset[RADIAL, radial] + offset[TILT, tilt] <= reachable and loss < least_loss:
+                least_loss, levels[now, RADIAL], levels[now, TILT] = loss, radial, tilt
+    return levels

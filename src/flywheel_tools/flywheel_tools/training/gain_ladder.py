@@ -1,0 +1,68 @@
+"""A line through the checked gain set from soft to stiff, and what the simulated rotor does on each of its levels."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from flywheel_control.compiled import Array
+from flywheel_control.gain_set import checked_gain_set, nearest_member, speed_band
+from flywheel_control.law import D, P
+from flywheel_control.linear import axis_model
+from flywheel_control.rig import Rig
+from flywheel_sim.course import STEP
+from flywheel_sim.drive import Drive
+from flywheel_sim.offline import Schedule, simulate
+
+LEVELS = np.linspace(0, 1, 129)
+_SIMULATED_LEVELS = np.linspace(0, 1, 5)
+# Offsets between the simulated levels, in logarithms: [simulated level, level].
+_INTERPOLATION = np.array([np.interp(LEVELS, _SIMULATED_LEVELS, unit) for unit in np.eye(len(_SIMULATED_LEVELS))])
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """P rises evenly in its logarithm. Each group's D lies at a fixed share of the range that its P allows."""
+
+    rig: Rig
+    speed: float  # rad/s
+    damping_shares: tuple[float, ...]
+
+    def gains(self, levels: Array = LEVELS) -> Array:
+        """[level, group, term]"""
+        gain_set = checked_gain_set(self.rig)
+        band = speed_band(gain_set, self.speed)
+        gains = np.empty((len(levels), 3, 2))
+        for group, share in enumerate(self.damping_shares):
+            lowest, highest = gain_set.p_range[band, group]
+            for index, p in enumerate(lowest * (highest / lowest) ** levels):
+                least, most = (nearest_member(gain_set, band, group, p, d)[1] for d in (0.0, np.inf))
+                gains[index, group] = p, least + share * (most - least)
+        return gains
+
+    def losses(self) -> Array:
+        """[level, group]: the loss (W) from sensor noise. Carrying the load costs the same on every level."""
+        gains = self.gains()
+        models = [axis_model(self.rig, group, self.speed) for group in range(3)]
+        return np.stack([model.noise_loss(gains[:, group, P], gains[:, group, D]) for group, model in enumerate(models)], 1)
+
+    def simulated_offsets(self, drive: Drive) -> Array:
+        """[trace row, group, simulated level]: each group's offset on fixed gains.
+
+        The sensors have no noise here, since a network cannot know it.
+        """
+        quiet_sensor = self.rig.displacement_sensor.model_copy(update={"noise_m": 0.0})
+        plant = self.rig.model_copy(update={"displacement_sensor": quiet_sensor, "housing_sensors": None})
+        schedules = [Schedule.fixed(gains, drive.duration) for gains in self.gains(_SIMULATED_LEVELS)]
+        return np.stack([simulate(self.rig, drive, schedule, plant=plant)["group_offset"] for schedule in schedules], -1)
+
+    def step_offsets(self, template: Drive) -> Array:
+        """[simulated level]: the radial offset from a sudden 1 m/s² sideways, with the rotor at rest."""
+        motion = np.tile([0.0, 0, template.motion[0, 2], 0, 0, 0], (round(1 / STEP), 1))
+        motion[round(0.8 / STEP) :, 0] = 1.0
+        offsets = self.simulated_offsets(replace(template, duration=0.99, rotor_speed=0.0, motion=motion))
+        return offsets[-len(offsets) // 4 :, 0].max(axis=0)
+
+
+def on_all_levels(offsets: Array) -> Array:
+    """From the simulated levels, on the last axis, to LEVELS."""
+    return np.exp(np.log(np.maximum(offsets, 1e-12)) @ _INTERPOLATION)

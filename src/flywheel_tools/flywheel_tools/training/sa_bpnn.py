@@ -1,0 +1,92 @@
+"""The mode classifier's network, and its training by simulated annealing together with backpropagation."""
+
+import copy
+import math
+
+import torch
+from torch import Tensor, nn
+
+from flywheel_control.modes import Mode
+from flywheel_tools.progress import with_progress
+
+# The source paper's table 1.
+INITIAL_TEMPERATURE = 100.0
+DECAY_FACTOR = 0.9
+STEP_FACTOR = 0.01
+ANNEALINGS = 100
+
+_HIDDEN = (48, 24)
+_BATCH = 512
+_PEAK_LEARNING_RATE = 0.01
+_WEIGHT_DECAY = 0.02
+
+# The energy is the cross-entropy of this many windows. On that scale, table 1 starts by accepting nearly any move and
+# ends by accepting only improvements.
+_ENERGY_SCALE = 1000.0
+_ENERGY_WINDOWS = 100_000
+
+
+class ModeNetwork(nn.Module):
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, features: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("mean", features.mean(0))
+        self.register_buffer("spread", features.std(0))
+        first, second = _HIDDEN
+        self.layers = nn.Sequential(
+            nn.Linear(features.shape[1], first), nn.Tanh(), nn.Linear(first, second), nn.Tanh(), nn.Linear(second, len(Mode))
+        )
+
+    def logits(self, features: Tensor) -> Tensor:
+        return self.layers((features - self.mean) / self.spread)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.logits(features).softmax(-1)
+
+
+def metropolis_accepts(energy_rise: float, temperature: float, chance: float) -> bool:
+    """The paper's equation 3. `chance` is uniform on [0, 1)."""
+    return energy_rise < 0 or chance < math.exp(-energy_rise / temperature)
+
+
+def fit_mode_network(features: Tensor, modes: Tensor, steps: int, seed: int, *, anneal: bool) -> ModeNetwork:
+    """At each temperature: move the weights at random, descend by backpropagation, and keep the result or go back.
+
+    Without `anneal`, the same start takes the same number of gradient steps, with no random moves or going back.
+    """
+    torch.manual_seed(seed)
+    network = ModeNetwork(features)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_WEIGHT_DECAY)
+    batches = torch.randint(len(modes), (ANNEALINGS, steps // ANNEALINGS, _BATCH))
+    judged = torch.randperm(len(modes))[:_ENERGY_WINDOWS]
+
+    def energy() -> float:
+        with torch.no_grad():
+            return _ENERGY_SCALE * nn.functional.cross_entropy(network.logits(features[judged]), modes[judged]).item()
+
+    kept_energy = energy()
+    for level in with_progress(range(ANNEALINGS), "Annealing the classifier" if anneal else "Backpropagation alone"):
+        kept = copy.deepcopy((network.state_dict(), optimiser.state_dict()))
+        if anneal:
+            _move_at_random(network)
+        optimiser.param_groups[0]["lr"] = _PEAK_LEARNING_RATE * (1 + math.cos(math.pi * level / ANNEALINGS)) / 2
+        for batch in batches[level]:
+            optimiser.zero_grad()
+            nn.functional.cross_entropy(network.logits(features[batch]), modes[batch]).backward()
+            optimiser.step()
+        if anneal:
+            new_energy, temperature = energy(), INITIAL_TEMPERATURE * DECAY_FACTOR**level
+            if metropolis_accepts(new_energy - kept_energy, temperature, torch.rand(()).item()):
+                kept_energy = new_energy
+            else:
+                network.load_state_dict(kept[0])
+                optimiser.load_state_dict(kept[1])
+    return network
+
+
+@torch.no_grad()
+def _move_at_random(network: nn.Module) -> None:
+    for weights in network.parameters():
+        weights += STEP_FACTOR * weights.std() * torch.randn_like(weights)

@@ -1,0 +1,90 @@
+"""The gain scheduler's network, CNN + LSTM + attention, and its training."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from flywheel_control.law import GAINS_SHAPE
+from flywheel_control.modes import Mode
+from flywheel_control.units import GRAVITY
+from flywheel_tools.progress import with_progress
+
+_FILTERS = 32
+_MEMORY = 48
+_HEAD = 96
+_BATCH = 256
+_PEAK_LEARNING_RATE = 6e-3
+
+
+@dataclass(frozen=True)
+class Examples:
+    window: Tensor  # [example, sample, 6]
+    mode: Tensor  # [example, mode], one-hot
+    speed: Tensor  # rad/s
+    gains: Tensor  # [example, group, term]
+
+
+class SchedulerNetwork(nn.Module):
+    at_rest: Tensor
+    scale: Tensor
+    log_mean: Tensor
+    log_spread: Tensor
+    speed_knots: Tensor
+
+    def __init__(self, gains: Tensor, top_speed: float) -> None:
+        super().__init__()
+        self.top_speed = top_speed
+        self.register_buffer("at_rest", torch.tensor([0, 0, GRAVITY, 0, 0]))
+        self.register_buffer("scale", torch.tensor([2.0, 2.0, 2.0, 0.1, 0.1]))
+        self.register_buffer("log_mean", gains.log().mean(0))
+        self.register_buffer("log_spread", gains.log().std(0) + 0.01)
+        self.register_buffer("speed_knots", torch.linspace(0, 1, 24))
+        self.filters = nn.Conv1d(14, _FILTERS, kernel_size=6)
+        self.mix = nn.Conv1d(_FILTERS, _FILTERS, kernel_size=1)
+        self.lstm = nn.LSTM(_FILTERS + 1, _MEMORY, batch_first=True)
+        self.attention = nn.Linear(_MEMORY, 1)
+        self.head = nn.Sequential(
+            nn.Linear(2 * _MEMORY + len(Mode) + len(self.speed_knots), _HEAD),
+            nn.ReLU(),
+            nn.Linear(_HEAD, _HEAD),
+            nn.ReLU(),
+            nn.Linear(_HEAD, 6),
+        )
+
+    def log_gains(self, window: Tensor, mode: Tensor, speed: Tensor) -> Tensor:
+        spin = (speed.abs() / self.top_speed).clamp(max=1)[:, None, None]
+        motion = (window[..., :5] - self.at_rest) / self.scale  # yaw does not load the bearings
+        # An integrating law yields to the change of a load, and spin turns the housing's tilt rate into a load.
+        change = 3 * (motion[:, 1:] - motion[:, :-1])
+        channels = torch.cat([motion[:, 1:], change, spin * motion[:, 1:, 3:], spin * change[..., 3:]], dim=-1)
+
+        # Gains go with the logarithm of a disturbance's size, whatever its sign.
+        sizes = torch.log1p(self.filters(channels.transpose(1, 2)).abs())
+        peaks = nn.functional.max_pool1d(self.mix(sizes)[..., 2:], 4).transpose(1, 2)
+        states, _ = self.lstm(torch.cat([peaks, spin.expand(-1, peaks.shape[1], 1)], dim=-1))
+        context = (self.attention(states).softmax(1) * states).sum(1)
+
+        speed_steps = ((spin[:, 0] - self.speed_knots) * 8).clamp(-1, 1)
+        output = self.head(torch.cat([context, states[:, -1], mode, speed_steps], dim=-1))
+        return self.log_mean + self.log_spread * output.reshape(-1, *GAINS_SHAPE)
+
+    def forward(self, window: Tensor, mode: Tensor, speed: Tensor) -> Tensor:
+        return self.log_gains(window, mode, speed).exp()
+
+
+def fit_scheduler_network(examples: Examples, top_speed: float, steps: int, seed: int) -> SchedulerNetwork:
+    torch.manual_seed(seed)
+    network = SchedulerNetwork(examples.gains, top_speed)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.01)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _PEAK_LEARNING_RATE, total_steps=steps, pct_start=0.1)
+    labels = examples.gains.log()
+    for _ in with_progress(range(steps), "Training the scheduler"):
+        batch = torch.randint(len(labels), (_BATCH,))
+        predicted = network.log_gains(examples.window[batch], examples.mode[batch], examples.speed[batch])
+        optimiser.zero_grad()
+        nn.functional.smooth_l1_loss(predicted, labels[batch], beta=0.05).backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimiser.step()
+        schedule.step()
+    return network

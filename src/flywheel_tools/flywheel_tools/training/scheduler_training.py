@@ -1,0 +1,104 @@
+"""From the optimiser's labels on random drives to a scheduler file, with its errors on held-out drives."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from flywheel_control.classifier import ModeClassifier
+from flywheel_control.compiled import Array
+from flywheel_control.gain_set import checked_gain_set, checked_speed
+from flywheel_control.law import GROUPS, D, P
+from flywheel_control.modes import Mode
+from flywheel_control.rig import Rig
+from flywheel_control.scheduler import SCHEDULER_FILE, SCHEDULER_PERIOD_NS, SCHEDULER_WINDOW, GainScheduler, modes_before
+from flywheel_control.units import NS_PER_S
+from flywheel_control.window import all_windows, is_due
+from flywheel_sim.bench import spin_up_time
+from flywheel_tools.progress import in_parallel
+from flywheel_tools.training.classifier_score import true_modes_at
+from flywheel_tools.training.export import export
+from flywheel_tools.training.gain_labels import demand
+from flywheel_tools.training.random_drives import random_drive
+from flywheel_tools.training.resting_gains import RestingGains, optimise_resting_gains
+from flywheel_tools.training.scheduler_network import Examples, fit_scheduler_network
+
+_SPEEDS = 6
+_DRIVES = 500
+_HELD_OUT_DRIVES = 80
+_DRIVE_DURATION = 20.0  # s
+_GRADIENT_STEPS = 30_000
+_SHARE_OF_RESTING = 0.15  # most moments rest, and teach little
+
+
+def train_scheduler(rig: Rig, folder: Path, seed: int, effort: float) -> dict[str, Any]:
+    """Write the scheduler into `folder`, which already holds the classifier. Returns its errors by true mode."""
+    resting = optimise_resting_gains(rig, max(round(_SPEEDS * effort), 2))
+    classifier = ModeClassifier(folder)
+
+    def labelled(count: int, description: str, *, held_out: bool) -> list[Array]:
+        def one(index: int) -> tuple[Array, ...]:
+            return _labelled_drive(resting, classifier, (seed, 1, index), held_out=held_out)
+
+        parts = in_parallel(one, range(max(round(count * effort), 4)), description)
+        return [np.concatenate(column) for column in zip(*parts, strict=True)]
+
+    windows, modes, speeds, gains, _ = labelled(_DRIVES, "Labelling drives", held_out=False)
+    columns = (windows, np.eye(len(Mode))[modes], speeds, gains)
+    examples = Examples(*(torch.as_tensor(column, dtype=torch.float32) for column in columns))
+    top_speed = checked_speed(checked_gain_set(rig))
+    network = fit_scheduler_network(examples, top_speed, max(round(_GRADIENT_STEPS * effort), 100), seed)
+    inputs = {"window": examples.window[:2], "mode": examples.mode[:2], "speed": examples.speed[:2]}
+    export(network, inputs, folder / SCHEDULER_FILE, kind="scheduler", rig_name=rig.name, rig_fingerprint=rig.fingerprint)
+
+    windows, modes, speeds, gains, true_modes = labelled(_HELD_OUT_DRIVES, "Labelling held-out drives", held_out=True)
+    scheduler, batches = GainScheduler(folder), np.array_split(np.arange(len(gains)), len(gains) // 1024 + 1)
+    predicted = np.concatenate([scheduler.gains(windows[at], modes[at], speeds[at]) for at in batches])
+    return {
+        mode.label: _errors(predicted[true_modes == mode], gains[true_modes == mode])
+        for mode in Mode
+        if mode in true_modes
+    }
+
+
+def _labelled_drive(
+    resting: RestingGains, classifier: ModeClassifier, seed: tuple[int, ...], *, held_out: bool
+) -> tuple[Array, ...]:
+    """Windows, detected modes, rotor speeds, labels and true modes, from the time that the rotor is at speed."""
+    rig = resting.rig
+    sensed = random_drive(rig, seed, _DRIVE_DURATION, checked_speed(checked_gain_set(rig)), held_out=held_out)
+    speed = sensed.drive.rotor_speed
+    at_speed = sensed.stamps_ns > (spin_up_time(rig, speed) + 0.5) * NS_PER_S
+    due = np.flatnonzero(is_due(sensed.stamps_ns, SCHEDULER_PERIOD_NS) & at_speed)
+    ladder, levels = resting.ladder(speed), resting.levels_at(speed)
+    gains = demand(ladder, sensed.drive, sensed.stamps_ns[due]).labels(levels)
+    if not held_out:
+        rests = (gains == ladder.gains()[levels, np.arange(3)]).all(axis=(1, 2))
+        kept = ~rests | (np.random.default_rng(seed).random(len(due)) < _SHARE_OF_RESTING)
+        due, gains = due[kept], gains[kept]
+    stamps_ns = sensed.stamps_ns[due]
+    return (
+        all_windows(sensed.samples, SCHEDULER_WINDOW)[due],
+        modes_before(stamps_ns, *classifier.run(sensed.stamps_ns, sensed.samples)),
+        np.full(len(due), speed),
+        gains,
+        true_modes_at(sensed.drive, stamps_ns / NS_PER_S),
+    )
+
+
+def _errors(predicted: Array, labels: Array) -> dict[str, dict[str, float | None]]:
+    errors = {}
+    for group, name in enumerate(GROUPS):
+        for term, letter in ((P, "p"), (D, "d")):
+            label = labels[:, group, term]
+            error = predicted[:, group, term] - label
+            mse, variance = float(np.mean(error**2)), float(label.var())
+            errors[f"{name}_{letter}"] = {
+                "label_mean": float(label.mean()),
+                "label_variance": variance,
+                "mae": float(np.abs(error).mean()),
+                "mse": mse,
+                "r2": 1 - mse / variance if np.ptp(label) > 0 else None,
+            }
+    return errors

@@ -1,0 +1,21 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>flywheel_tools</name>
+  <version>0.1.0</version>
+  <description>The flywheel command: simulation, training and reports.</description>
+  <maintainer email="maintainers@example.org">The flywheel maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>flywheel_bringup</exec_depend>
+  <exec_depend>flywheel_control</exec_depend>
+  <exec_depend>flywheel_sim</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+  <exec_depend>python3-matplotlib</exec_depend>
+  <exec_depend>python3-rich</exec_depend>
+  <exec_depend>python3-typer</exec_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>

@@ -1,0 +1,14 @@
+from setuptools import find_packages, setup
+
+PACKAGE = "flywheel_tools"
+
+setup(
+    name=PACKAGE,
+    version="0.1.0",
+    packages=find_packages(),
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
+        (f"share/{PACKAGE}", ["package.xml"]),
+    ],
+    entry_points={"console_scripts": [f"flywheel = {PACKAGE}.cli:main"]},
+)
