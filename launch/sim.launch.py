@@ -2,17 +2,19 @@
 
 from pathlib import Path
 
-from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 
 from flywheel_bringup.graph import LOOPS, Simulation
 from flywheel_bringup.launching import launch_actions
+from launch import Action, LaunchContext, LaunchDescription
 
 
 def _start(context: LaunchContext) -> list[Action]:
     given = context.launch_configurations
     simulation = Simulation.load(given["scenario"], given["rig"], Path(given["models"]) if given["models"] else None)
-    return launch_actions(simulation.graph(given["loop"], given["namespace"]), given["log_level"], ends_with="vehicle_sim")
+    return launch_actions(
+        simulation.graph(given["loop"], given["namespace"]), given["log_level"], ends_with="vehicle_sim"
+    )
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -17,7 +17,9 @@ from flywheel_control.network import SHIPPED_MODELS, Network
 from flywheel_control.rig import Rig, load_rig
 from flywheel_control.scheduler import SCHEDULER_FILE
 from flywheel_control.udp import free_loopback_addresses
+from flywheel_control.units import NS_PER_S
 from flywheel_sim.drive import Drive
+from flywheel_sim.offline import TOPIC_DELAY_NS
 from flywheel_sim.run_setup import load_drive
 from flywheel_sim.scenario import Scenario
 
@@ -29,7 +31,7 @@ _claimed_namespaces: list[IO[str]] = []  # locks, held for the life of the proce
 @dataclass(frozen=True)
 class NodeSpec:
     name: str
-    parameters: dict[str, str | bool]
+    parameters: dict[str, str | float]
     package: str = "flywheel_control"
 
     @property
@@ -75,17 +77,27 @@ class Simulation:
         if loop not in LOOPS:
             raise InputError(f"loop: expected {' or '.join(LOOPS)}, found {loop!r}")
         bench, controller = (str(address) for address in free_loopback_addresses(2))
-        rig = str(self.rig_file)
-        simulator: dict[str, str | bool] = {
-            "rig": rig,
+        # In lockstep the two take turns, and waking a thread on another core takes several times as long.
+        cpus = sorted(os.sched_getaffinity(0))
+        shared: dict[str, str | float] = {"rig": str(self.rig_file), "loop": loop, "cpu": cpus[os.getpid() % len(cpus)]}
+        simulator: dict[str, str | float] = {
             "scenario": str(self.scenario_file),
             "vehicle": str(self.vehicle_file),
             "result": str(result or ""),
         }
         nodes = (
-            NodeSpec("vehicle_sim", {**simulator, "loop": loop, "listen": bench, "peer": controller}, "flywheel_sim"),
+            NodeSpec("vehicle_sim", {**shared, **simulator, "listen": bench, "peer": controller}, "flywheel_sim"),
             *advisers(self.rig_file, self.models),
-            NodeSpec("bearing_controller", {"rig": rig, "loop": loop, "listen": controller, "peer": bench, "levitate": True}),
+            NodeSpec(
+                "bearing_controller",
+                {
+                    **shared,
+                    "listen": controller,
+                    "peer": bench,
+                    "levitate": True,
+                    "gains_delay_s": TOPIC_DELAY_NS / NS_PER_S,
+                },
+            ),
         )
         return Graph(claim_namespace(namespace, "/sim"), nodes)
 

@@ -1,11 +1,11 @@
 """Turns a graph into actions for `ros2 launch`."""
 
-from launch import Action
 from launch.actions import Shutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from flywheel_bringup.graph import Graph, environment
+from launch import Action
 
 
 def launch_actions(graph: Graph, log_level: str, ends_with: str) -> list[Action]:
@@ -17,7 +17,9 @@ def launch_actions(graph: Graph, log_level: str, ends_with: str) -> list[Action]
             exec_name=node.name,
             name=node.name,
             namespace=graph.namespace,
-            parameters=[{name: ParameterValue(value, value_type=type(value)) for name, value in node.parameters.items()}],
+            parameters=[
+                {name: ParameterValue(value, value_type=type(value)) for name, value in node.parameters.items()}
+            ],
             ros_arguments=["--log-level", log_level],
             additional_env=environment(),
             output="screen",

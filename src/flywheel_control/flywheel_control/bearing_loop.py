@@ -21,7 +21,7 @@ from flywheel_control.udp import Address, open_link
 _POLL_TIME = 0.05  # s
 
 
-def run(rig_file: Path, listen: Address, peer: Address, owner_pid: int) -> None:
+def run(rig_file: Path, listen: Address, peer: Address, owner_pid: int, cpu: int) -> None:
     owner = os.pidfd_open(owner_pid)
     rig = load_rig(rig_file)
     controller = new_controller(rig)
@@ -30,6 +30,8 @@ def run(rig_file: Path, listen: Address, peer: Address, owner_pid: int) -> None:
         memory = LoopMemory.create(listen, peer, rig.fingerprint)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: setattr(memory.header, "stop", True))
+        if cpu >= 0:
+            os.sched_setaffinity(0, {cpu})
         server = threading.Thread(target=serve, args=(link.fileno(), controller, memory.header, memory.ring))
         server.start()
         while server.is_alive():
@@ -44,9 +46,16 @@ def main() -> None:
     parser.add_argument("--listen", required=True, metavar="HOST:PORT")
     parser.add_argument("--peer", required=True, metavar="HOST:PORT")
     parser.add_argument("--ends-with", type=int, required=True, metavar="PID", help="the process that runs the graph")
+    parser.add_argument("--cpu", type=int, default=-1)
     arguments = parser.parse_args()
     try:
-        run(arguments.rig, Address.parse(arguments.listen), Address.parse(arguments.peer), arguments.ends_with)
+        run(
+            arguments.rig,
+            Address.parse(arguments.listen),
+            Address.parse(arguments.peer),
+            arguments.ends_with,
+            arguments.cpu,
+        )
     except InputError as error:
         print(error, file=sys.stderr)
         sys.exit(2)

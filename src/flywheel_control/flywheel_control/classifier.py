@@ -6,7 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from flywheel_control.attitude import ATTITUDE, FORWARD, PITCH_RATE, ROLL_RATE, SLOPE, VERTICAL, YAW_RATE, vehicle_motion
+from flywheel_control.attitude import (
+    ATTITUDE,
+    FORWARD,
+    PITCH_RATE,
+    ROLL_RATE,
+    SLOPE,
+    VERTICAL,
+    YAW_RATE,
+    vehicle_motion,
+)
 from flywheel_control.compiled import Array, new_record
 from flywheel_control.modes import Mode
 from flywheel_control.network import Network

@@ -8,8 +8,8 @@ from flywheel_control.gain_set import GAIN_SET, checked_gain_set
 from flywheel_control.rig import Rig
 from flywheel_control.supervisor import State
 
-# What the controller is asked. A request for gains is new when its serial number is.
-MAILBOX = record_type(gains=("f8", law.GAINS_SHAPE), gains_serial="u8", levitate="?")
+# What the controller is asked. A request for gains is new when its serial number is, and waits for its bench time.
+MAILBOX = record_type(gains=("f8", law.GAINS_SHAPE), gains_serial="u8", gains_due_ns="u8", levitate="?")
 
 # What the controller saw and did in one sample.
 SAMPLE = record_type(
@@ -78,7 +78,7 @@ def answer_block(controller: Record, mailbox: Record, samples: Array) -> None:
 def _control(controller: Record, mailbox: Record, frame: Record, dt: float, current: Array) -> None:
     if math.isfinite(frame.speed):
         controller.speed = frame.speed
-    if mailbox.gains_serial != controller.gains_serial:
+    if mailbox.gains_serial != controller.gains_serial and frame.time_ns >= mailbox.gains_due_ns:
         controller.gains_serial = mailbox.gains_serial
         gain_guard.request(controller.guard, controller.gain_set, mailbox.gains, controller.speed)
     gain_guard.step(controller.guard, controller.gain_set, controller.speed, dt)

@@ -46,7 +46,7 @@ class Resampler:
 
 
 def resample(stamps_ns: Array, samples: Array) -> tuple[Array, Array]:
-    """A whole raw stream through a Resampler."""
-    resampler = Resampler()
-    even = [item for raw in zip(stamps_ns.tolist(), samples, strict=True) for item in resampler.add(*raw)]
-    return np.array([stamp for stamp, _ in even], np.int64), np.array([sample for _, sample in even]).reshape(-1, 6)
+    """What a Resampler gives for a whole stream that has no faults."""
+    ticks = np.arange(-(-stamps_ns[0] // IMU_PERIOD_NS) * IMU_PERIOD_NS, stamps_ns[-1] + 1, IMU_PERIOD_NS)
+    first = stamps_ns[0]  # floats hold differences of stamps exactly, but not stamps
+    return ticks, np.stack([np.interp(ticks - first, stamps_ns - first, channel) for channel in samples.T], axis=1)

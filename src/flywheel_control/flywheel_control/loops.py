@@ -46,17 +46,19 @@ class TopicsLoop:
 class DirectLoop:
     """The bearing_loop process that owns an address: the one already there, or else a new one."""
 
-    def __init__(self, rig: Rig, rig_file: Path, listen: Address, peer: Address) -> None:
+    def __init__(self, rig: Rig, rig_file: Path, listen: Address, peer: Address, cpu: int) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        self._memory = LoopMemory.attach(listen) or self._start(rig_file, listen, peer)
+        self._memory = LoopMemory.attach(listen) or self._start(rig_file, listen, peer, cpu)
         header = self._memory.header
         if (header.rig_fingerprint.decode(), header.peer.decode()) != (rig.fingerprint, str(peer)):
             raise InputError(f"a loop for another rig or peer is already running on {listen}")
         self.mailbox: Record = new_record(MAILBOX, gains_serial=header.mailbox.gains_serial)
 
-    def _start(self, rig_file: Path, listen: Address, peer: Address) -> LoopMemory:
+    def _start(self, rig_file: Path, listen: Address, peer: Address, cpu: int) -> LoopMemory:
         options = [f"--rig={rig_file}", f"--listen={listen}", f"--peer={peer}", f"--ends-with={os.getppid()}"]
-        self._process = subprocess.Popen([sys.executable, "-m", "flywheel_control.bearing_loop", *options])
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", "flywheel_control.bearing_loop", *options, f"--cpu={cpu}"]
+        )
         try:
             while (memory := LoopMemory.attach(listen)) is None:
                 if self._process.poll() is not None:

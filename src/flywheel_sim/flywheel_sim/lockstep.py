@@ -62,7 +62,9 @@ class LockstepBench:
 
 
 @compiled
-def _apply(bench: Record, motion: Array, rng: np.random.Generator, frame: Record, command: Record, trace: Array) -> None:
+def _apply(
+    bench: Record, motion: Array, rng: np.random.Generator, frame: Record, command: Record, trace: Array
+) -> None:
     note_sample(trace, bench.time_ns, bench.rotor)
     step(bench, motion, command)
     sense(bench, motion, rng, frame)

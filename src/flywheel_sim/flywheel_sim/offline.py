@@ -14,7 +14,7 @@ from flywheel_sim.drive import BENCH_STREAM, Drive
 from flywheel_sim.trace import new_trace, note_sample
 
 # From an IMU sample's stamp until gains made from it reach the loop: three topics, a network and the mailbox. The
-# live simulator holds IMU samples back by this much and then waits for the gains, so both pay the same.
+# live simulation pays exactly the same, however busy the machine is.
 TOPIC_DELAY_NS = 5_000_000
 
 

@@ -55,7 +55,9 @@ def build_road(scenario: Scenario, course: Course, vehicle: Vehicle, rng: np.ran
             start = course.distance_at(event.at_s) + vehicle.contact_patch_m / 2
             under = slice(*np.searchsorted(distance, [start, start + event.length_m]))
             # A raised cosine has, within 1 %, the slope lengths that the paper gives for its two bumps.
-            obstacles[under] += event.height_m * smooth_step(1 - np.abs(2 * (distance[under] - start) / event.length_m - 1))
+            obstacles[under] += event.height_m * smooth_step(
+                1 - np.abs(2 * (distance[under] - start) / event.length_m - 1)
+            )
     grade = cumulative_trapezoid(angle, dx=SPACING, initial=0)
     surface = obstacles + rough_tracks(ROUGHNESS[scenario.roughness], len(distance), rng)
     # A tyre envelops what is shorter than its contact patch.

@@ -125,7 +125,9 @@ def advance(rotor: Record, command: Array, torque: float, motion: Array) -> None
             position[axis] += velocity[axis] * dt / 2
         for channel in range(5):
             before, after = rotor.displacement[channel], _at_channel(rotor, position, channel)
-            rotor.sensed[channel] = follow(rotor.sensed[channel], before, after, rotor.sensor_lag[0], rotor.sensor_lag[1])
+            rotor.sensed[channel] = follow(
+                rotor.sensed[channel], before, after, rotor.sensor_lag[0], rotor.sensor_lag[1]
+            )
             rotor.displacement[channel] = after
 
     period = dt * rotor.substeps

@@ -61,7 +61,9 @@ class Accelerate(Section):
 def _lower_type(event: Any) -> Any:
     if not isinstance(event, dict):
         return event
-    return dict(("type", str(value).lower()) if str(key).lower() == "type" else (key, value) for key, value in event.items())
+    return dict(
+        ("type", str(value).lower()) if str(key).lower() == "type" else (key, value) for key, value in event.items()
+    )
 
 
 Event = Bump | Turn | Ramp | Brake | Accelerate

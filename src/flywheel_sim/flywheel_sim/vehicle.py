@@ -38,7 +38,9 @@ class Vehicle(Document):
     @model_validator(mode="after")
     def _check_time_scales(self) -> Self:
         lightest = min(
-            self.unsprung_mass_kg, self.pitch_inertia_kg_m2 / self.wheelbase_m**2, self.roll_inertia_kg_m2 / self.track_m**2
+            self.unsprung_mass_kg,
+            self.pitch_inertia_kg_m2 / self.wheelbase_m**2,
+            self.roll_inertia_kg_m2 / self.track_m**2,
         )
         stiffness = self.suspension_stiffness_n_per_m + self.tyre_stiffness_n_per_m
         if max(self.damping / lightest, math.sqrt(stiffness / lightest)) > _FASTEST_MOTION:

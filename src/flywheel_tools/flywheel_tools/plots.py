@@ -24,7 +24,9 @@ def timeline(rig: Rig, drive: Drive, result: RunResult) -> Figure:
     force, rate, modes, p_gains, d_gains, offset, currents = figure.subplots(
         7, sharex=True, height_ratios=[1, 1, 0.5, 1, 1, 1.3, 1.2]
     )
-    _lines(force, "Disturbance: specific force, less 1 g", "m/s²", drive.time, drive.motion[:, :3] - [0, 0, GRAVITY], "xyz")
+    _lines(
+        force, "Disturbance: specific force, less 1 g", "m/s²", drive.time, drive.motion[:, :3] - [0, 0, GRAVITY], "xyz"
+    )
     _lines(rate, "Disturbance: angular rate", "rad/s", drive.time, drive.motion[:, 3:], ("roll", "pitch", "yaw"))
     _mode_bars(
         modes, spans(drive.time, drive.mode, drive.duration), spans(result.mode_times, result.modes, drive.duration)
@@ -55,7 +57,9 @@ def orbits(rig: Rig, result: RunResult) -> Figure:
     displacement = np.array([group["displacement"][group["offset"].argmax()] for group in groups]) / MICROMETRE
     limit = rig.offset_limit_m / MICROMETRE
     reach = 1.1 * max(limit, np.abs(displacement[:, :4]).max())
-    for axes, plane, points in zip(figure.subplots(1, 2), ("upper", "lower"), (displacement[:, :2], displacement[:, 2:4]), strict=True):
+    for axes, plane, points in zip(
+        figure.subplots(1, 2), ("upper", "lower"), (displacement[:, :2], displacement[:, 2:4]), strict=True
+    ):
         axes.plot(*points.T, linewidth=0.5)
         axes.add_patch(Circle((0, 0), limit, fill=False, **_LIMIT))
         axes.set(title=f"Orbit: {plane} bearing", xlabel="x (µm)", ylabel="y (µm)", aspect=1)

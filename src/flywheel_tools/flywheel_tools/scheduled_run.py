@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from flywheel_control.classifier import ModeClassifier
 from flywheel_control.imu import resample
 from flywheel_control.rig import Rig
@@ -18,7 +20,10 @@ class Networks:
         self.classifier, self.scheduler = ModeClassifier(models), GainScheduler(models)
 
     def schedule(self, rig: Rig, drive: Drive) -> Schedule:
-        stamps_ns, samples = resample(*read_imu(drive, rig.imu))
+        raw_stamps_ns, raw_samples = read_imu(drive, rig.imu)
+        stamps_ns, samples = resample(raw_stamps_ns, raw_samples)
         modes = modes_before(stamps_ns, *self.classifier.run(stamps_ns, samples))
         speeds = expected_speed(rig, drive, stamps_ns / NS_PER_S)
-        return Schedule(*self.scheduler.run(stamps_ns, samples, modes, speeds))
+        due_ns, gains = self.scheduler.run(stamps_ns, samples, modes, speeds)
+        # An even sample exists only once the raw one after it has arrived.
+        return Schedule(raw_stamps_ns[np.searchsorted(raw_stamps_ns, due_ns)], gains)

@@ -2,28 +2,27 @@
 
 import signal
 import sys
+import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.exceptions import ParameterException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.publisher import Publisher
 from rclpy.signals import SignalHandlerOptions
 
 from flywheel_control.config import InputError
 from flywheel_control.network import SHIPPED_MODELS
+from flywheel_control.nodes.inputs import QUEUE_DEPTH, Inputs
 from flywheel_control.rig import Rig, load_rig
-
-# Deep enough for a node that is held up for a second.
-RELIABLE = QoSProfile(depth=200)
-# A best-effort subscriber hears both kinds of publisher; a reliable one hears nothing from a typical sensor driver.
-SENSOR_INPUT = QoSProfile(depth=200, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 _DIAGNOSTICS_PERIOD = 0.5  # s
+_CHORES_PERIOD = 0.04  # s between looks at the services
 
 
 class Diagnosis(NamedTuple):
@@ -35,12 +34,24 @@ class Diagnosis(NamedTuple):
 class FlywheelNode(Node):
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self.create_timer(_DIAGNOSTICS_PERIOD, self._publish_diagnostics)
+        self._diagnostics = self.output(DiagnosticArray, "/diagnostics")
+        self.inputs = Inputs(self)
+        self._chores = SingleThreadedExecutor()
+        self._chores.add_node(self)
+        self._next_chores = self._next_diagnostics = 0.0
+
+    def output(self, message_type: type, topic: str) -> Publisher:
+        return self.create_publisher(message_type, topic, QUEUE_DEPTH)
 
     def setting(self, name: str, default: Any, description: str) -> Any:
         """Declare a parameter that is fixed at start-up, and give its value."""
-        return self.declare_parameter(name, default, ParameterDescriptor(description=description, read_only=True)).value
+        is_real = isinstance(default, float)  # then 2 and 25e-6 will do, which ROS reads as an integer and as text
+        descriptor = ParameterDescriptor(description=description, read_only=True, dynamic_typing=is_real)
+        try:
+            value = self.declare_parameter(name, default, descriptor).value
+            return float(value) if is_real else value
+        except (ParameterException, ValueError, TypeError) as error:
+            raise InputError(f"the parameter '{name}': expected a value like {default!r}. {description}") from error
 
     def required_setting(self, name: str, description: str) -> str:
         if not (value := self.setting(name, "", description)):
@@ -57,10 +68,19 @@ class FlywheelNode(Node):
     def diagnose(self) -> Diagnosis:
         raise NotImplementedError
 
-    def run(self, executor: SingleThreadedExecutor) -> int:
+    def run(self) -> int:
         """The node's life. Returns the process's exit status."""
         while True:
-            executor.spin_once(timeout_sec=0.1)  # a signal is handled only between waits
+            self.spin_once()
+
+    def spin_once(self, timeout: float = _CHORES_PERIOD) -> None:
+        self.inputs.handle(timeout)
+        if (now := time.monotonic()) >= self._next_chores:
+            self._next_chores = now + _CHORES_PERIOD
+            self._chores.spin_once(timeout_sec=0)
+        if now >= self._next_diagnostics:
+            self._next_diagnostics = now + _DIAGNOSTICS_PERIOD
+            self._publish_diagnostics()
 
     def close(self) -> None:
         """Release what the process's end would not."""
@@ -93,9 +113,7 @@ def run_node(node_type: Any) -> None:
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         node = node_type()
-        executor = SingleThreadedExecutor()
-        executor.add_node(node)
-        status = node.run(executor)
+        status = node.run()
     except KeyboardInterrupt:
         pass
     except InputError as error:

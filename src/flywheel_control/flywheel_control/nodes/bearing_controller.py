@@ -1,6 +1,7 @@
 """Closes the bearing loop, through the bearing_loop process or over topics, and reports on it."""
 
 import math
+import time
 
 import numpy as np
 
@@ -9,9 +10,10 @@ from flywheel_control.compiled import Array
 from flywheel_control.config import InputError
 from flywheel_control.loops import DirectLoop, TopicsLoop
 from flywheel_control.nodes import messages
-from flywheel_control.nodes.base import OK, RELIABLE, SENSOR_INPUT, WARN, Diagnosis, FlywheelNode, run_node
+from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
 from flywheel_control.supervisor import State
 from flywheel_control.udp import Address
+from flywheel_control.units import NS_PER_S
 from flywheel_msgs.msg import BearingCommand, BearingGains, BearingStatus, RotorState
 
 _STATUS_PERIOD = 0.02  # s, at the longest
@@ -22,34 +24,49 @@ class BearingController(FlywheelNode):
         super().__init__("bearing_controller")
         self._rig, rig_file = self.rig_setting()
         levitate = self.setting("levitate", False, "Lift the rotor off as soon as frames arrive.")
+        self._gains_delay = self.setting(
+            "gains_delay_s",
+            0.0,
+            "0: gains apply on arrival. Otherwise this long after their stamp, which makes a run repeatable. That needs "
+            "an IMU that is stamped in bench time.",
+        )
         self._status = BearingStatus(state_name=State.LANDED.name.lower(), fallback=True)
         self._frames_arriving = False
-        self._statuses = self.create_publisher(BearingStatus, "bearing/status", RELIABLE)
-        self._commands = self.create_publisher(BearingCommand, "bearing/command", RELIABLE)
-        self.create_subscription(BearingGains, "bearing/gains", self._on_gains, SENSOR_INPUT)
-        self._status_timer = self.create_timer(_STATUS_PERIOD, self._report)
+        self._statuses = self.output(BearingStatus, "bearing/status")
+        self._commands = self.output(BearingCommand, "bearing/command")
+        self.inputs.add(BearingGains, "bearing/gains", self._on_gains)
+        self._next_report = 0.0
 
         self._loop: DirectLoop | TopicsLoop
         match self.setting("loop", "direct", "direct: over the bench link. topics: over rotor/state."):
             case "direct":
                 listen = Address.parse(self.required_setting("listen", "HOST:PORT on which the loop takes frames."))
                 peer = Address.parse(self.required_setting("peer", "HOST:PORT from which the bench sends."))
-                self._loop = DirectLoop(self._rig, rig_file, listen, peer)
+                cpu = self.setting("cpu", -1, "The core on which the loop runs, or -1 for any.")
+                self._loop = DirectLoop(self._rig, rig_file, listen, peer, cpu)
             case "topics":
                 self._loop = TopicsLoop(self._rig)
-                self.create_subscription(RotorState, "rotor/state", self._on_rotor_state, SENSOR_INPUT)
+                self.inputs.add(RotorState, "rotor/state", self._on_rotor_state)
             case other:
                 raise InputError(f"loop: expected direct or topics, found {other!r}")
         self._loop.mailbox.levitate = levitate
         self._loop.post()
 
+    def run(self) -> int:
+        while True:
+            self.spin_once(_STATUS_PERIOD)
+            if time.monotonic() >= self._next_report:
+                self._report()
+
     def _on_gains(self, message: BearingGains) -> None:
         self._loop.mailbox.gains = messages.gains_array(message.gains)
         self._loop.mailbox.gains_serial += 1
+        if self._gains_delay > 0:
+            stamp_ns = max(messages.to_ns(message.header.stamp), 0)
+            self._loop.mailbox.gains_due_ns = stamp_ns + round(self._gains_delay * NS_PER_S)
         self._loop.post()
         self._status.gains_stamp = message.header.stamp
         self._report()
-        self._status_timer.reset()
 
     def _on_rotor_state(self, message: RotorState) -> None:
         assert isinstance(self._loop, TopicsLoop)
@@ -62,12 +79,13 @@ class BearingController(FlywheelNode):
             self._commands.publish(messages.command_message(self._loop.answer(frames)))
 
     def _report(self) -> None:
+        self._next_report = time.monotonic() + _STATUS_PERIOD
         samples = self._loop.new_samples()
         if len(samples):
             self._frames_arriving = True
             self._summarise(samples)
         self._statuses.publish(self._status)
-        if len(samples) and isinstance(self._loop, DirectLoop):
+        if len(samples) and isinstance(self._loop, DirectLoop) and self._commands.get_subscription_count():
             self._commands.publish(messages.command_message(samples))
 
     def _summarise(self, samples: Array) -> None:

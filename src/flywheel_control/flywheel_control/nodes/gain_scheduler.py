@@ -5,7 +5,7 @@ from collections import deque
 from sensor_msgs.msg import Imu
 
 from flywheel_control.modes import Mode
-from flywheel_control.nodes.base import OK, RELIABLE, SENSOR_INPUT, WARN, Diagnosis, FlywheelNode, run_node
+from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
 from flywheel_control.nodes.messages import gains_message, imu_sample, to_ns
 from flywheel_control.scheduler import GainScheduler
 from flywheel_msgs.msg import BearingGains, BearingStatus, DrivingMode
@@ -24,10 +24,10 @@ class GainSchedulerNode(FlywheelNode):
         if self._mismatch:
             self.get_logger().warning(self._mismatch)
             return
-        self._output = self.create_publisher(BearingGains, "bearing/gains", RELIABLE)
-        self.create_subscription(DrivingMode, "driving_mode", self._on_mode, RELIABLE)
-        self.create_subscription(BearingStatus, "bearing/status", self._on_status, RELIABLE)
-        self.create_subscription(Imu, "imu/data", self._on_sample, SENSOR_INPUT)
+        self._output = self.output(BearingGains, "bearing/gains")
+        self.inputs.add(DrivingMode, "driving_mode", self._on_mode, wakes=False)
+        self.inputs.add(BearingStatus, "bearing/status", self._on_status, wakes=False)
+        self.inputs.add(Imu, "imu/data", self._on_sample)
 
     def _on_mode(self, message: DrivingMode) -> None:
         if message.mode < len(Mode):

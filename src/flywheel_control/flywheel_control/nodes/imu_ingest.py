@@ -3,7 +3,7 @@
 from sensor_msgs.msg import Imu
 
 from flywheel_control.imu import Resampler
-from flywheel_control.nodes.base import OK, RELIABLE, SENSOR_INPUT, WARN, Diagnosis, FlywheelNode, run_node
+from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
 from flywheel_control.nodes.messages import imu_message, imu_sample, to_ns
 
 
@@ -12,12 +12,13 @@ class ImuIngest(FlywheelNode):
         super().__init__("imu_ingest")
         self._resampler = Resampler()
         self._recent_samples = 0
-        self._output = self.create_publisher(Imu, "imu/data", RELIABLE)
-        self.create_subscription(Imu, "imu/data_raw", self._on_sample, SENSOR_INPUT)
+        self._message = Imu()
+        self._output = self.output(Imu, "imu/data")
+        self.inputs.add(Imu, "imu/data_raw", self._on_sample)
 
     def _on_sample(self, message: Imu) -> None:
         for stamp_ns, sample in self._resampler.add(to_ns(message.header.stamp), imu_sample(message)):
-            self._output.publish(imu_message(stamp_ns, sample))
+            self._output.publish(imu_message(stamp_ns, sample, self._message))
             self._recent_samples += 1
 
     def diagnose(self) -> Diagnosis:

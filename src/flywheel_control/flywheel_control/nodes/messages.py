@@ -36,8 +36,10 @@ def imu_sample(message: Imu) -> Array:
     return np.array([force.x, force.y, force.z, rate.x, rate.y, rate.z])
 
 
-def imu_message(stamp_ns: int, sample: Array) -> Imu:
-    message = Imu(header=header(stamp_ns))
+def imu_message(stamp_ns: int, sample: Array, reused: Imu | None = None) -> Imu:
+    """Filling in a message that has already been published is several times quicker than making one."""
+    message = reused or Imu()
+    message.header.stamp, message.header.frame_id = from_ns(stamp_ns), BODY_FRAME
     force, rate = message.linear_acceleration, message.angular_velocity
     force.x, force.y, force.z, rate.x, rate.y, rate.z = sample.tolist()
     message.orientation_covariance[0] = -1  # no orientation

@@ -3,7 +3,7 @@
 from sensor_msgs.msg import Imu
 
 from flywheel_control.classifier import ModeClassifier
-from flywheel_control.nodes.base import OK, RELIABLE, SENSOR_INPUT, WARN, Diagnosis, FlywheelNode, run_node
+from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
 from flywheel_control.nodes.messages import imu_sample, to_ns
 from flywheel_msgs.msg import DrivingMode
 
@@ -13,15 +13,18 @@ class ModeClassifierNode(FlywheelNode):
         super().__init__("mode_classifier")
         self._classifier = ModeClassifier(self.models_setting())
         self._recent_mode: str | None = None
-        self._output = self.create_publisher(DrivingMode, "driving_mode", RELIABLE)
-        self.create_subscription(Imu, "imu/data", self._on_sample, SENSOR_INPUT)
+        self._output = self.output(DrivingMode, "driving_mode")
+        self.inputs.add(Imu, "imu/data", self._on_sample)
 
     def _on_sample(self, message: Imu) -> None:
         if answer := self._classifier.add(to_ns(message.header.stamp), imu_sample(message)):
             self._recent_mode = answer.mode.label
             self._output.publish(
                 DrivingMode(
-                    header=message.header, mode=int(answer.mode), name=answer.mode.label, probabilities=answer.probabilities
+                    header=message.header,
+                    mode=int(answer.mode),
+                    name=answer.mode.label,
+                    probabilities=answer.probabilities,
                 )
             )
 

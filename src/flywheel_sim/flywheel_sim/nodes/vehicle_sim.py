@@ -1,12 +1,12 @@
 """Drives a scenario: plays the IMU and the bench, in lockstep with the graph and paced to real time."""
 
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import Imu
 
 from flywheel_control.classifier import CLASSIFIER_PERIOD_NS
@@ -14,7 +14,7 @@ from flywheel_control.compiled import Array
 from flywheel_control.law import GAINS_SHAPE
 from flywheel_control.modes import Mode
 from flywheel_control.nodes import messages
-from flywheel_control.nodes.base import OK, RELIABLE, Diagnosis, FlywheelNode, run_node
+from flywheel_control.nodes.base import OK, Diagnosis, FlywheelNode, run_node
 from flywheel_control.scheduler import SCHEDULER_PERIOD_NS
 from flywheel_control.udp import Address, open_link
 from flywheel_control.units import MICROMETRE, NS_PER_S
@@ -57,35 +57,34 @@ class VehicleSim(FlywheelNode):
         self._unheard = set(self.setting("wait_for", _GRAPH, "Nodes of this namespace that must be up first."))
         self._drive = load_drive(scenario, vehicle, self._rig)
         self._imu_stamps_ns, self._imu_samples = read_imu(self._drive, self._rig.imu)
-        self._imu_sent = 0
+        self._imu_sent, self._imu_message = 0, Imu()
         self._bench = LockstepBench(self._rig, self._drive)
         self._modes: list[tuple[float, int]] = []
         self._statuses: list[tuple[float, Array, bool]] = []
         self._classifier, self._scheduler = Follower(CLASSIFIER_PERIOD_NS), Follower(SCHEDULER_PERIOD_NS)
 
-        self._imu = self.create_publisher(Imu, "imu/data_raw", RELIABLE)
-        self._rotor_state = self.create_publisher(RotorState, "rotor/state", RELIABLE)
-        self._disturbance = self.create_publisher(VehicleDisturbance, "vehicle/disturbance", RELIABLE)
-        self.create_subscription(DrivingMode, "driving_mode", self._on_mode, RELIABLE)
-        self.create_subscription(BearingStatus, "bearing/status", self._on_status, RELIABLE)
+        self._imu = self.output(Imu, "imu/data_raw")
+        self._rotor_state = self.output(RotorState, "rotor/state")
+        self._disturbance = self.output(VehicleDisturbance, "vehicle/disturbance")
+        self.inputs.add(DrivingMode, "driving_mode", self._on_mode)
+        self.inputs.add(BearingStatus, "bearing/status", self._on_status)
         self._link = None
         if self.setting("loop", "direct", "direct: over the bench link. topics: over rotor/state.") == "direct":
             listen = Address.parse(self.required_setting("listen", "HOST:PORT from which to send frames."))
             peer = Address.parse(self.required_setting("peer", "HOST:PORT of the bearing loop."))
             self._link = open_link(listen, peer, _RESEND_TIME)
+            if (cpu := self.setting("cpu", -1, "The core to share with the bearing loop, or -1 for any.")) >= 0:
+                os.sched_setaffinity(0, {cpu})
         else:
-            self.create_subscription(BearingCommand, "bearing/command", self._on_command, RELIABLE)
+            self.inputs.add(BearingCommand, "bearing/command", self._on_command)
         self._bench.compile()
 
-    def run(self, executor: SingleThreadedExecutor) -> int:
-        self._executor = executor
+    def run(self) -> int:
         self._wait_for_graph()
         start, end_ns = time.monotonic(), round(self._drive.duration * NS_PER_S)
         try:
-            # Blocks end just when an IMU sample that the scheduler answers is due to go out.
             for block_end_ns in [*range(TOPIC_DELAY_NS, end_ns, SCHEDULER_PERIOD_NS), end_ns]:
                 self._run_block(block_end_ns)
-                executor.spin_once(timeout_sec=0)
                 time.sleep(max(start + block_end_ns / NS_PER_S - time.monotonic(), 0))
         except NoAnswerError as error:
             self.get_logger().error(str(error))
@@ -97,27 +96,35 @@ class VehicleSim(FlywheelNode):
             ours = (status for status in report.status if status.hardware_id == self.get_namespace())
             self._unheard -= {status.name.rpartition("/")[2] for status in ours}
 
-        subscription = self.create_subscription(DiagnosticArray, "/diagnostics", on_diagnostics, 50)
+        subscription = self.inputs.add(DiagnosticArray, "/diagnostics", on_diagnostics)
         while not self._spin_until(lambda: not self._unheard, 30):
             self.get_logger().info(f"waiting for {', '.join(sorted(self._unheard))}")
-        self.destroy_subscription(subscription)
+        self.inputs.remove(subscription)
         self._spin_until(lambda: False, 0.5)  # for the others to discover each other
         self._classifier.awaited = self.count_publishers("driving_mode") > 0
         self._scheduler.awaited = self.count_publishers("bearing/gains") > 0
 
     def _run_block(self, end_ns: int) -> None:
-        frames = self._bench.exchange_until(end_ns, self._link) if self._link else self._exchange_over_topics(end_ns)
+        """Run up to the time at which the next gains are due, while the other nodes work them out."""
+        first_frame = self._exchange_until(self._bench.time_ns + 1)  # the loop takes the gains that are due now
         due = int(np.searchsorted(self._imu_stamps_ns, end_ns - TOPIC_DELAY_NS, side="right"))
         for index in range(self._imu_sent, due):
-            self._imu.publish(messages.imu_message(self._imu_stamps_ns[index], self._imu_samples[index]))
+            self._imu.publish(
+                messages.imu_message(self._imu_stamps_ns[index], self._imu_samples[index], self._imu_message)
+            )
         self._imu_sent = due
-        if frames is not None and len(frames):
-            self._rotor_state.publish(messages.rotor_state_message(frames))
-        self._publish_truth(end_ns)
+        frames = self._exchange_until(end_ns)
+        if self._link and self._rotor_state.get_subscription_count():
+            self._rotor_state.publish(messages.rotor_state_message(np.concatenate([first_frame, frames])))
+        if self._disturbance.get_subscription_count():
+            self._publish_truth(end_ns)
         if due:
             self._wait_for_advice(int(self._imu_stamps_ns[due - 1]))
 
-    def _exchange_over_topics(self, end_ns: int) -> None:
+    def _exchange_until(self, end_ns: int) -> Array:
+        """Gives the frames that went over the link. Those that went over topics have been published already."""
+        if self._link:
+            return self._bench.exchange_until(end_ns, self._link)
         while (now_ns := self._bench.time_ns) < end_ns:
             for _ in range(round(PATIENCE / _RESEND_TIME)):
                 self._rotor_state.publish(messages.rotor_state_message(self._bench.frame))
@@ -125,10 +132,12 @@ class VehicleSim(FlywheelNode):
                     break
             else:
                 raise NoAnswerError
+        return self._bench.frame[:0]
 
     def _wait_for_advice(self, imu_stamp_ns: int) -> None:
         """Hold the clock for the networks, so that the result does not depend on how busy the machine is."""
         followers = (self._classifier, self._scheduler)
+        self.spin_once(0)
         if not self._spin_until(lambda: not any(each.is_behind(imu_stamp_ns) for each in followers), _ADVICE_PATIENCE):
             for follower, what in zip(followers, ("driving modes", "gains"), strict=True):
                 if follower.is_behind(imu_stamp_ns):
@@ -138,7 +147,7 @@ class VehicleSim(FlywheelNode):
     def _spin_until(self, done: Callable[[], bool], patience: float) -> bool:
         deadline = time.monotonic() + patience
         while not done() and time.monotonic() < deadline:
-            self._executor.spin_once(timeout_sec=0.05)
+            self.spin_once()
         return done()
 
     def _on_command(self, message: BearingCommand) -> None:
@@ -166,7 +175,9 @@ class VehicleSim(FlywheelNode):
                 angular_rate=motion[3:],
                 speed=float(self._drive.speed[index]),
                 mode=int(self._drive.mode[index]),
-                offset=float(self._bench.trace["offset"][max(row - SCHEDULER_PERIOD_NS // trace.ROW_NS, 0) : row].max()),
+                offset=float(
+                    self._bench.trace["offset"][max(row - SCHEDULER_PERIOD_NS // trace.ROW_NS, 0) : row].max()
+                ),
             )
         )
 

@@ -74,7 +74,9 @@ def _drive(graph: Graph, duration: float) -> None:
                 console.print(f"{name} has ended; the run goes on without it.")
                 lost.add(name)
             if state and time:
-                line = f"{time:5.1f} of {duration:g} s  {state['detected_mode']:<6}  peak {state['peak_offset_um']:>5} µm"
+                line = (
+                    f"{time:5.1f} of {duration:g} s  {state['detected_mode']:<6}  peak {state['peak_offset_um']:>5} µm"
+                )
                 progress.update(task, completed=time, description=line)
                 if not console.is_terminal and time >= logged + _LOG_PERIOD:
                     console.print(line)

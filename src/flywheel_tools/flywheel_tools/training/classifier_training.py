@@ -51,7 +51,9 @@ def train_classifier(rig: Rig, folder: Path, seed: int, effort: float) -> dict[s
 
     scores = {}
     for method, anneal in (("annealed", True), ("backpropagation_alone", False)):
-        network = fit_mode_network(features, modes.long(), max(round(_GRADIENT_STEPS * effort), 500), seed, anneal=anneal)
+        network = fit_mode_network(
+            features, modes.long(), max(round(_GRADIENT_STEPS * effort), 500), seed, anneal=anneal
+        )
         if anneal:
             export(network, {"features": features[:2]}, folder / CLASSIFIER_FILE, kind="classifier")
         score = ClassifierScore()

@@ -8,7 +8,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from flywheel_control.compiled import Array, compiled
 from flywheel_control.law import AXIAL, RADIAL, TILT
@@ -39,8 +38,8 @@ class Demand:
     def labels(self, resting_levels: Array) -> Array:
         """Gains [stamp, group, term], no softer than the resting levels (indices into LEVELS, by group)."""
         target = TARGET_SHARE * self.ladder.rig.offset_limit_m
-        levels = _cheapest_levels(on_all_levels(self.offsets), self.ladder.losses(), resting_levels, target)
-        return self.ladder.gains()[levels, np.arange(3)]
+        levels = _cheapest_levels(on_all_levels(self.offsets), self.ladder.losses, resting_levels, target)
+        return self.ladder.gains[levels, np.arange(3)]
 
 
 def demand(ladder: Ladder, drive: Drive, stamps_ns: Array) -> Demand:
@@ -51,8 +50,10 @@ def demand(ladder: Ladder, drive: Drive, stamps_ns: Array) -> Demand:
 
     newest_rows = np.maximum(stamps_ns // ROW_NS - 1 - _unseen_rows(ladder.rig), 0)
     padded = np.pad(offsets, ((_MEMORY_ROWS - 1, 0), (0, 0), (0, 0)))
-    recent = sliding_window_view(padded, _MEMORY_ROWS, axis=0)[newest_rows]
-    return Demand(ladder, stamps_ns, (recent * _WEIGHT_BY_AGE[::-1]).max(axis=-1))
+    recent = np.zeros((len(stamps_ns), *offsets.shape[1:]), np.float32)
+    for age, weight in enumerate(_WEIGHT_BY_AGE):
+        np.maximum(recent, weight * padded[newest_rows + _MEMORY_ROWS - 1 - age], out=recent)
+    return Demand(ladder, stamps_ns, recent)
 
 
 def _unseen_rows(rig: Rig) -> int:
@@ -75,9 +76,15 @@ def _cheapest_levels(offsets: Array, losses: Array, resting: Array, target: floa
         reachable = max(target, offset[TILT, top] + min(offset[RADIAL, resting[RADIAL]], target / 2))
         least_loss, radial = np.inf, top
         for tilt in range(resting[TILT], top + 1):
-            while radial > resting[RADIAL] and offset[RADIAL, radial - 1] + offset[TILT, tilt] <= reachable:
+            room = reachable * (1 + 1e-9) - offset[TILT, tilt]
+            while radial > resting[RADIAL] and offset[RADIAL, radial - 1] <= room:
                 radial -= 1
+            if offset[RADIAL, radial] > room:
+                continue
             loss = losses[radial, RADIAL] + losses[tilt, TILT]
-            if offset[RADIAL, radial] + offset[TILT, tilt] <= reachable and loss < least_loss:
+            if radial > resting[RADIAL]:  # the loss between two levels, so that their spacing does not decide
+                spare = (room - offset[RADIAL, radial]) / (offset[RADIAL, radial - 1] - offset[RADIAL, radial])
+                loss -= spare * (losses[radial, RADIAL] - losses[radial - 1, RADIAL])
+            if loss < least_loss:
                 least_loss, levels[now, RADIAL], levels[now, TILT] = loss, radial, tilt
     return levels

@@ -1,6 +1,7 @@
 """A line through the checked gain set from soft to stiff, and what the simulated rotor does on each of its levels."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,9 +15,15 @@ from flywheel_sim.drive import Drive
 from flywheel_sim.offline import Schedule, simulate
 
 LEVELS = np.linspace(0, 1, 129)
-_SIMULATED_LEVELS = np.linspace(0, 1, 5)
-# Offsets between the simulated levels, in logarithms: [simulated level, level].
-_INTERPOLATION = np.array([np.interp(LEVELS, _SIMULATED_LEVELS, unit) for unit in np.eye(len(_SIMULATED_LEVELS))])
+_SIMULATED_LEVELS = np.linspace(0, 1, 4)
+
+
+def _smoothing(levels: Array, degree: int) -> Array:
+    """The matrix from values at some levels to a fitted polynomial's at LEVELS.
+
+    The optimum between radial and tilt gains is flat, and any kink in offset or loss would make it jump about.
+    """
+    return (np.vander(LEVELS, degree + 1) @ np.linalg.pinv(np.vander(levels, degree + 1))).T
 
 
 @dataclass(frozen=True)
@@ -27,8 +34,12 @@ class Ladder:
     speed: float  # rad/s
     damping_shares: tuple[float, ...]
 
-    def gains(self, levels: Array = LEVELS) -> Array:
+    @cached_property
+    def gains(self) -> Array:
         """[level, group, term]"""
+        return self._gains_at(LEVELS)
+
+    def _gains_at(self, levels: Array) -> Array:
         gain_set = checked_gain_set(self.rig)
         band = speed_band(gain_set, self.speed)
         gains = np.empty((len(levels), 3, 2))
@@ -39,21 +50,28 @@ class Ladder:
                 gains[index, group] = p, least + share * (most - least)
         return gains
 
+    @cached_property
     def losses(self) -> Array:
         """[level, group]: the loss (W) from sensor noise. Carrying the load costs the same on every level."""
-        gains = self.gains()
+        gains = self.gains
         models = [axis_model(self.rig, group, self.speed) for group in range(3)]
-        return np.stack([model.noise_loss(gains[:, group, P], gains[:, group, D]) for group, model in enumerate(models)], 1)
+        losses = [model.noise_loss(gains[:, group, P], gains[:, group, D]) for group, model in enumerate(models)]
+        return np.exp(np.log(np.maximum(losses, 1e-12)) @ _smoothing(LEVELS, 2)).T
 
     def simulated_offsets(self, drive: Drive) -> Array:
         """[trace row, group, simulated level]: each group's offset on fixed gains.
 
-        The sensors have no noise here, since a network cannot know it.
+        This is the vehicle's doing alone: a network cannot know the sensors' noise, and unbalance does not grow.
         """
         quiet_sensor = self.rig.displacement_sensor.model_copy(update={"noise_m": 0.0})
-        plant = self.rig.model_copy(update={"displacement_sensor": quiet_sensor, "housing_sensors": None})
-        schedules = [Schedule.fixed(gains, drive.duration) for gains in self.gains(_SIMULATED_LEVELS)]
-        return np.stack([simulate(self.rig, drive, schedule, plant=plant)["group_offset"] for schedule in schedules], -1)
+        balanced = self.rig.rotor.model_copy(update={"eccentricity_m": 0.0})
+        plant = self.rig.model_copy(
+            update={"displacement_sensor": quiet_sensor, "rotor": balanced, "housing_sensors": None}
+        )
+        schedules = [Schedule.fixed(gains, drive.duration) for gains in self._gains_at(_SIMULATED_LEVELS)]
+        return np.stack(
+            [simulate(self.rig, drive, schedule, plant=plant)["group_offset"] for schedule in schedules], -1
+        )
 
     def step_offsets(self, template: Drive) -> Array:
         """[simulated level]: the radial offset from a sudden 1 m/s² sideways, with the rotor at rest."""
@@ -65,4 +83,4 @@ class Ladder:
 
 def on_all_levels(offsets: Array) -> Array:
     """From the simulated levels, on the last axis, to LEVELS."""
-    return np.exp(np.log(np.maximum(offsets, 1e-12)) @ _INTERPOLATION)
+    return np.exp(np.log(np.maximum(offsets, 1e-12)) @ _smoothing(_SIMULATED_LEVELS, 2))

@@ -84,7 +84,16 @@ class _Driver:
         self.events: list[Event] = []
 
     def next_event(self) -> None:
-        kinds = (self._bump, self._turn, self._ramp, self._brake, self._small_bump, self._bend, self._hill, self._open_road)
+        kinds = (
+            self._bump,
+            self._turn,
+            self._ramp,
+            self._brake,
+            self._small_bump,
+            self._bend,
+            self._hill,
+            self._open_road,
+        )
         kinds[self._rng.choice(len(kinds), p=[0.26, 0.15, 0.15, 0.18, 0.06, 0.06, 0.06, 0.08])]()
         self.time += self._rng.uniform(1.2, 2.5)
 

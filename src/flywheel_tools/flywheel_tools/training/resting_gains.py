@@ -53,7 +53,9 @@ def optimise_resting_gains(rig: Rig, speed_count: int) -> RestingGains:
 
     speeds = np.linspace(0, top_speed, speed_count)
     speeds[np.abs(speeds - nominal_speed).argmin()] = nominal_speed
-    levels = in_parallel(lambda speed: _softest(Ladder(rig, speed, shares)), list(speeds), "Optimising the resting gains")
+    levels = in_parallel(
+        lambda speed: _softest(Ladder(rig, speed, shares)), list(speeds), "Optimising the resting gains"
+    )
     return RestingGains(rig, shares, speeds, np.array(levels))
 
 
@@ -63,9 +65,11 @@ def _design_drives(rig: Rig, speed: float) -> list[Drive]:
 
 def _cost_on_fixed_gains(ladder: Ladder, drives: list[Drive]) -> Array:
     """[group]: the least loss that keeps the target. A miss costs more than any loss, and more the wider it is."""
-    worst = on_all_levels(np.max([after_lift_off(ladder.simulated_offsets(drive)).max(axis=0) for drive in drives], axis=0))
+    worst = on_all_levels(
+        np.max([after_lift_off(ladder.simulated_offsets(drive)).max(axis=0) for drive in drives], axis=0)
+    )
     excess = np.maximum(worst.T / (TARGET_SHARE * ladder.rig.offset_limit_m) - 1, 0)
-    return (ladder.losses() + 1e6 * excess).min(axis=0)
+    return (ladder.losses + 1e6 * excess).min(axis=0)
 
 
 def _softest(ladder: Ladder) -> Array:
@@ -76,7 +80,9 @@ def _softest(ladder: Ladder) -> Array:
     ]
 
     def offset(case: int, resting: Array) -> float:
-        return peak_offset(simulate(rig, drives[case], Schedule(demands[case].stamps_ns, demands[case].labels(resting))))
+        return peak_offset(
+            simulate(rig, drives[case], Schedule(demands[case].stamps_ns, demands[case].labels(resting)))
+        )
 
     levels = np.full(3, len(LEVELS) - 1)
     target = TARGET_SHARE * rig.offset_limit_m
@@ -88,5 +94,5 @@ def _softest(ladder: Ladder) -> Array:
 
     # Radial gains cost the most, so they get the first call on the offset that they share with tilt.
     for group in (AXIAL, RADIAL, TILT):
-        levels[group] = bisect.bisect_left(range(len(LEVELS) - 1), True, key=lambda level: holds(group, level))  # noqa: B023
+        levels[group] = bisect.bisect_left(range(len(LEVELS) - 1), True, key=lambda level: holds(group, level))
     return levels

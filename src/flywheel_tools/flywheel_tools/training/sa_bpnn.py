@@ -36,7 +36,11 @@ class ModeNetwork(nn.Module):
         self.register_buffer("spread", features.std(0))
         first, second = _HIDDEN
         self.layers = nn.Sequential(
-            nn.Linear(features.shape[1], first), nn.Tanh(), nn.Linear(first, second), nn.Tanh(), nn.Linear(second, len(Mode))
+            nn.Linear(features.shape[1], first),
+            nn.Tanh(),
+            nn.Linear(first, second),
+            nn.Tanh(),
+            nn.Linear(second, len(Mode)),
         )
 
     def logits(self, features: Tensor) -> Tensor:

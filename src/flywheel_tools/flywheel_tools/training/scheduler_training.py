@@ -12,7 +12,13 @@ from flywheel_control.gain_set import checked_gain_set, checked_speed
 from flywheel_control.law import GROUPS, D, P
 from flywheel_control.modes import Mode
 from flywheel_control.rig import Rig
-from flywheel_control.scheduler import SCHEDULER_FILE, SCHEDULER_PERIOD_NS, SCHEDULER_WINDOW, GainScheduler, modes_before
+from flywheel_control.scheduler import (
+    SCHEDULER_FILE,
+    SCHEDULER_PERIOD_NS,
+    SCHEDULER_WINDOW,
+    GainScheduler,
+    modes_before,
+)
 from flywheel_control.units import NS_PER_S
 from flywheel_control.window import all_windows, is_due
 from flywheel_sim.bench import spin_up_time
@@ -50,7 +56,9 @@ def train_scheduler(rig: Rig, folder: Path, seed: int, effort: float) -> dict[st
     top_speed = checked_speed(checked_gain_set(rig))
     network = fit_scheduler_network(examples, top_speed, max(round(_GRADIENT_STEPS * effort), 100), seed)
     inputs = {"window": examples.window[:2], "mode": examples.mode[:2], "speed": examples.speed[:2]}
-    export(network, inputs, folder / SCHEDULER_FILE, kind="scheduler", rig_name=rig.name, rig_fingerprint=rig.fingerprint)
+    export(
+        network, inputs, folder / SCHEDULER_FILE, kind="scheduler", rig_name=rig.name, rig_fingerprint=rig.fingerprint
+    )
 
     windows, modes, speeds, gains, true_modes = labelled(_HELD_OUT_DRIVES, "Labelling held-out drives", held_out=True)
     scheduler, batches = GainScheduler(folder), np.array_split(np.arange(len(gains)), len(gains) // 1024 + 1)
@@ -74,7 +82,7 @@ def _labelled_drive(
     ladder, levels = resting.ladder(speed), resting.levels_at(speed)
     gains = demand(ladder, sensed.drive, sensed.stamps_ns[due]).labels(levels)
     if not held_out:
-        rests = (gains == ladder.gains()[levels, np.arange(3)]).all(axis=(1, 2))
+        rests = (gains == ladder.gains[levels, np.arange(3)]).all(axis=(1, 2))
         kept = ~rests | (np.random.default_rng(seed).random(len(due)) < _SHARE_OF_RESTING)
         due, gains = due[kept], gains[kept]
     stamps_ns = sensed.stamps_ns[due]
