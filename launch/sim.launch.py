@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 
 from flywheel_bringup.graph import LOOPS, Simulation
 from flywheel_bringup.launching import launch_actions
-from launch import Action, LaunchContext, LaunchDescription
 
 
 def _start(context: LaunchContext) -> list[Action]:

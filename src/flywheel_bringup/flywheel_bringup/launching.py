@@ -5,10 +5,9 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from flywheel_bringup.graph import Graph, environment
-from launch import Action
 
 
-def launch_actions(graph: Graph, log_level: str, ends_with: str) -> list[Action]:
+def launch_actions(graph: Graph, log_level: str, ends_with: str) -> list[Node]:
     """The end of the node `ends_with` ends the launch. That of any other leaves the rest running."""
     return [
         Node(

@@ -114,8 +114,7 @@ class LoopMemory:
         return samples[max(_written(self.header) + 1 - RING_SAMPLES - first, 0) :]
 
 
-@intrinsic
-def fence(typing_context: Any) -> Any:
+def _fence(typing_context: Any) -> Any:
     """Keeps the compiler and the processor from moving reads and writes across this point."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -123,6 +122,9 @@ def fence(typing_context: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(), generate
+
+
+fence: Any = intrinsic(_fence)
 
 
 @compiled

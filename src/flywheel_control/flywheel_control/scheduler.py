@@ -16,7 +16,7 @@ SCHEDULER_WINDOW = 64  # samples
 
 
 def modes_before(stamps_ns: Array, mode_stamps_ns: Array, modes: Array) -> Array:
-    """The newest mode from before each stamp. A mode with the same stamp may still be on its way, so it never counts."""
+    """The newest mode from before each stamp. One with the same stamp may still be on its way, so never counts."""
     return np.concatenate([[Mode.CRUISE], modes])[np.searchsorted(mode_stamps_ns, stamps_ns)].astype(np.int64)
 
 
@@ -31,8 +31,8 @@ class GainScheduler:
         if self._network.metadata.get("rig_fingerprint") == rig.fingerprint:
             return None
         return (
-            f"{self._path} was trained for another rig ('{self._network.metadata.get('rig_name')}', whose values differ "
-            f"from those of '{rig.name}'): running on fallback gains. `flywheel train --rig FILE` makes a model for it"
+            f"{self._path} was trained for another rig ('{self._network.metadata.get('rig_name')}'): "
+            f"'{rig.name}' is running on fallback gains. `flywheel train --rig FILE` makes a model for it"
         )
 
     def add(self, stamp_ns: int, sample: Array, mode: int, speed: float) -> Array | None:

@@ -2,7 +2,7 @@
 
 import socket
 import struct
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from numba import types
 
@@ -10,8 +10,8 @@ from flywheel_control.compiled import Array, compiled
 from flywheel_control.config import InputError
 
 _TRANSFER = types.intp(types.intc, types.uintp, types.uintp, types.intc)
-_recv = types.ExternalFunction("recv", _TRANSFER)
-_send = types.ExternalFunction("send", _TRANSFER)
+_recv: Any = types.ExternalFunction("recv", _TRANSFER)
+_send: Any = types.ExternalFunction("send", _TRANSFER)
 _TRUE_LENGTH, _NO_WAIT = int(socket.MSG_TRUNC), int(socket.MSG_DONTWAIT)
 
 

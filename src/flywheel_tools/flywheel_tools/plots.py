@@ -1,5 +1,7 @@
 """The figures of a run's report."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -16,7 +18,7 @@ from flywheel_sim.result import RunResult
 
 _MOST_POINTS = 3000
 _MODE_COLOURS = dict(zip(Mode, ("#e4e4e4", "#e69f00", "#56b4e9", "#009e73", "#cc79a7"), strict=True))
-_LIMIT = {"color": "#c00000", "linestyle": "--", "linewidth": 1}
+_LIMIT: dict[str, Any] = {"color": "#c00000", "linestyle": "--", "linewidth": 1}
 
 
 def timeline(rig: Rig, drive: Drive, result: RunResult) -> Figure:
@@ -41,7 +43,7 @@ def timeline(rig: Rig, drive: Drive, result: RunResult) -> Figure:
     rows = trace.after_lift_off(result.trace)
     time = trace.LIFT_OFF_TIME + np.arange(len(rows)) * trace.ROW
     limit = rig.offset_limit_m / MICROMETRE
-    offset.axhline(limit, label=f"{limit:g} µm limit", **_LIMIT)  # type: ignore[arg-type]
+    offset.axhline(limit, label=f"{limit:g} µm limit", **_LIMIT)
     _lines(offset, "Offset, after lift-off", "µm", time, rows["offset"][:, None] / MICROMETRE, ("offset",))
     offset.set_ylim(bottom=0)
     # Magnets carry the weight, so the static current i₀ of the paper's equation 2 is zero.

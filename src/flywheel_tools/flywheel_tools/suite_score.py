@@ -30,7 +30,9 @@ def score_suite(rig: Rig, cases: list[Case], schedule: Callable[[Drive], Schedul
     return {
         "peak_offset_um": round(float(offsets.max()), 2),
         "worst_case": cases[offsets.argmax()].name,
-        "peak_offset_um_by_mode": {mode.label: round(float(offsets[modes == mode].max()), 2) for mode in Mode},
+        "peak_offset_um_by_mode": {
+            mode.label: round(float(offsets[modes == mode].max()), 2) for mode in Mode if mode in modes
+        },
         "cruise_loss_w": round(float(np.mean(cruise_losses)), 4),
         "touchdowns": sum(touchdowns(trace) for trace in traces),
     }

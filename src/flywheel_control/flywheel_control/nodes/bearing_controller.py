@@ -27,8 +27,8 @@ class BearingController(FlywheelNode):
         self._gains_delay = self.setting(
             "gains_delay_s",
             0.0,
-            "0: gains apply on arrival. Otherwise this long after their stamp, which makes a run repeatable. That needs "
-            "an IMU that is stamped in bench time.",
+            "0: gains apply on arrival. Otherwise this long after their stamp, which makes a run repeatable. "
+            "That needs an IMU that is stamped in bench time.",
         )
         self._status = BearingStatus(state_name=State.LANDED.name.lower(), fallback=True)
         self._frames_arriving = False

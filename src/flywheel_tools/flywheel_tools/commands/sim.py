@@ -64,7 +64,8 @@ def _drive(graph: Graph, duration: float) -> None:
         watch_diagnostics(graph.namespace) as listen,
         Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress,
     ):
-        task, logged, lost = progress.add_task("starting", total=duration), -_LOG_PERIOD, set()
+        task, logged = progress.add_task("starting", total=duration), -_LOG_PERIOD
+        lost: set[str] = set()
         while "vehicle_sim" not in (ended := running.exit_statuses()):
             state = listen().get("vehicle_sim")
             time = float(state["time_s"]) if state else 0.0

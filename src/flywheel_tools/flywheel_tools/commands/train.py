@@ -47,8 +47,8 @@ def run(rig_name: str, out: Path, seed: int, effort: float, overwrite: bool, as_
     else:
         classifier = scores["classifier"]["annealed"]
         print(
-            f"Trained for the rig '{rig.name}' in {(time.monotonic() - start) / 60:.1f} min. All figures are simulated.",
-            f"  Classifier   {classifier['named_in_time']} of {classifier['events']} held-out events named within 0.3 s; "
+            f"Trained for the rig '{rig.name}' in {(time.monotonic() - start) / 60:.1f} min. Simulated results:",
+            f"  Classifier   {classifier['named_in_time']} of {classifier['events']} held-out events named in time; "
             f"{classifier['false_events_per_minute']} false events a minute",
             f"  Paper suite  {suite['peak_offset_um']} µm at worst ({suite['worst_case']}), "
             f"{'within' if within_limits else 'BEYOND'} the limit; cruise loss {suite['cruise_loss_w']} W",

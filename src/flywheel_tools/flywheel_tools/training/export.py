@@ -13,7 +13,7 @@ from flywheel_control.network import MODEL_FORMAT_VERSION
 def export(network: torch.nn.Module, example: dict[str, torch.Tensor], path: Path, **metadata: str) -> None:
     buffer = io.BytesIO()
     with warnings.catch_warnings():
-        # The TorchScript exporter warns that it is the older one, and about LSTM states, which these networks never pass.
+        # The TorchScript exporter warns that it is the older one, and about LSTM states, which are never passed.
         warnings.simplefilter("ignore")
         torch.onnx.export(
             network.eval(),

@@ -63,7 +63,7 @@ def _unseen_rows(rig: Rig) -> int:
 
 @compiled
 def _cheapest_levels(offsets: Array, losses: Array, resting: Array, target: float) -> Array:
-    """[stamp, group]. Radial and tilt motion meet at a bearing, so they share the target. Out of reach: the stiffest."""
+    """[stamp, group]. Radial and tilt motion add up at a bearing, so they share the target."""
     top = offsets.shape[2] - 1
     levels = np.full((len(offsets), 3), top)
     for now, offset in enumerate(offsets):

@@ -82,5 +82,6 @@ class Ladder:
 
 
 def on_all_levels(offsets: Array) -> Array:
-    """From the simulated levels, on the last axis, to LEVELS."""
-    return np.exp(np.log(np.maximum(offsets, 1e-12)) @ _smoothing(_SIMULATED_LEVELS, 2))
+    """From the simulated levels, on the last axis, to LEVELS. No level counts as worse than a softer one."""
+    fitted = np.exp(np.log(np.maximum(offsets, 1e-12)) @ _smoothing(_SIMULATED_LEVELS, 2))
+    return np.minimum.accumulate(fitted, axis=-1)

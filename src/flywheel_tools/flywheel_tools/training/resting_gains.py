@@ -17,7 +17,7 @@ from flywheel_control.scheduler import SCHEDULER_PERIOD_NS
 from flywheel_control.units import NS_PER_S, RPM
 from flywheel_sim.drive import Drive
 from flywheel_sim.offline import Schedule, simulate
-from flywheel_sim.trace import after_lift_off, peak_offset
+from flywheel_sim.trace import after_lift_off
 from flywheel_tools.paper_suite import paper_suite
 from flywheel_tools.progress import in_parallel
 from flywheel_tools.training.gain_labels import TARGET_SHARE, demand
@@ -51,12 +51,21 @@ def optimise_resting_gains(rig: Rig, speed_count: int) -> RestingGains:
     costs = np.array(in_parallel(lambda ladder: _cost_on_fixed_gains(ladder, drives), ladders, "Choosing the damping"))
     shares = tuple(_DAMPING_SHARES[best] for best in costs.argmin(axis=0))
 
+    # Radial gains cost the most, so they get the first call on the offset that they share with tilt.
+    levels, search = np.full(3, len(LEVELS) - 1), _Search(Ladder(rig, nominal_speed, shares), drives)
+    for group in (AXIAL, RADIAL):
+        levels[group] = search.softest(group, levels)
+
+    def levels_at(speed: float) -> Array:
+        """Only tilt feels the rotor's speed."""
+        tilt = _Search(Ladder(rig, speed, shares), _design_drives(rig, speed)).softest(TILT, levels)
+        return np.where(np.arange(3) == TILT, tilt, levels)
+
     speeds = np.linspace(0, top_speed, speed_count)
     speeds[np.abs(speeds - nominal_speed).argmin()] = nominal_speed
-    levels = in_parallel(
-        lambda speed: _softest(Ladder(rig, speed, shares)), list(speeds), "Optimising the resting gains"
+    return RestingGains(
+        rig, shares, speeds, np.array(in_parallel(levels_at, list(speeds), "Optimising the resting gains"))
     )
-    return RestingGains(rig, shares, speeds, np.array(levels))
 
 
 def _design_drives(rig: Rig, speed: float) -> list[Drive]:
@@ -72,27 +81,26 @@ def _cost_on_fixed_gains(ladder: Ladder, drives: list[Drive]) -> Array:
     return (ladder.losses + 1e6 * excess).min(axis=0)
 
 
-def _softest(ladder: Ladder) -> Array:
-    rig, drives = ladder.rig, _design_drives(ladder.rig, ladder.speed)
-    demands = [
-        demand(ladder, drive, np.arange(SCHEDULER_PERIOD_NS, round(drive.duration * NS_PER_S), SCHEDULER_PERIOD_NS))
-        for drive in drives
-    ]
+class _Search:
+    def __init__(self, ladder: Ladder, drives: list[Drive]) -> None:
+        self._rig, self._drives = ladder.rig, drives
+        self._demands = [
+            demand(ladder, drive, np.arange(SCHEDULER_PERIOD_NS, round(drive.duration * NS_PER_S), SCHEDULER_PERIOD_NS))
+            for drive in drives
+        ]
 
-    def offset(case: int, resting: Array) -> float:
-        return peak_offset(
-            simulate(rig, drives[case], Schedule(demands[case].stamps_ns, demands[case].labels(resting)))
-        )
+    def softest(self, group: int, stiffest: Array) -> int:
+        """The lowest resting level of one group that will do, with the others as given."""
+        cases, target = range(len(self._drives)), TARGET_SHARE * self._rig.offset_limit_m
+        allowed = [max(target, _TOLERATED_EXCESS * self._offset(case, group, stiffest)) for case in cases]
 
-    levels = np.full(3, len(LEVELS) - 1)
-    target = TARGET_SHARE * rig.offset_limit_m
-    allowed = [max(target, _TOLERATED_EXCESS * offset(case, levels)) for case in range(len(drives))]
+        def holds(level: int) -> bool:
+            trial = np.where(np.arange(3) == group, level, stiffest)
+            return all(self._offset(case, group, trial) <= allowed[case] for case in cases)
 
-    def holds(group: int, level: int) -> bool:
-        trial = np.where(np.arange(3) == group, level, levels)
-        return all(offset(case, trial) <= limit for case, limit in enumerate(allowed))
+        return bisect.bisect_left(range(stiffest[group]), True, key=holds)
 
-    # Radial gains cost the most, so they get the first call on the offset that they share with tilt.
-    for group in (AXIAL, RADIAL, TILT):
-        levels[group] = bisect.bisect_left(range(len(LEVELS) - 1), True, key=lambda level: holds(group, level))
-    return levels
+    def _offset(self, case: int, group: int, resting: Array) -> float:
+        needs = self._demands[case]
+        rows = after_lift_off(simulate(self._rig, self._drives[case], Schedule(needs.stamps_ns, needs.labels(resting))))
+        return float((rows["group_offset"][:, AXIAL] if group == AXIAL else rows["offset"]).max())

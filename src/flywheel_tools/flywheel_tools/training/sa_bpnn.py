@@ -93,4 +93,4 @@ def fit_mode_network(features: Tensor, modes: Tensor, steps: int, seed: int, *, 
 @torch.no_grad()
 def _move_at_random(network: nn.Module) -> None:
     for weights in network.parameters():
-        weights += STEP_FACTOR * weights.std() * torch.randn_like(weights)
+        weights.add_(STEP_FACTOR * weights.std() * torch.randn_like(weights))

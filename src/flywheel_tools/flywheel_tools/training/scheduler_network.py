@@ -10,7 +10,10 @@ from flywheel_control.modes import Mode
 from flywheel_control.units import GRAVITY
 from flywheel_tools.progress import with_progress
 
-_FILTERS = 32
+_FILTER_PAIRS = 24
+_TAPS = 6
+_POOL = 4
+_FEATURES = 32
 _MEMORY = 48
 _HEAD = 96
 _BATCH = 256
@@ -40,9 +43,9 @@ class SchedulerNetwork(nn.Module):
         self.register_buffer("log_mean", gains.log().mean(0))
         self.register_buffer("log_spread", gains.log().std(0) + 0.01)
         self.register_buffer("speed_knots", torch.linspace(0, 1, 24))
-        self.filters = nn.Conv1d(14, _FILTERS, kernel_size=6)
-        self.mix = nn.Conv1d(_FILTERS, _FILTERS, kernel_size=1)
-        self.lstm = nn.LSTM(_FILTERS + 1, _MEMORY, batch_first=True)
+        self.filters = nn.Conv1d(14, 2 * _FILTER_PAIRS, _TAPS)
+        self.mix = nn.Linear(_FILTER_PAIRS, _FEATURES)
+        self.lstm = nn.LSTM(_FEATURES + 1, _MEMORY, batch_first=True)
         self.attention = nn.Linear(_MEMORY, 1)
         self.head = nn.Sequential(
             nn.Linear(2 * _MEMORY + len(Mode) + len(self.speed_knots), _HEAD),
@@ -59,9 +62,9 @@ class SchedulerNetwork(nn.Module):
         change = 3 * (motion[:, 1:] - motion[:, :-1])
         channels = torch.cat([motion[:, 1:], change, spin * motion[:, 1:, 3:], spin * change[..., 3:]], dim=-1)
 
-        # Gains go with the logarithm of a disturbance's size, whatever its sign.
-        sizes = torch.log1p(self.filters(channels.transpose(1, 2)).abs())
-        peaks = nn.functional.max_pool1d(self.mix(sizes)[..., 2:], 4).transpose(1, 2)
+        # Gains go with the logarithm of a disturbance's size, whatever its direction. A pair of filters is a vector.
+        x, y = self.filters(channels[:, 2:].transpose(1, 2)).chunk(2, dim=1)  # whole pools, up to the newest sample
+        peaks = self.mix(torch.log1p(nn.functional.max_pool1d(x * x + y * y, _POOL)).transpose(1, 2) / 2)
         states, _ = self.lstm(torch.cat([peaks, spin.expand(-1, peaks.shape[1], 1)], dim=-1))
         context = (self.attention(states).softmax(1) * states).sum(1)
 

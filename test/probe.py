@@ -1,0 +1,63 @@
+"""A real ROS node with which tests speak to a graph."""
+
+import contextlib
+import os
+import signal
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.signals import SignalHandlerOptions
+
+from flywheel_bringup.graph import environment
+from support import PATIENCE, started, wait_until
+
+
+class Probe:
+    def __init__(self, node, executor):
+        self.node, self._executor = node, executor
+
+    def collect(self, message_type, topic):
+        """A list that fills with the topic's messages while the probe waits."""
+        received = []
+        self.node.create_subscription(message_type, topic, received.append, 1000)
+        return received
+
+    def publisher(self, message_type, topic):
+        """Best-effort, as sensor drivers are."""
+        publisher = self.node.create_publisher(
+            message_type, topic, QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
+        )
+        self.wait_until(publisher.get_subscription_count, f"a subscriber to {topic}")
+        return publisher
+
+    def spin(self):
+        for _ in range(10):
+            self._executor.spin_once(timeout_sec=0)
+
+    def wait_until(self, condition, what="the condition"):
+        return wait_until(lambda: self.spin() or condition(), what)
+
+
+@contextlib.contextmanager
+def probe(namespace):
+    context = rclpy.Context()
+    rclpy.init(context=context, args=[], signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        node, executor = (
+            rclpy.create_node("probe", namespace=namespace, context=context),
+            SingleThreadedExecutor(context=context),
+        )
+        executor.add_node(node)
+        yield Probe(node, executor)
+    finally:
+        node.destroy_node()
+        context.try_shutdown()
+
+
+@contextlib.contextmanager
+def running_node(spec, namespace):
+    with started(spec.command(namespace), env=os.environ | environment()) as process:
+        yield process
+        process.send_signal(signal.SIGINT)
+        assert process.wait(PATIENCE) == 0

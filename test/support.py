@@ -1,0 +1,108 @@
+"""Rigs, drives and processes that the tests share."""
+
+import contextlib
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+from ruamel.yaml import YAML
+
+from flywheel_bringup.shipped import find, shipped_vehicle
+from flywheel_control import link
+from flywheel_control.rig import Rig, load_rig
+from flywheel_control.units import GRAVITY
+from flywheel_sim.course import STEP
+from flywheel_sim.drive import Drive, drive
+from flywheel_sim.scenario import Scenario
+
+RIG_FILE = find("rig", "reference")
+RIG = load_rig(RIG_FILE)
+FLYWHEEL = str(Path(sys.executable).with_name("flywheel"))
+PATIENCE = 300  # s; only a hang takes this long, however busy the machine
+
+
+def changed_rig(rig=RIG, **sections):
+    data = rig.model_dump()
+    for name, values in sections.items():
+        data[name] = {**data[name], **values} if isinstance(values, dict) else values
+    return Rig.model_validate(data)
+
+
+def noiseless(rig=RIG):
+    return changed_rig(rig, rotor={"eccentricity_m": 0}, displacement_sensor={"noise_m": 0})
+
+
+LONG_RIG = changed_rig(
+    name="long",
+    rotor={
+        "mass_kg": 35,
+        "polar_inertia_kg_m2": 0.15,
+        "transverse_inertia_kg_m2": 1.1,
+        "upper_plane_m": 0.3,
+        "lower_plane_m": -0.18,
+    },
+    displacement_sensor={"sample_rate_hz": 5000},
+)
+
+
+def write_yaml(path, data):
+    YAML(typ="safe").dump(json.loads(json.dumps(data)), path)
+    return path
+
+
+def driven(*events, rig=RIG, car="car1", **settings):
+    settings = {"duration_s": 6, "speed_kmh": 20, "roughness": "smooth", **settings}
+    return drive(Scenario(format_version=1, events=events, **settings), shipped_vehicle(car), rig)
+
+
+def shaken(duration, rotor_speed, motion_at):
+    """A drive whose housing motion, beside gravity, is a function of time."""
+    time = np.arange(round(duration / STEP) + 2) * STEP
+    motion = np.array([motion_at(t) for t in time]) + np.array([0, 0, GRAVITY, 0, 0, 0])
+    return Drive(duration, 0, rotor_speed, motion, np.zeros_like(time), np.zeros(len(time), np.uint8))
+
+
+def frames(count, first=0, displacement=0.0, speed=0.0):
+    block = np.zeros(count, link.SENSOR_FRAME)
+    block["magic"], block["sequence"] = link.SENSOR_MAGIC, (first + np.arange(count)) % 2**32
+    block["time_ns"] = (first + np.arange(count)) * 100_000
+    block["displacement"], block["speed"] = displacement, speed
+    return block
+
+
+def wait_until(condition, what="the condition"):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return result
+
+
+def is_running(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@contextlib.contextmanager
+def started(command, **options):
+    """A process in a session of its own. It and its descendants are killed at the end, whatever has happened."""
+    process = psutil.Popen([str(part) for part in command], start_new_session=True, text=True, **options)
+    with process:
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                for each in [*process.children(recursive=True), process]:
+                    with contextlib.suppress(psutil.NoSuchProcess):
+                        each.kill()
+
+
+def flywheel(*arguments, folder):
+    command = [FLYWHEEL, *map(str, arguments)]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=2 * PATIENCE, check=False)

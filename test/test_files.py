@@ -1,0 +1,118 @@
+"""Rig, vehicle and scenario files, as users write them."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from flywheel_bringup.graph import Simulation
+from flywheel_bringup.shipped import CONFIG, find
+from flywheel_control.config import MAX_FILE_BYTES, InputError, load
+from flywheel_control.rig import load_rig
+from flywheel_sim.scenario import Scenario
+from flywheel_sim.vehicle import Vehicle
+from support import RIG, RIG_FILE, changed_rig
+
+RIG_TEXT = RIG_FILE.read_text()
+SCENARIO = "format_version: 1\nduration_s: 10\nspeed_kmh: 20\n"
+
+
+def refusal(path, text, read=load_rig):
+    path.write_text(text)
+    with pytest.raises(InputError) as error:
+        read(path)
+    assert str(path) in str(error.value)
+    return str(error.value)
+
+
+@pytest.mark.parametrize("scenario", sorted(path.stem for path in (CONFIG / "scenarios").iterdir()))
+def test_shipped_scenarios_load(scenario):
+    assert Simulation.load(scenario).drive.duration < 60
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        RIG_TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
+        RIG_TEXT.encode("utf-16"),
+        RIG_TEXT.replace("mass_kg: 22", "Mass_KG: '22.0'").encode(),
+        RIG_TEXT.replace("25e-6", "0.000025").replace("4e5", "400_000").encode(),
+        ("---\n\n" + RIG_TEXT + "\n\n").encode(),
+    ],
+    ids=["windows", "utf-16", "case-and-quotes", "number-spelling", "blank-lines"],
+)
+def test_other_spellings_give_the_same_rig(tmp_path, contents):
+    (tmp_path / "rig.yaml").write_bytes(contents)
+    assert load_rig(tmp_path / "rig.yaml") == RIG
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("mass_kg: 22", "mass_kg: -22", "rotor.mass_kg: expected greater than or equal to 0.001, found -22"),
+        ("mass_kg: 22", "mass_kg: 22 kg", "rotor.mass_kg: expected a valid number"),
+        ("mass_kg: 22", "mass_kg: 22,5", "found '22,5'"),
+        ("mass_kg: 22", "mass_kg: .nan", "rotor.mass_kg: expected a finite number"),
+        ("mass_kg: 22", "mass_kg: true", "rotor.mass_kg: expected a number"),
+        ("mass_kg: 22", "mas_kg: 22", "rotor: unknown key 'mas_kg'; expected mass_kg"),
+        ("mass_kg: 22", "", "rotor.mass_kg: this key is required"),
+        ("mass_kg: 22", "mass_kg: 22\n  mass_kg: 23", 'duplicate key "mass_kg"'),
+        ("format_version: 1", "format_version: 2", "format_version: expected 1, found 2"),
+        ("upper_plane_m: 0.12", "upper_plane_m: -0.2", "rotor: expected upper_plane_m above"),
+        ("  force_per_current_n_per_a: 120\n", "", "radial: expected either"),
+        ("25e-6", "25", "offset_limit_m below"),
+        (RIG_TEXT, "", "expected keys with values"),
+        (RIG_TEXT, "!!python/object/apply:os.getcwd []", "not valid YAML"),
+    ],
+)
+def test_a_mistake_in_a_rig_names_the_key_and_what_was_expected(tmp_path, old, new, message):
+    assert message in refusal(tmp_path / "rig.yaml", RIG_TEXT.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("events: [{type: pothole, at_s: 3}]", "'bump', 'turn', 'ramp'"),
+        ("events: [{type: turn, at_s: 3, duration_s: 2}]", "events[0].turn.radius_m: this key is required"),
+        ("events: [{type: bump, at_s: 3, height_m: 70}]", "height_m: expected less than or equal to 0.3"),
+        ("events: [{type: brake, at_s: 11}]", "events[0].at_s: expected less than duration_s"),
+        ("events: [{type: brake, at_s: 0.5}]", "events[0].at_s: expected at least 1.4"),
+        ("events: [{type: brake, at_s: 3, to_speed_kmh: 30}]", "events[0].to_speed_kmh: expected below"),
+        ("events: [{type: brake, at_s: 3}, {type: accelerate, at_s: 3.1, to_speed_kmh: 9}]", "events[1].at_s"),
+        ("rotor_speed_rpm: 20000", "rotor_speed_rpm: expected at most"),
+        ("vehicle: lorry", "vehicle: lorry: expected a vehicle file, or one of car1, car2, car3"),
+    ],
+)
+def test_a_mistake_in_a_scenario_is_named(tmp_path, text, message):
+    assert message in refusal(tmp_path / "s.yaml", SCENARIO + text, lambda path: Simulation.load(str(path)))
+
+
+def test_a_scenario_finds_its_vehicle_beside_it_and_takes_any_letter_case(tmp_path):
+    (tmp_path / "van.yaml").write_text(find("vehicle", "car3").read_text())
+    (tmp_path / "s.yaml").write_text(SCENARIO + "vehicle: van.yaml\nroughness: c\nevents: [{Type: BRAKE, at_s: 3}]")
+    simulation = Simulation.load(str(tmp_path / "s.yaml"))
+    assert simulation.vehicle_file == tmp_path / "van.yaml"
+    assert simulation.drive.speed[-1] < 0.01
+
+
+def test_a_vehicle_in_the_wrong_units_is_refused(tmp_path):
+    text = find("vehicle", "car1").read_text().replace("unsprung_mass_kg: 40", "unsprung_mass_kg: 0.04")
+    assert "check the units" in refusal(tmp_path / "car.yaml", text, lambda path: load(path, Vehicle))
+
+
+def test_a_huge_file_is_refused(tmp_path):
+    assert "larger than the limit" in refusal(tmp_path / "rig.yaml", "#" * (MAX_FILE_BYTES + 1))
+
+
+@given(st.integers(0, 400), st.integers(0, 20), st.binary(max_size=8) | st.text(":-[]{}&*!,'\n 0e.").map(str.encode))
+def test_a_damaged_file_loads_or_is_refused_and_never_crashes(tmp_path_factory, place, cut, insertion):
+    text, path = find("scenario", "tour").read_bytes(), tmp_path_factory.getbasetemp() / "damaged.yaml"
+    path.write_bytes(text[:place] + insertion + text[place + cut :])
+    try:
+        assert load(path, Scenario).duration_s > 0
+    except InputError as error:
+        assert str(path) in str(error)
+
+
+def test_a_rigs_fingerprint_follows_its_values_and_not_its_name():
+    assert changed_rig(name="mine").fingerprint == RIG.fingerprint
+    assert changed_rig(rotor={"mass_kg": 22.1}).fingerprint != RIG.fingerprint

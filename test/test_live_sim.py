@@ -1,0 +1,133 @@
+"""`flywheel sim` and its launch file, on real ROS."""
+
+import json
+import re
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from flywheel_bringup.graph import Simulation
+from flywheel_control.network import SHIPPED_MODELS
+from flywheel_sim import trace
+from flywheel_sim.offline import simulate
+from flywheel_tools.scheduled_run import Networks
+from support import FLYWHEEL, PATIENCE, RIG, changed_rig, flywheel, is_running, started, wait_until, write_yaml
+
+NODES = ("vehicle_sim", "imu_ingest", "mode_classifier", "gain_scheduler", "bearing_controller", "bearing_loop")
+
+
+def short_bump(folder, height=0.07):
+    events = [{"type": "bump", "at_s": 0.9, "height_m": height}]
+    scenario = {"format_version": 1, "duration_s": 1.3, "speed_kmh": 20, "rotor_speed_rpm": 1000, "events": events}
+    return write_yaml(folder / "it's <a> bump: 1.yaml", scenario)
+
+
+def offline_peak_um(scenario):
+    drive = Simulation.load(str(scenario)).drive
+    return 1e6 * trace.peak_offset(simulate(RIG, drive, Networks(SHIPPED_MODELS).schedule(RIG, drive)))
+
+
+def read_until_driving(process):
+    assert any(" s  " in line for line in process.stderr), "the run never showed progress"
+    return process.children(recursive=True)
+
+
+def named(processes, name):
+    (process,) = (each for each in processes if name in " ".join(each.cmdline()))
+    return process
+
+
+def test_the_tour_holds_the_rotor_and_names_every_mode(tmp_path):
+    run = flywheel("sim", "tour", "--json", folder=tmp_path)
+    assert run.returncode == 0, run.stderr
+    result = json.loads(run.stdout)
+    assert result["peak_offset_um"] <= 25
+    assert result["peak_offset_um"] == pytest.approx(offline_peak_um("tour"), rel=0.02)
+    assert (result["touchdowns"], result["fallback_share"]) == (0, 0)
+    events = [span["mode"] for span in result["modes"] if span["mode"] != "cruise"]
+    assert events == ["bump", "bump", "turn", "ramp", "brake"]
+
+    report = (tmp_path / "flywheel-tour.html").read_text()
+    for text in ("Simulated", "Disturbance", "detected", "Gains", "25 µm limit", "Orbit", "Compensation currents"):
+        assert text in report
+    assert not re.search(r'(src|href)="[^#]', report)
+
+
+def test_the_topics_loop_gives_the_offline_result(tmp_path):
+    scenario = short_bump(tmp_path)
+    run = flywheel("sim", scenario, "--loop", "topics", "--json", "--report", "r.html", folder=tmp_path)
+    assert run.returncode == 0, run.stderr
+    assert json.loads(run.stdout)["peak_offset_um"] == pytest.approx(offline_peak_um(scenario), rel=0.02)
+    assert "&lt;a&gt; bump" in (tmp_path / "r.html").read_text()
+
+
+def test_another_rig_runs_on_fallback_gains_says_so_and_reports_an_exceeded_limit(tmp_path):
+    rig = write_yaml(tmp_path / "rig.yaml", changed_rig(rotor={"mass_kg": 25}, offset_limit_m=10e-6).model_dump())
+    run = flywheel("sim", short_bump(tmp_path), "--rig", rig, "--json", folder=tmp_path)
+    assert run.returncode == 1, run.stderr
+    assert "trained for another rig" in run.stderr
+    result = json.loads(run.stdout)
+    assert result["fallback_share"] == 1
+    assert 10 < result["peak_offset_um"] < 25
+
+
+def test_without_its_scheduler_the_run_goes_on_beside_another_run(tmp_path):
+    with started(
+        [FLYWHEEL, "sim", "ramp", "--json"], cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as run:
+        processes = read_until_driving(run)
+        named(processes, "vehicle_sim").suspend()
+        named(processes, "gain_scheduler").kill()
+        beside = flywheel("sim", short_bump(tmp_path), folder=tmp_path)
+        named(processes, "vehicle_sim").resume()
+        result = json.loads(run.communicate(timeout=PATIENCE)[0])
+    assert beside.returncode == 0 and "/sim_2" in beside.stderr
+    assert result["fallback_share"] > 0
+    assert result["peak_offset_um"] < 25
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
+def test_an_interrupted_run_leaves_no_process(tmp_path, number):
+    with started([FLYWHEEL, "sim", "tour"], cwd=tmp_path, stderr=subprocess.PIPE) as run:
+        processes = read_until_driving(run)
+        assert len({named(processes, name) for name in NODES}) == len(processes)
+        run.send_signal(number)
+        if number == signal.SIGINT:
+            assert run.wait(PATIENCE) == 130
+            assert not any(map(is_running, processes))
+        wait_until(lambda: not any(map(is_running, processes)))
+        assert "Traceback" not in run.stderr.read()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["nowhere"], "one of brake, bump, ramp, tour, turn"),
+        (["bump", "--models", "."], "classifier.onnx: No such file"),
+        (["bump", "--report", "absent/r.html"], "cannot write the report"),
+    ],
+)
+def test_bad_input_exits_2_with_a_message(tmp_path, arguments, message):
+    run = flywheel("sim", *arguments, folder=tmp_path)
+    assert (run.returncode, run.stdout) == (2, "")
+    assert message in run.stderr and "Traceback" not in run.stderr
+
+
+def test_a_run_needs_no_pytorch():
+    modules = (
+        "flywheel_tools.commands.sim, flywheel_control.nodes.gain_scheduler, flywheel_control.nodes.mode_classifier"
+    )
+    check = f"import sys, {modules}; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+
+
+def test_the_launch_file_runs_a_scenario(tmp_path):
+    pytest.importorskip("launch_ros", reason="launch_ros is not on PyPI; it comes with a system ROS 2")
+    command = [shutil.which("ros2"), "launch", "flywheel_bringup", "sim.launch.py", f"scenario:={short_bump(tmp_path)}"]
+    with started(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as run:
+        output = run.communicate(timeout=PATIENCE)[0]
+    assert re.search(r"done: peak offset \d+.*, 0 touchdowns", output), output
+    assert "Traceback" not in output and "has died" not in output

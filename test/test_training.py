@@ -1,0 +1,89 @@
+import json
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from flywheel_control.gain_set import checked_gain_set, distance_from_set, speed_band
+from flywheel_control.modes import Mode
+from flywheel_control.rig import load_rig
+from flywheel_control.scheduler import GainScheduler
+from flywheel_tools.training.classifier_score import ClassifierScore, true_modes_at
+from flywheel_tools.training.gain_labels import demand
+from flywheel_tools.training.gain_ladder import Ladder
+from flywheel_tools.training.random_drives import _Driver
+from flywheel_tools.training.sa_bpnn import fit_mode_network, metropolis_accepts
+from support import RIG, RIG_FILE, driven, flywheel, shaken
+
+LADDER = Ladder(RIG, 300.0, (0.02,) * 3)
+STAMPS_NS = np.arange(1, 800) * 5_000_000
+
+
+def labels(start, end):
+    def motion(t):
+        return np.array([6, 3, 9, 0.1, 0.3, 0]) * math.sin(60 * t) * (start < t < end)
+
+    return demand(LADDER, shaken(4, 300, motion), STAMPS_NS).labels(np.array([0, 40, 60]))
+
+
+def test_labels_depend_only_on_what_the_networks_window_has_shown():
+    quiet, disturbed = labels(0, 0), labels(2, 2.2)
+    differs = STAMPS_NS[(quiet != disturbed).any(axis=(1, 2))] * 1e-9
+    assert 2 + RIG.imu.latency_s < differs.min() < 2.03
+    assert differs.max() < 2.2 + 0.32
+    gain_set = checked_gain_set(RIG)
+    assert max(distance_from_set(gain_set, speed_band(gain_set, 300.0), gains) for gains in disturbed) < 1e-9
+
+
+def test_held_out_drives_have_speeds_and_sizes_that_training_has_not():
+    def stripes(held_out):
+        driver = _Driver(np.random.default_rng(0), 2.6, 2, held_out=held_out)
+        return {int(20 * math.log(driver._draw(1, math.e))) for _ in range(500)}
+
+    assert stripes(True).isdisjoint(stripes(False))
+    assert stripes(True) | stripes(False) == set(range(20))
+
+
+def test_the_score_counts_late_missed_and_flickering_detections():
+    drive = driven({"type": "turn", "at_s": 1, "duration_s": 3, "radius_m": 10})
+    times = np.arange(300) * 0.02
+    truth = true_modes_at(drive, times)
+
+    def score(detected):
+        result = ClassifierScore()
+        result.add(drive, times, detected)
+        return result.summary()["named_in_time"], result.false_events
+
+    assert score(truth) == (1, 0)
+    assert score(np.roll(truth, 20)) == (0, 0)
+    assert score(np.where(truth, Mode.RAMP, 0)) == (0, 1)
+    assert score(np.where(np.abs(times - 2.5) < 0.1, 0, truth)) == (1, 1)
+
+
+def test_the_metropolis_rule():
+    chances = np.linspace(0, 1, 1000, endpoint=False)
+    assert all(metropolis_accepts(-1e-9, 1e-9, chance) for chance in chances)
+    assert np.mean([metropolis_accepts(2, 4, chance) for chance in chances]) == pytest.approx(math.exp(-0.5), abs=2e-3)
+
+
+def test_annealing_learns_and_is_seeded():
+    features = torch.randn(2000, 6, generator=torch.Generator().manual_seed(0))
+    modes = features[:, :5].argmax(1)
+    first, again, other = (fit_mode_network(features, modes, 300, seed, anneal=True)(features) for seed in (1, 1, 2))
+    assert (first.argmax(1) == modes).float().mean() > 0.9
+    assert torch.equal(first, again) and not torch.equal(first, other)
+
+
+def test_train_makes_both_networks_for_another_rig_and_keeps_them_from_being_overwritten(tmp_path):
+    (tmp_path / "rig.yaml").write_text(RIG_FILE.read_text().replace("mass_kg: 22", "mass_kg: 18"))
+    run = flywheel("train", "--rig", "rig.yaml", "--effort", "0.01", "--json", folder=tmp_path)
+    assert run.returncode in (0, 1), run.stderr
+    scores = json.loads(run.stdout)
+    assert scores["classifier"]["annealed"]["window_accuracy"] > 0.7
+    assert scores["paper_suite"]["touchdowns"] == 0
+    assert GainScheduler(tmp_path / "models").mismatch(load_rig(tmp_path / "rig.yaml")) is None
+
+    again = flywheel("train", folder=tmp_path)
+    assert again.returncode == 2
+    assert "--overwrite" in again.stderr
