@@ -17,6 +17,8 @@ motor:
   top_speed_rpm: 12000
   landing_speed_rpm: 300
   torque_n_m: 75
+  unpowered_braking_n_m: 5
+  housing_tilt_rate_rad_s: 0.5
 
 radial:
   magnetic_circuit:
@@ -42,6 +44,8 @@ axial:
 
 amplifier:
   max_current_a: 8
+  continuous_current_a: 4
+  max_current_time_s: 5
   max_voltage_v: 100
   bandwidth_hz: 1500
   coil_inductance_h: 4e-3

@@ -18,6 +18,8 @@ motor:
   top_speed_rpm: 12000
   landing_speed_rpm: 300
   torque_n_m: 75
+  unpowered_braking_n_m: 5
+  housing_tilt_rate_rad_s: 0.5
 
 radial:
   force_per_displacement_n_per_m: 4e5
@@ -33,6 +35,8 @@ axial:
 
 amplifier:
   max_current_a: 8
+  continuous_current_a: 4
+  max_current_time_s: 5
   max_voltage_v: 100
   bandwidth_hz: 1500
   coil_inductance_h: 4e-3
@@ -44,6 +48,7 @@ displacement_sensor:
   noise_m: 0.5e-6
 
 imu:
+  axes: forward,left,up
   rate_hz: 200
   bandwidth_hz: 80
   latency_s: 5e-3

@@ -6,16 +6,18 @@ from pathlib import Path
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from flywheel_control.compiled import Array
 from flywheel_control.config import Document, NonNegative, Number, Positive, Section, load
 from flywheel_control.magnetic_circuit import AxialCircuit, RadialCircuit
+from flywheel_control.mounting import BODY_AXES, body_from_sensor
 
 CHANNELS = ("upper x", "upper y", "lower x", "lower y", "axial")
 
 Bandwidth = Annotated[Number, Field(ge=1, le=1e6)]
 ScaleError = Annotated[Number, Field(ge=-0.5, le=0.5)]
+Centre = Annotated[Number, Field(ge=-0.01, le=0.01)]
 Distance = Annotated[Number, Field(ge=-10, le=10)]
 
 
@@ -41,6 +43,8 @@ class Motor(Section):
     top_speed_rpm: Annotated[Positive, Field(le=1e6)]
     landing_speed_rpm: Positive
     torque_n_m: Positive
+    unpowered_braking_n_m: Positive
+    housing_tilt_rate_rad_s: Positive
 
     @model_validator(mode="after")
     def _check_speeds(self) -> Self:
@@ -90,16 +94,25 @@ class AxialBearing(Bearing):
 
 class Amplifier(Section):
     max_current_a: Annotated[Positive, Field(le=1e4)]
+    continuous_current_a: Positive
+    max_current_time_s: Positive
     max_voltage_v: Positive
     bandwidth_hz: Bandwidth
     coil_inductance_h: Positive
     coil_resistance_ohm: Positive
+
+    @model_validator(mode="after")
+    def _check_currents(self) -> Self:
+        if self.continuous_current_a > self.max_current_a:
+            raise ValueError("expected continuous_current_a at most max_current_a")
+        return self
 
 
 class DisplacementSensor(Section):
     sample_rate_hz: Annotated[Number, Field(ge=1000, le=50_000)]
     bandwidth_hz: Bandwidth
     noise_m: Annotated[NonNegative, Field(le=1e-3)]
+    centre_m: tuple[Centre, Centre, Centre, Centre, Centre] = (0, 0, 0, 0, 0)
 
 
 class VehicleImu(Section):
@@ -109,6 +122,16 @@ class VehicleImu(Section):
     force_noise_density: NonNegative = 1e-3  # m/s²/√Hz
     rate_noise_density: NonNegative = 1e-4  # rad/s/√Hz
     scale_error: ScaleError = 0.01
+    axes: str = BODY_AXES
+
+    @field_validator("axes", mode="before")
+    @classmethod
+    def _check_axes(cls, axes: object) -> str:
+        text = ",".join(str(name) for name in axes[:4] if isinstance(name, str)) if isinstance(axes, list) else axes
+        if not isinstance(text, str):
+            raise ValueError(f"expected directions such as {BODY_AXES}")
+        body_from_sensor(text)
+        return text
 
 
 class HousingSensors(Section):

@@ -4,8 +4,8 @@ import math
 from pathlib import Path
 
 from flywheel_control.config import InputError, load
-from flywheel_control.gain_set import MAX_SENSITIVITY, checked_gain_set, checked_speed
 from flywheel_control.rig import Rig
+from flywheel_control.speed_limits import permitted_speed
 from flywheel_control.units import RPM
 from flywheel_sim.bench import spin_up_time
 from flywheel_sim.drive import Drive, drive
@@ -15,13 +15,13 @@ from flywheel_sim.vehicle import Vehicle
 
 def load_drive(scenario_file: Path, vehicle_file: Path, rig: Rig) -> Drive:
     scenario, vehicle = load(scenario_file, Scenario), load(vehicle_file, Vehicle)
-    highest_speed = checked_speed(checked_gain_set(rig))
+    highest_speed = permitted_speed(rig)
     try:
         driven = drive(scenario, vehicle, rig)
-        if driven.rotor_speed > highest_speed * (1 + 1e-9):
+        if driven.rotor_speed > highest_speed:
             raise InputError(
                 f"rotor_speed_rpm: expected at most {highest_speed / RPM:.0f}, found {driven.rotor_speed / RPM:.0f}. "
-                f"Above that, no gains hold this rig's tilt with a peak sensitivity of at most {MAX_SENSITIVITY:g}"
+                "Above that, the bearings cannot be shown to hold this rig's tilt"
             )
         at_speed = math.ceil(spin_up_time(rig, driven.rotor_speed) * 100) / 100
         for index, event in enumerate(scenario.events):

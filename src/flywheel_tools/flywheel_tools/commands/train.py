@@ -8,8 +8,8 @@ from typing import Any
 
 from flywheel_bringup.shipped import find
 from flywheel_control.config import InputError
-from flywheel_control.gain_set import checked_gain_set, checked_speed
 from flywheel_control.rig import Rig, load_rig
+from flywheel_control.speed_limits import permitted_speed
 from flywheel_control.units import MICROMETRE, RPM
 from flywheel_tools.paper_suite import paper_suite
 from flywheel_tools.suite_score import score_scheduled
@@ -19,11 +19,11 @@ SCORES_FILE = "scores.json"
 
 def run(rig_name: str, out: Path, seed: int, effort: float, overwrite: bool, as_json: bool) -> int:
     rig = load_rig(find("rig", rig_name))
-    highest_speed = checked_speed(checked_gain_set(rig)) / RPM
-    if rig.motor.nominal_speed_rpm > highest_speed * (1 + 1e-9):
+    highest_speed = permitted_speed(rig) / RPM
+    if rig.motor.nominal_speed_rpm > highest_speed:
         raise InputError(
-            f"{rig_name}: motor.nominal_speed_rpm: expected at most {highest_speed:.0f}, above which no gains hold "
-            "this rig's tilt within the sensitivity limit"
+            f"{rig_name}: motor.nominal_speed_rpm: expected at most {highest_speed:.0f}, above which the bearings "
+            "cannot be shown to hold this rig's tilt"
         )
     if not overwrite and any(out.glob("*.onnx")):
         raise InputError(f"{out} already holds models; choose another folder with --out, or pass --overwrite")

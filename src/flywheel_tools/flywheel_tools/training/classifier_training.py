@@ -18,10 +18,10 @@ from flywheel_tools.training.export import export
 from flywheel_tools.training.random_drives import random_drive, with_sensor_faults
 from flywheel_tools.training.sa_bpnn import fit_mode_network
 
-_DRIVES = 700
+_DRIVES = 600
 _HELD_OUT_DRIVES = 100
 _DRIVE_DURATION = 60.0  # s
-_GRADIENT_STEPS = 50_000
+_GRADIENT_STEPS = 40_000
 
 # Windows this soon after a change of mode are not trained on: the IMU has hardly seen the change.
 _BLIND_TIME = {Mode.CRUISE: 0.1, Mode.BUMP: 0.1, Mode.TURN: 0.02, Mode.RAMP: 0.02, Mode.BRAKE: 0.02}

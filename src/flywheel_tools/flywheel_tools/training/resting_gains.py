@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from flywheel_control.compiled import Array
-from flywheel_control.gain_set import checked_gain_set, checked_speed
 from flywheel_control.law import AXIAL, RADIAL, TILT
 from flywheel_control.rig import Rig
 from flywheel_control.scheduler import SCHEDULER_PERIOD_NS
+from flywheel_control.speed_limits import permitted_speed
 from flywheel_control.units import NS_PER_S, RPM
 from flywheel_sim.drive import Drive
 from flywheel_sim.offline import Schedule, simulate
@@ -44,7 +44,7 @@ class RestingGains:
 
 
 def optimise_resting_gains(rig: Rig, speed_count: int) -> RestingGains:
-    top_speed = checked_speed(checked_gain_set(rig))
+    top_speed = permitted_speed(rig)
     nominal_speed = min(rig.motor.nominal_speed_rpm * RPM, top_speed)
     drives = _design_drives(rig, nominal_speed)
     ladders = [Ladder(rig, nominal_speed, (share,) * 3) for share in _DAMPING_SHARES]

@@ -8,7 +8,6 @@ import torch
 
 from flywheel_control.classifier import ModeClassifier
 from flywheel_control.compiled import Array
-from flywheel_control.gain_set import checked_gain_set, checked_speed
 from flywheel_control.law import GROUPS, D, P
 from flywheel_control.modes import Mode
 from flywheel_control.rig import Rig
@@ -19,6 +18,7 @@ from flywheel_control.scheduler import (
     GainScheduler,
     modes_before,
 )
+from flywheel_control.speed_limits import permitted_speed
 from flywheel_control.units import NS_PER_S
 from flywheel_control.window import all_windows, is_due
 from flywheel_sim.bench import spin_up_time
@@ -53,7 +53,7 @@ def train_scheduler(rig: Rig, folder: Path, seed: int, effort: float) -> dict[st
     windows, modes, speeds, gains, _ = labelled(_DRIVES, "Labelling drives", held_out=False)
     columns = (windows, np.eye(len(Mode))[modes], speeds, gains)
     examples = Examples(*(torch.as_tensor(column, dtype=torch.float32) for column in columns))
-    top_speed = checked_speed(checked_gain_set(rig))
+    top_speed = permitted_speed(rig)
     network = fit_scheduler_network(examples, top_speed, max(round(_GRADIENT_STEPS * effort), 100), seed)
     inputs = {"window": examples.window[:2], "mode": examples.mode[:2], "speed": examples.speed[:2]}
     export(
@@ -75,7 +75,7 @@ def _labelled_drive(
 ) -> tuple[Array, ...]:
     """Windows, detected modes, rotor speeds, labels and true modes, from the time that the rotor is at speed."""
     rig = resting.rig
-    sensed = random_drive(rig, seed, _DRIVE_DURATION, checked_speed(checked_gain_set(rig)), held_out=held_out)
+    sensed = random_drive(rig, seed, _DRIVE_DURATION, permitted_speed(rig), held_out=held_out)
     speed = sensed.drive.rotor_speed
     at_speed = sensed.stamps_ns > (spin_up_time(rig, speed) + 0.5) * NS_PER_S
     due = np.flatnonzero(is_due(sensed.stamps_ns, SCHEDULER_PERIOD_NS) & at_speed)

@@ -1,0 +1,21 @@
+"""How fast the rotor of a rig may turn."""
+
+from flywheel_control.gain_set import checked_gain_set, checked_speed
+from flywheel_control.rig import Rig
+from flywheel_control.units import RPM
+
+OVERSPEED = 1.05  # of the top speed
+
+_CHECKED_SHARE = 0.98  # leaves time for the motor to stop before the checked gains end
+_GYROSCOPIC_SHARE = 0.75  # of the bearings' largest moment; the rest is for weight, bumps and control
+
+
+def permitted_speed(rig: Rig) -> float:
+    """The speed (rad/s) above which the spin permit is withdrawn."""
+    rotor = rig.rotor
+    moment = rig.radial.ki * rig.amplifier.max_current_a * (rotor.upper_plane_m - rotor.lower_plane_m)
+    holds_tilt = _GYROSCOPIC_SHARE * moment / (rotor.polar_inertia_kg_m2 * rig.motor.housing_tilt_rate_rad_s)
+    has_gains = checked_speed(checked_gain_set(rig))
+    if has_gains >= rig.motor.top_speed_rpm * RPM * (1 - 1e-9):  # the whole range, with a motor's overshoot at its end
+        return min(holds_tilt, 1.01 * has_gains)
+    return min(holds_tilt, _CHECKED_SHARE * has_gains)
