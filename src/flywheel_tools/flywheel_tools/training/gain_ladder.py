@@ -77,7 +77,8 @@ class Ladder:
         """[simulated level]: the radial offset from a sudden 1 m/s² sideways, with the rotor at rest."""
         motion = np.tile([0.0, 0, template.motion[0, 2], 0, 0, 0], (round(1 / STEP), 1))
         motion[round(0.8 / STEP) :, 0] = 1.0
-        offsets = self.simulated_offsets(replace(template, duration=0.99, rotor_speed=0.0, motion=motion))
+        at_rest = replace(self, speed=0.0)  # the same radial gains, with tilt gains that the loop accepts at rest
+        offsets = at_rest.simulated_offsets(replace(template, duration=0.99, rotor_speed=0.0, motion=motion))
         return offsets[-len(offsets) // 4 :, 0].max(axis=0)
 
 
