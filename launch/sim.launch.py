@@ -5,8 +5,8 @@ from pathlib import Path
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 
-from flywheel_bringup.graph import LOOPS, Simulation
-from flywheel_bringup.launching import launch_actions
+from flywheel_bringup.launching import common_arguments, launch_actions
+from flywheel_bringup.simulation import LOOPS, Simulation
 
 
 def _start(context: LaunchContext) -> list[Action]:
@@ -23,25 +23,13 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument(
                 "scenario", default_value="tour", description="bump, turn, ramp, brake, tour, or a scenario file."
             ),
-            DeclareLaunchArgument("rig", default_value="reference", description="A shipped rig's name, or a rig file."),
-            DeclareLaunchArgument(
-                "models", default_value="", description="A folder from `flywheel train`. Empty for the shipped models."
-            ),
             DeclareLaunchArgument(
                 "loop",
                 default_value="direct",
                 choices=list(LOOPS),
                 description="Whether samples travel over the bench link, in real time, or over topics.",
             ),
-            DeclareLaunchArgument(
-                "namespace", default_value="", description="Empty for /sim, or /sim_2 and so on while that is in use."
-            ),
-            DeclareLaunchArgument(
-                "log_level",
-                default_value="info",
-                choices=["debug", "info", "warn", "error"],
-                description="The least severe messages to show.",
-            ),
+            *common_arguments("/sim"),
             OpaqueFunction(function=_start),
         ]
     )

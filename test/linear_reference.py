@@ -41,8 +41,9 @@ def law(rig, gains, geometry, kx, ki):
     return delay * (np.linalg.inv(ki) @ to_axes.T * modal * to_axes + np.linalg.inv(ki) @ kx)
 
 
-def sensitivity(rig, speed, gains):
-    machine, *constants = plant(rig, speed)
+def sensitivity(rig, speed, gains, believed=None):
+    """`believed` is the rig that the law takes the machine for."""
+    machine, constants = plant(rig, speed)[0], plant(believed or rig, speed)[1:]
     identity = control.ss([], [], [], np.eye(5), rig.period)
     return control.feedback(identity, machine[:5, :5] * law(rig, gains, *constants))
 

@@ -31,6 +31,13 @@ class Probe:
         self.wait_until(publisher.get_subscription_count, f"a subscriber to {topic}")
         return publisher
 
+    def call(self, service_type, name, request=None):
+        client = self.node.create_client(service_type, name)
+        self.wait_until(client.service_is_ready, name)
+        future = client.call_async(request or service_type.Request())
+        self.wait_until(future.done, f"an answer from {name}")
+        return future.result()
+
     def spin(self):
         for _ in range(10):
             self._executor.spin_once(timeout_sec=0)

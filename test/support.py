@@ -70,7 +70,7 @@ def frames(count, first=0, displacement=0.0, speed=0.0):
     block = np.zeros(count, link.SENSOR_FRAME)
     block["magic"], block["sequence"] = link.SENSOR_MAGIC, (first + np.arange(count)) % 2**32
     block["time_ns"] = (first + np.arange(count)) * 100_000
-    block["displacement"], block["speed"] = displacement, speed
+    block["displacement"], block["speed"], block["flag_bits"] = displacement, speed, link.AMPLIFIERS_ON
     return block
 
 

@@ -21,7 +21,7 @@ REQUESTS = [FALLBACK * factor for factor in (0.7, 1.1, np.nan, 100, 0.8, 1.0)]
 
 
 def controller(**parameters):
-    return NodeSpec("bearing_controller", {"rig": str(RIG_FILE), "levitate": True, **parameters})
+    return NodeSpec("bearing_controller", {"rig": str(RIG_FILE), "levitate": True, "simulated": True, **parameters})
 
 
 def run_requests(ros, exchange):
@@ -39,7 +39,7 @@ def run_requests(ros, exchange):
         ros.wait_until(lambda request=request: statuses[-1].gains_stamp == request.header.stamp)
         commands.append(exchange(block))
     ros.wait_until(lambda: messages.to_ns(statuses[-1].header.stamp) == FRAMES["time_ns"][-1])
-    assert (statuses[-1].rejected_gains, statuses[-1].held_frames) == (2, 1)
+    assert (statuses[-1].rejected_gains, statuses[-1].late_frames) == (2, 0)
     return np.concatenate(commands)
 
 

@@ -10,13 +10,13 @@ from numba.core.runtime import _nrt_python, rtsys
 
 from flywheel_control import link
 from flywheel_control.loops import TopicsLoop
-from flywheel_control.supervisor import State
+from flywheel_control.supervisor import Request, State
 from support import RIG, frames
 
 
 def levitating(first=0):
     loop = TopicsLoop(RIG)
-    loop.mailbox.levitate = True
+    loop.ask(Request.LEVITATE)
     noise = np.random.default_rng(0).normal(0, 0.5e-6, (4000, 5))
     return loop, loop.answer(frames(4000, first, noise))
 
@@ -49,26 +49,26 @@ def test_the_spin_permit_follows_steady_levitation():
 
 @pytest.mark.parametrize(
     "frame",
-    [frames(1, 3999, 1e-4), frames(1, 3000, 1e-4), frames(1, 4000, np.nan), frames(1, 4000, np.inf)],
-    ids=["repeated", "old", "nan", "infinite"],
+    [frames(1, 3999, 1e-4), frames(1, 3000, 1e-4), *(frames(1, 4000, value) for value in (np.nan, np.inf, 1e-4))],
+    ids=["repeated", "old", "nan", "infinite", "spike"],
 )
 def test_an_unusable_frame_gets_the_recent_mean_and_does_not_step_the_law(frame):
     (loop, before), (undisturbed, _) = levitating(), levitating()
     held = loop.answer(frame)[0]
     assert held["command"]["current"] == pytest.approx(before["command"]["current"][-10:].mean(axis=0), abs=1e-6)
-    assert (held["command"]["sequence"], held["held_frames"]) == (frame["sequence"][0], 1)
+    assert (held["command"]["sequence"], held["held"]) == (frame["sequence"][0], True)
     following = frames(5, 4001)
     assert loop.answer(following)["command"].tobytes() == undisturbed.answer(following)["command"].tobytes()
 
 
 def test_the_sequence_may_wrap():
-    samples = levitating(first=2**32 - 2000)[1]
-    assert (samples["held_frames"][-1], samples["lost_frames"][-1]) == (0, 0)
+    loop, samples = levitating(first=2**32 - 2000)
+    assert not samples["held"].any() and not loop.controller.faults.counts.any()
 
 
 def test_a_bench_that_restarts_is_followed_after_a_few_frames():
     samples = levitating()[0].answer(frames(100))
-    assert 0 < samples["held_frames"][-1] < 5
+    assert 0 < samples["held"].sum() < 5
     assert samples["state"][-1] == State.LEVITATING
 
 

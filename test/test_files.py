@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flywheel_bringup.graph import Simulation
 from flywheel_bringup.shipped import CONFIG, find
+from flywheel_bringup.simulation import Simulation
 from flywheel_control.config import MAX_FILE_BYTES, InputError, load
 from flywheel_control.rig import load_rig
 from flywheel_sim.scenario import Scenario

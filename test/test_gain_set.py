@@ -72,9 +72,8 @@ def test_a_request_is_followed_while_fresh_and_then_gives_way_to_the_fallback():
 def test_one_bad_value_rejects_the_whole_request(value):
     guard, wanted = new_record(gain_guard.GUARD_STATE), member(GAIN_SET, BAND, [0.1] * 3, [0] * 3)
     wanted[2, 1] = value
-    gain_guard.request(guard, GAIN_SET, wanted, SPEED)
+    assert not gain_guard.request(guard, GAIN_SET, wanted, SPEED)
     run_guard(guard, 0.05)
-    assert guard.rejected == 1
     assert guard.gains == pytest.approx(FALLBACK)
 
 

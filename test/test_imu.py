@@ -3,7 +3,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from flywheel_control import link
+from flywheel_control.controller import SAMPLE
+from flywheel_control.housing_imu import HousingImu
 from flywheel_control.imu import IMU_PERIOD_NS, Resampler, resample
+from flywheel_control.imu_check import ImuCheck
+from flywheel_control.mounting import BODY_AXES
+from flywheel_control.network import SHIPPED_MODELS
+from flywheel_control.scheduler import GainScheduler
+from support import frames
 
 MS = 1_000_000
 AT_REST = np.array([0, 0, 9.81, 0, 0, 0])
@@ -37,3 +45,68 @@ def test_a_looping_bag_or_a_long_gap_starts_the_stream_afresh():
     resampler = Resampler()
     assert stamps_out(resampler, [9000, 9005, 1000, 1005, 60_000]) == [9000, 9005, 1000, 1005, 60_000]
     assert resampler.counts["restarts"] == 2
+
+
+def corrected(check, sample, seconds=0.5, noise=1.0):
+    spread = noise * np.repeat([0.01, 0.001], 3)
+    noisy = sample + np.random.default_rng(0).normal(0, spread, (round(seconds * 200), 6))
+    return [check.correct(each) for each in noisy]
+
+
+def test_the_mounting_is_applied():
+    sample = corrected(ImuCheck("Left, Forward, Down"), np.array([1, 2, -9.81, 0.1, 0.2, 0.3]), noise=0, seconds=0.01)[
+        -1
+    ]
+    assert sample == pytest.approx([2, 1, 9.81, 0.2, 0.1, -0.3])
+
+
+@pytest.mark.parametrize("axes", ["forward,left,down", "forward,forward,up", "x,y,z", ""])
+def test_an_impossible_mounting_is_refused(axes):
+    with pytest.raises(ValueError, match="expected three"):
+        ImuCheck(axes)
+
+
+def test_acceleration_in_g_is_named_and_converted():
+    check = ImuCheck(BODY_AXES)
+    assert corrected(check, AT_REST / 9.81, noise=0.1)[-1] == pytest.approx(AT_REST, abs=0.05)
+    assert "in g" in check.warning
+
+
+@pytest.mark.parametrize(
+    ("force", "message"),
+    [([0, 0, -9.81], "upside down"), ([9.81, 0, 0], "contradicts the mounting"), ([0, 0, 0], "gravity included")],
+)
+def test_a_stream_that_contradicts_gravity_is_named_and_withheld(force, message):
+    check = ImuCheck(BODY_AXES)
+    assert all(sample is None for sample in corrected(check, np.array([*force, 0, 0, 0])))
+    assert message in check.error
+
+
+def test_the_rate_bias_is_learnt_at_rest_and_not_on_the_move():
+    biased, resting, moving = np.array([0, 0, 9.81, 0.02, -0.01, 0.03]), ImuCheck(BODY_AXES), ImuCheck(BODY_AXES)
+    assert np.mean(corrected(resting, biased, 2)[-100:], axis=0)[3:] == pytest.approx([0] * 3, abs=5e-4)
+    corrected(moving, biased, 2, noise=20)
+    assert not moving.rate_bias.any()
+
+
+def test_a_frozen_imu_is_named_and_gets_no_gains():
+    check, scheduler = ImuCheck(BODY_AXES), GainScheduler(SHIPPED_MODELS)
+    stream = corrected(check, AT_REST) + corrected(check, AT_REST, noise=0)
+    answered = [scheduler.add(index * IMU_PERIOD_NS, sample, 0, 0.0) is not None for index, sample in enumerate(stream)]
+    assert "frozen" in check.warning
+    assert sum(answered[:100]) == 50 and not any(answered[125:])
+
+
+def test_the_links_housing_motion_is_filtered_before_it_is_thinned():
+    samples = np.zeros(10_000, SAMPLE)
+    samples["in_order"], samples["frame"] = True, frames(10_000)
+    time = np.arange(10_000) * 1e-4
+    samples["frame"]["specific_force"][:, 2] = 9.81 + np.cos(2 * np.pi * 1000 * time)  # would alias onto gravity
+    samples["frame"]["specific_force"][5000] = np.nan
+    assert HousingImu(10_000).add(samples) == []
+
+    samples["frame"]["flag_bits"] = link.HOUSING_MOTION_VALID
+    housing = HousingImu(10_000)
+    thinned = [item for block in np.array_split(samples, 77) for item in housing.add(block)]
+    assert [stamp // IMU_PERIOD_NS for stamp, _ in thinned] == list(range(1, 200))
+    assert np.array([sample[2] for _, sample in thinned[10:]]) == pytest.approx(9.81, abs=0.03)

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from flywheel_bringup.graph import Simulation
+from flywheel_bringup.simulation import Simulation
 from flywheel_control.network import SHIPPED_MODELS
 from flywheel_sim import trace
 from flywheel_sim.offline import simulate
@@ -36,7 +36,7 @@ def read_until_driving(process):
 
 
 def named(processes, name):
-    (process,) = (each for each in processes if name in " ".join(each.cmdline()))
+    (process,) = (each for each in processes if name in " ".join(each.cmdline()[:3]))
     return process
 
 

@@ -18,6 +18,8 @@
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-ruamel.yaml</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
+  <exec_depend>python3-serial</exec_depend>
+  <exec_depend>python3-setproctitle</exec_depend>
 
   <export>
     <build_type>ament_python</build_type>

@@ -1,7 +1,7 @@
 from setuptools import find_packages, setup
 
 PACKAGE = "flywheel_control"
-NODES = ["imu_ingest", "mode_classifier", "gain_scheduler", "bearing_controller"]
+NODES = ["imu_ingest", "mode_classifier", "gain_scheduler", "bearing_controller", "bench_driver", "imu_driver"]
 
 setup(
     name=PACKAGE,

@@ -1,13 +1,35 @@
-"""Turns a graph into actions for `ros2 launch`."""
+"""What the launch files share: common arguments, and a graph as actions for `ros2 launch`."""
 
-from launch.actions import Shutdown
+from launch.actions import DeclareLaunchArgument, Shutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from flywheel_bringup.graph import Graph, environment
 
 
-def launch_actions(graph: Graph, log_level: str, ends_with: str) -> list[Node]:
+def common_arguments(default_namespace: str) -> list[DeclareLaunchArgument]:
+    return [
+        DeclareLaunchArgument("rig", default_value="reference", description="A shipped rig's name, or a rig file."),
+        DeclareLaunchArgument(
+            "models", default_value="", description="A folder from `flywheel train`. Empty for the shipped models."
+        ),
+        DeclareLaunchArgument(
+            "namespace",
+            default_value="",
+            description=f"Empty for {default_namespace}, or {default_namespace}_2 and so on while that is in use.",
+        ),
+        DeclareLaunchArgument(
+            "log_level",
+            default_value="info",
+            choices=["debug", "info", "warn", "error"],
+            description="The least severe messages to show.",
+        ),
+    ]
+
+
+def launch_actions(
+    graph: Graph, log_level: str, *, ends_with: str | None = None, restart_pause: float | None = None
+) -> list[Node]:
     """The end of the node `ends_with` ends the launch. That of any other leaves the rest running."""
     return [
         Node(
@@ -19,9 +41,12 @@ def launch_actions(graph: Graph, log_level: str, ends_with: str) -> list[Node]:
             parameters=[
                 {name: ParameterValue(value, value_type=type(value)) for name, value in node.parameters.items()}
             ],
+            remappings=list(node.remappings.items()),
             ros_arguments=["--log-level", log_level],
-            additional_env=environment(),
+            additional_env=environment(graph.discovery),
             output="screen",
+            respawn=restart_pause is not None,
+            respawn_delay=restart_pause,
             on_exit=Shutdown(reason=f"{node.name} has ended") if node.name == ends_with else None,
         )
         for node in graph.nodes

@@ -23,19 +23,23 @@ class RunningGraph:
     def __enter__(self) -> Self:
         try:
             for node in self._graph.nodes:
-                # In a session of its own, a node hears Ctrl-C only from us, and never half-way through its imports.
-                self.processes[node.name] = subprocess.Popen(
-                    node.command(self._graph.namespace),
-                    env=os.environ | environment(),
-                    stdin=subprocess.DEVNULL,
-                    stdout=sys.stderr,
-                    start_new_session=True,
-                    preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
-                )
+                self.start(node.name)
         except BaseException:
             self.__exit__()
             raise
         return self
+
+    def start(self, name: str) -> None:
+        (node,) = (node for node in self._graph.nodes if node.name == name)
+        # In a session of its own, a node hears Ctrl-C only from us, and never half-way through its imports.
+        self.processes[name] = subprocess.Popen(
+            node.command(self._graph.namespace),
+            env=os.environ | environment(self._graph.discovery),
+            stdin=subprocess.DEVNULL,
+            stdout=sys.stderr,
+            start_new_session=True,
+            preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
+        )
 
     def exit_statuses(self) -> dict[str, int]:
         """Of the nodes that have ended."""
@@ -45,6 +49,7 @@ class RunningGraph:
         handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM)}
         for process in self.processes.values():
             process.terminate()
+            process.send_signal(signal.SIGCONT)
         deadline = time.monotonic() + _GRACE_TIME
         for process in self.processes.values():
             try:

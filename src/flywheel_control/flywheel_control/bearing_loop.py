@@ -1,65 +1,44 @@
-"""The bearing loop's process. It uses no ROS, so the rotor stays up whatever happens to the nodes."""
+"""Starts the bearing loop on an address. It closes stderr once it is answering frames."""
 
-import argparse
+import contextlib
 import os
-import select
-import signal
+import socket
 import sys
-import threading
-from pathlib import Path
+import time
 
-import numpy as np
-
-from flywheel_control.compiled import new_record
 from flywheel_control.config import InputError
-from flywheel_control.controller import SAMPLE, new_controller
-from flywheel_control.link_server import serve
-from flywheel_control.loop_memory import HEADER, LoopMemory
-from flywheel_control.rig import load_rig
-from flywheel_control.udp import Address, open_link
-
-_POLL_TIME = 0.05  # s
+from flywheel_control.controller import new_controller
+from flywheel_control.loop_memory import LoopMemory
+from flywheel_control.loop_options import LoopOptions
+from flywheel_control.loop_process import POLL_TIME, LoopProcess, warm_up
+from flywheel_control.udp import open_link
 
 
-def run(rig_file: Path, listen: Address, peer: Address, owner_pid: int, cpu: int) -> None:
-    owner = os.pidfd_open(owner_pid)
-    rig = load_rig(rig_file)
-    controller = new_controller(rig)
-    serve(-1, controller, new_record(HEADER, stop=True), np.zeros(1, SAMPLE))  # compiles before any frame can queue
-    with open_link(listen, peer, _POLL_TIME) as link:
-        memory = LoopMemory.create(listen, peer, rig.fingerprint)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: setattr(memory.header, "stop", True))
-        if cpu >= 0:
-            os.sched_setaffinity(0, {cpu})
-        server = threading.Thread(target=serve, args=(link.fileno(), controller, memory.header, memory.ring))
-        server.start()
-        while server.is_alive():
-            if select.select([owner], [], [], _POLL_TIME)[0]:
-                memory.header.stop = True
-        memory.remove()
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rig", type=Path, required=True)
-    parser.add_argument("--listen", required=True, metavar="HOST:PORT")
-    parser.add_argument("--peer", required=True, metavar="HOST:PORT")
-    parser.add_argument("--ends-with", type=int, required=True, metavar="PID", help="the process that runs the graph")
-    parser.add_argument("--cpu", type=int, default=-1)
-    arguments = parser.parse_args()
+def run(options: LoopOptions) -> None:
+    link = open_link(options.listen, options.peer, POLL_TIME)
+    memory = LoopMemory.create(options.listen, options.peer, options.rig.fingerprint)
+    process = LoopProcess(options, link.fileno(), memory)
+    standby = process.start_standby() if options.owner_pid is None else None
+    controller = new_controller(options.rig)
+    controller.stopping = memory.controller.stopping
+    memory.header.controller = controller
+    warm_up()
+    while standby and standby.poll() is None and not memory.header.standby_pid:
+        time.sleep(0.01)
+    with contextlib.suppress(OSError):
+        while True:
+            link.recv(1, socket.MSG_DONTWAIT)  # what queued up meanwhile is stale
+    process.start_serving()
     try:
-        run(
-            arguments.rig,
-            Address.parse(arguments.listen),
-            Address.parse(arguments.peer),
-            arguments.ends_with,
-            arguments.cpu,
-        )
-    except InputError as error:
-        print(error, file=sys.stderr)
-        sys.exit(2)
+        os.write(sys.stderr.fileno(), b"\n")
+    except BrokenPipeError:  # whoever started the loop gave up on it, so nobody would ever stop it
+        process.stop()
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+    process.run()
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        run(LoopOptions.from_command_line())
+    except InputError as error:
+        sys.exit(str(error))

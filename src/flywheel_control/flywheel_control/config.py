@@ -76,6 +76,16 @@ def load(path: Path, model: type[DocumentType]) -> DocumentType:
         raise InputError("\n".join(f"{path}: {_describe(problem)}" for problem in problems)) from None
 
 
+def save(path: Path, document: Document, comment: str) -> None:
+    """A file that was there stays whole until the new one is."""
+    writer = YAML()
+    unfinished = path.with_name(f".{path.name}.unfinished")
+    with unfinished.open("w", encoding="utf-8") as file:
+        file.write(f"# {comment}\n")
+        writer.dump(document.model_dump(mode="json", exclude_none=True), file)
+    unfinished.replace(path)
+
+
 def _describe(problem: ErrorDetails) -> str:
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]).lstrip(".")
     found = reprlib.repr(problem["input"])

@@ -1,40 +1,74 @@
 """One sensor frame in, one command out. The live loop, the topics loop and the offline simulator all call `answer`."""
 
-import math
-
-from flywheel_control import command_hold, frame_order, gain_guard, law, link, supervisor
-from flywheel_control.compiled import Array, Record, all_finite, compiled, new_record, record_type
+from flywheel_control import (
+    coil_check,
+    command_hold,
+    displacement_check,
+    excitation,
+    faults,
+    frame_order,
+    gain_guard,
+    law,
+    link,
+    speed_check,
+    supervisor,
+)
+from flywheel_control.compiled import Array, Record, compiled, copy_into, new_record, record_type
+from flywheel_control.faults import Fault
 from flywheel_control.gain_set import GAIN_SET, checked_gain_set
 from flywheel_control.rig import Rig
-from flywheel_control.supervisor import State
+from flywheel_control.speed_limits import OVERSPEED, permitted_speed
+from flywheel_control.supervisor import Request, Situation, State, is_down
+from flywheel_control.units import RPM
 
-# What the controller is asked. A request for gains is new when its serial number is, and waits for its bench time.
-MAILBOX = record_type(gains=("f8", law.GAINS_SHAPE), gains_serial="u8", gains_due_ns="u8", levitate="?")
+_TOUCHING = 0.9  # of the clearance
+_SLOW = 0.9  # of the landing speed
+_PERMIT_RETURNS = 0.97  # of the permitted speed
+
+# What the controller is asked. A request is new when its serial number is. Gains wait for their bench time.
+MAILBOX = record_type(
+    gains=("f8", law.GAINS_SHAPE), gains_serial="u8", gains_due_ns="u8", request="u1", request_serial="u8"
+)
 
 # What the controller saw and did in one sample.
 SAMPLE = record_type(
     gains=("f8", law.GAINS_SHAPE),
-    rejected_gains="u8",
-    lost_frames="u8",
-    held_frames="u8",
     frame=link.SENSOR_FRAME,
     command=link.COMMAND_FRAME,
+    speed="f4",  # as checked
+    latched_faults="u4",
     state="u1",
     fallback="?",
+    in_order="?",  # neither old nor repeated
+    held="?",  # answered with the recent mean
+    excited="?",
 )
 
 CONTROLLER = record_type(
+    # From the rig.
     law_parameters=law.LAW_PARAMETERS,
     gain_set=GAIN_SET,
     offset_limit="f8",
+    permitted_speed="f8",
+    overspeed="f8",
+    # The parts, in the order in which a frame passes them.
     order=frame_order.FRAME_ORDER,
+    speed_check=speed_check.SPEED_CHECK,
+    coil_check=coil_check.COIL_CHECK,
+    displacement_check=displacement_check.DISPLACEMENT_CHECK,
+    faults=faults.FAULTS,
     supervisor=supervisor.SUPERVISOR,
     guard=gain_guard.GUARD_STATE,
     law=law.LAW_STATE,
+    excitation=excitation.EXCITATION,
     hold=command_hold.COMMAND_HOLD,
-    speed="f8",
+    # Between samples.
+    stopping="?",  # set from outside, and never cleared
+    too_fast="?",
+    commanded=("f8", 5),
+    since_step="f8",
     gains_serial="u8",
-    held_frames="u8",
+    request_serial="u8",
 )
 
 
@@ -44,6 +78,11 @@ def new_controller(rig: Rig) -> Record:
         law_parameters=law.law_parameters(rig),
         gain_set=checked_gain_set(rig),
         offset_limit=rig.offset_limit_m,
+        permitted_speed=permitted_speed(rig),
+        overspeed=OVERSPEED * rig.motor.top_speed_rpm * RPM,
+        speed_check=speed_check.new_speed_check(rig),
+        coil_check=coil_check.new_coil_check(rig),
+        displacement_check=displacement_check.new_displacement_check(rig),
     )
 
 
@@ -51,21 +90,28 @@ def new_controller(rig: Rig) -> Record:
 def answer(controller: Record, mailbox: Record, sample: Record, overtaken: bool) -> None:
     """Fill in the rest of a sample from its frame. `overtaken` says that a newer frame is already waiting."""
     frame, command, period = sample.frame, sample.command, controller.law_parameters.period
-    usable = not overtaken and all_finite(frame.displacement)
-    dt = frame_order.elapsed(controller.order, frame, period) if usable else 0.0
-    if dt > 0:
-        _control(controller, mailbox, frame, dt, command.current)
-        command_hold.remember(controller.hold, command.current, period)
+    dt = frame_order.elapsed(controller.order, controller.faults, frame, period)
+    sample.in_order = dt > 0
+    if sample.in_order:
+        _check_machine(controller, frame, dt)
+    if overtaken or not sample.in_order:
+        faults.count(controller.faults, Fault.LATE_FRAME, 1)
+        sample.held = True
     else:
-        controller.held_frames += 1
-        command_hold.recent_mean(controller.hold, period, command.current)
+        floating = controller.supervisor.progress == 1
+        check, since_step = controller.displacement_check, controller.since_step
+        sample.held = not displacement_check.is_usable(check, controller.faults, frame, floating, dt, since_step)
 
-    command.magic, command.sequence, command.flag_bits = link.COMMAND_MAGIC, frame.sequence, 0
-    if controller.supervisor.state != State.LANDED:
-        command.flag_bits |= link.ENABLE_AMPLIFIERS
-    if controller.supervisor.spin_permit:
-        command.flag_bits |= link.SPIN_PERMIT
-    _describe(controller, sample)
+    sample.excited = False
+    if sample.held:
+        command_hold.recent_mean(controller.hold, period, command.current)
+    else:
+        dt, controller.since_step = controller.since_step, 0.0
+        _supervise(controller, mailbox, dt)
+        _schedule(controller, mailbox, frame, dt)
+        _control(controller, sample, dt)
+        command_hold.remember(controller.hold, command.current, period)
+    _complete(controller, sample)
 
 
 @compiled
@@ -75,36 +121,97 @@ def answer_block(controller: Record, mailbox: Record, samples: Array) -> None:
 
 
 @compiled
-def _control(controller: Record, mailbox: Record, frame: Record, dt: float, current: Array) -> None:
-    if math.isfinite(frame.speed):
-        controller.speed = frame.speed
-    if mailbox.gains_serial != controller.gains_serial and frame.time_ns >= mailbox.gains_due_ns:
-        controller.gains_serial = mailbox.gains_serial
-        gain_guard.request(controller.guard, controller.gain_set, mailbox.gains, controller.speed)
-    gain_guard.step(controller.guard, controller.gain_set, controller.speed, dt)
-
-    was_landed = controller.supervisor.state == State.LANDED
-    centred = link.offset(frame.displacement) < controller.offset_limit
-    supervisor.step(controller.supervisor, mailbox.levitate, centred, dt)
-    if controller.supervisor.state == State.LANDED:
-        for channel in range(5):
-            current[channel] = 0.0
-        return
-    if was_landed:
-        law.start(controller.law, controller.law_parameters, frame.displacement)
+def _check_machine(controller: Record, frame: Record, dt: float) -> None:
+    controller.since_step += dt
     controller.law.has_position &= controller.order.continuous
-    centring = supervisor.centring(controller.supervisor)
-    gains = controller.guard.gains
-    law.step(controller.law, controller.law_parameters, frame.displacement, centring, gains, dt, current)
+    braking, enabled = not controller.supervisor.spin_permit, not is_down(controller.supervisor.state)
+    speed_check.step(controller.speed_check, controller.faults, frame, controller.order.continuous, braking, dt)
+    coil_check.step(controller.coil_check, controller.faults, frame, controller.commanded, enabled, dt)
+    speed = controller.speed_check.speed
+    faults.watch(controller.faults, Fault.OVERSPEED, speed > controller.overspeed, dt)
+    controller.too_fast = speed > controller.permitted_speed * (_PERMIT_RETURNS if controller.too_fast else 1.0)
 
 
 @compiled
-def _describe(controller: Record, sample: Record) -> None:
+def _supervise(controller: Record, mailbox: Record, dt: float) -> None:
+    machine, parameters, displacement = (
+        controller.supervisor,
+        controller.law_parameters,
+        controller.displacement_check.displacement,
+    )
+    touching = machine.progress == 1 and law.share_of_clearance(parameters, displacement) > _TOUCHING
+    faults.watch(controller.faults, Fault.TOUCHDOWN, touching, dt)
+
+    request = int(Request.NONE.value)
+    if mailbox.request_serial != controller.request_serial:
+        controller.request_serial, request = mailbox.request_serial, int(mailbox.request)
+    if request == Request.RESET_FAULT:
+        faults.reset(controller.faults)
+
+    speed, before = controller.speed_check, machine.state
+    situation = Situation(
+        request=request,
+        stopping=controller.stopping,
+        faulted=controller.faults.latched != 0,
+        # On the speed signal's word alone, a rotor is not lifted either.
+        spinning=speed.speed > speed.landing_speed and (speed.turning or not is_down(before)),
+        slow=speed.speed < _SLOW * speed.landing_speed,
+        too_fast=controller.too_fast,
+        centred=link.offset(displacement) < controller.offset_limit,
+    )
+    was_floating = machine.progress == 1
+    supervisor.step(machine, situation, dt)
+    if is_down(before) and not is_down(machine.state):
+        law.start(controller.law, parameters, displacement)
+    elif was_floating and machine.state == State.LANDING:
+        law.aim_at_backup_bearings(controller.law, parameters)
+
+
+@compiled
+def _schedule(controller: Record, mailbox: Record, frame: Record, dt: float) -> None:
+    guard, speed = controller.guard, controller.speed_check.speed
+    if mailbox.gains_serial != controller.gains_serial and frame.time_ns >= mailbox.gains_due_ns:
+        controller.gains_serial = mailbox.gains_serial
+        if not gain_guard.request(guard, controller.gain_set, mailbox.gains, speed):
+            faults.count(controller.faults, Fault.REJECTED_GAINS, 1)
+    # A rotor in trouble needs the stiff gains, and a measurement needs steady ones.
+    if controller.faults.latched or controller.excitation.samples_left > 0:
+        guard.time_left = 0.0
+    gain_guard.step(guard, controller.gain_set, speed, dt)
+
+
+@compiled
+def _control(controller: Record, sample: Record, dt: float) -> None:
+    state, parameters, current = controller.supervisor.state, controller.law_parameters, sample.command.current
+    displacement = controller.displacement_check.displacement
+    if not is_down(state):
+        centring = supervisor.centring(controller.supervisor)
+        law.step(controller.law, parameters, displacement, centring, controller.guard.gains, dt, current)
+    if controller.excitation.samples_left > 0:
+        sample.excited = state == State.LEVITATING and link.offset(displacement) < controller.offset_limit
+        if sample.excited:
+            excitation.add(controller.excitation, sample.frame.sequence, parameters.max_current, current)
+        else:
+            controller.excitation.samples_left = 0
+    if is_down(state):
+        for channel in range(5):
+            current[channel] = 0.0
+
+
+@compiled
+def _complete(controller: Record, sample: Record) -> None:
+    command, machine = sample.command, controller.supervisor
+    command.magic, command.sequence, command.flag_bits = link.COMMAND_MAGIC, sample.frame.sequence, 0
+    if not is_down(machine.state):
+        command.flag_bits |= link.ENABLE_AMPLIFIERS
+    if machine.spin_permit and not (controller.stopping or controller.faults.latched):
+        command.flag_bits |= link.SPIN_PERMIT
+    copy_into(controller.commanded, command.current)
     for group in range(3):
-        for term in range(2):
-            sample.gains[group, term] = controller.guard.gains[group, term]
-    sample.state = controller.supervisor.state
+        copy_into(sample.gains[group], controller.guard.gains[group])
+    sample.state, sample.speed, sample.latched_faults = (
+        machine.state,
+        controller.speed_check.speed,
+        controller.faults.latched,
+    )
     sample.fallback = controller.guard.time_left == 0
-    sample.rejected_gains = controller.guard.rejected
-    sample.lost_frames = controller.order.lost
-    sample.held_frames = controller.held_frames

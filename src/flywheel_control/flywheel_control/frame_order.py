@@ -3,10 +3,10 @@
 import numpy as np
 
 from flywheel_control.compiled import Record, clamp, compiled, record_type
-from flywheel_control.link import sequence_step
+from flywheel_control.faults import Fault, count
+from flywheel_control.link import COMMAND_TIMEOUT, sequence_step
 
 RESTART_FRAMES = 4  # in order among themselves, with no fresh frame between them
-LONGEST_STEP = 0.02  # s; by then the bench has switched off, and a wild time must not expire every timeout at once
 
 FRAME_ORDER = record_type(
     started="?",
@@ -15,25 +15,26 @@ FRAME_ORDER = record_type(
     time_ns="u8",
     stray_sequence="u4",
     stray_frames="i8",
-    lost="u8",
 )
 
 
 @compiled
-def elapsed(order: Record, frame: Record, period: float) -> float:
+def elapsed(order: Record, faults: Record, frame: Record, period: float) -> float:
     """The bench time (s) since the last fresh frame, or 0 if this one is not fresh."""
     ahead = sequence_step(order.sequence, frame.sequence)
     if order.started and ahead > 0 and frame.time_ns > order.time_ns:
         dt = float(np.uint64(frame.time_ns - order.time_ns)) * 1e-9
-        order.continuous = dt <= LONGEST_STEP
-        order.lost += ahead - 1
-        dt = clamp(dt, period / 2, LONGEST_STEP)
+        order.continuous = dt <= COMMAND_TIMEOUT
+        if ahead * period < 2 * dt:  # otherwise it is the sequence number that is wrong
+            count(faults, Fault.LOST_FRAME, ahead - 1)
+        dt = clamp(dt, period / 2, COMMAND_TIMEOUT)  # one wild time must not run out every timeout at once
     else:
         in_order = 0 < sequence_step(order.stray_sequence, frame.sequence) <= RESTART_FRAMES
         order.stray_frames = order.stray_frames + 1 if in_order else 1
         order.stray_sequence = frame.sequence
         if order.started and order.stray_frames < RESTART_FRAMES:
             return 0.0
+        count(faults, Fault.BENCH_RESTART, order.started)
         order.continuous = False
         dt = period
     order.started, order.stray_frames = True, 0

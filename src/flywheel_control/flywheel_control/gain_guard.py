@@ -18,19 +18,23 @@ GUARD_STATE = record_type(
     gains=("f8", GAINS_SHAPE),  # in force
     requested=("f8", GAINS_SHAPE),
     time_left="f8",  # of the request
-    rejected="u8",
 )
 
 
 @compiled
-def request(guard: Record, gain_set: Record, gains: Array, speed: float) -> None:
-    """Take a request as a whole, or count it and leave the previous one to run out."""
-    if all_finite(gains) and distance_from_set(gain_set, speed_band(gain_set, speed), gains) <= TRIM_LIMIT:
-        for group in range(3):
-            guard.requested[group, P], guard.requested[group, D] = gains[group, P], gains[group, D]
-        guard.time_left = REQUEST_LIFETIME
-    else:
-        guard.rejected += 1
+def is_acceptable(gain_set: Record, gains: Array, speed: float) -> bool:
+    return all_finite(gains) and distance_from_set(gain_set, speed_band(gain_set, speed), gains) <= TRIM_LIMIT
+
+
+@compiled
+def request(guard: Record, gain_set: Record, gains: Array, speed: float) -> bool:
+    """Take a request as a whole, or refuse it and leave the previous one to run out."""
+    if not is_acceptable(gain_set, gains, speed):
+        return False
+    for group in range(3):
+        guard.requested[group, P], guard.requested[group, D] = gains[group, P], gains[group, D]
+    guard.time_left = REQUEST_LIFETIME
+    return True
 
 
 @compiled

@@ -16,6 +16,9 @@ IMU_PERIOD = IMU_PERIOD_NS / NS_PER_S
 # A longer silence, or a step back in time as from a looping bag, starts the stream afresh.
 LONGEST_GAP_NS = 250_000_000
 
+FROZEN_SAMPLES = 20  # exactly alike in a row, which noise never allows a working sensor
+_LARGEST = np.repeat([500.0, 100.0], 3)  # beyond any IMU's range
+
 
 class Resampler:
     """Puts samples on the multiples of IMU_PERIOD_NS, by linear interpolation. Bad ones are dropped and counted."""
@@ -26,8 +29,8 @@ class Resampler:
 
     def add(self, stamp_ns: int, sample: Array) -> list[tuple[int, Array]]:
         """The even samples that this raw one completes."""
-        if not np.isfinite(sample).all():
-            return self._drop("not finite")
+        if not (np.abs(sample) < _LARGEST).all():
+            return self._drop("not finite or out of range")
         if stamp_ns == 0:
             return self._drop("without a stamp")
         if self._last is not None and -LONGEST_GAP_NS <= stamp_ns - self._last[0] <= 0:

@@ -23,11 +23,14 @@ INTEGRAL_RATIO = 3.0
 # Of the sample rate. A lower corner saves little noise for the stiffness that its lag costs.
 DERIVATIVE_CORNER = 0.3
 
+_LANDING_REACH = 1.005  # of the clearance: just into contact
+
 LAW_PARAMETERS = record_type(
     channels_from_axes=("f8", (5, 5)),
     axes_from_channels=("f8", (5, 5)),
     kx=("f8", 5),
     ki=("f8", 5),
+    clearance=("f8", 5),
     max_current="f8",
     max_integral=("f8", 5),
     derivative_corner="f8",  # rad/s
@@ -61,6 +64,7 @@ def law_parameters(rig: Rig) -> Record:
         axes_from_channels=np.linalg.inv(geometry),
         kx=[bearing.kx for bearing in rig.bearings],
         ki=ki,
+        clearance=[bearing.clearance_m for bearing in rig.bearings],
         # Rounded down, so that a command stays within the limit as a 32-bit float.
         max_current=np.nextafter(np.float32(rig.amplifier.max_current_a), np.float32(0)),
         max_integral=np.abs(geometry.T) @ ki * rig.amplifier.max_current_a,
@@ -76,6 +80,23 @@ def start(law: Record, parameters: Record, displacement: Array) -> None:
         law.origin[axis] = _axis_position(parameters, displacement, axis)
         law.rate[axis] = law.integral[axis] = law.error[axis] = law.excess[axis] = 0.0
     law.has_position = False
+
+
+@compiled
+def aim_at_backup_bearings(law: Record, parameters: Record) -> None:
+    """Put the origin where the present load presses the rotor, so that it will lie still once the currents are off."""
+    load_x, load_y, load_z = -law.integral[0], -law.integral[1], -law.integral[2]
+    direction = math.atan2(load_y, load_x)
+    radius = _LANDING_REACH * parameters.clearance[0]
+    law.origin[0], law.origin[1] = radius * math.cos(direction), radius * math.sin(direction)
+    law.origin[2] = math.copysign(_LANDING_REACH * parameters.clearance[4], load_z)
+    law.origin[3] = law.origin[4] = 0.0
+
+
+@compiled
+def share_of_clearance(parameters: Record, displacement: Array) -> float:
+    radial = math.sqrt(max(displacement[0] ** 2 + displacement[1] ** 2, displacement[2] ** 2 + displacement[3] ** 2))
+    return max(radial / parameters.clearance[0], abs(displacement[4]) / parameters.clearance[4])
 
 
 @compiled

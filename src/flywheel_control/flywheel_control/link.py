@@ -34,6 +34,7 @@ SENSOR_BYTES = SENSOR_FRAME.itemsize
 COMMAND_BYTES = COMMAND_FRAME.itemsize
 
 HOLD_WINDOW = 1e-3  # s of commands, whose mean stands in for a missing one
+COMMAND_TIMEOUT = 0.02  # s without a command, after which a bench switches off and brakes
 
 
 @compiled

@@ -5,22 +5,32 @@ import numpy as np
 from flywheel_control import link, udp
 from flywheel_control.compiled import Array, Record, compiled
 from flywheel_control.controller import MAILBOX, answer
+from flywheel_control.faults import Fault, count
 from flywheel_control.loop_memory import collect, fence
+from flywheel_control.real_time import hold_until_thread_ends
 
 
 @compiled
-def serve(descriptor: int, controller: Record, header: Record, ring: Array) -> None:
-    """Answer frames until `header.stop`."""
+def serve(descriptor: int, header: Record, ring: Array, pid: int) -> None:
+    """Wait until no other thread is serving, then answer frames until `header.quit`."""
     frame, waiting = np.zeros(1, link.SENSOR_FRAME), np.zeros(1, link.SENSOR_FRAME)
     command, mailboxes = np.zeros(1, link.COMMAND_FRAME), np.zeros(2, MAILBOX)
-    is_waiting = False
-    while not header.stop:
+    controller, is_waiting = header.controller, False
+    hold_until_thread_ends(header.serving)
+    if header.quit:
+        return
+    count(controller.faults, Fault.LOOP_RESTART, header.loop_pid != 0)
+    header.loop_pid = pid
+    # Until the mailbox has been read whole, nothing in it is new.
+    mailboxes[0].gains_serial, mailboxes[0].request_serial = controller.gains_serial, controller.request_serial
+
+    while not header.quit:
         if is_waiting:
             frame[0] = waiting[0]
-        elif not _receive_frame(descriptor, frame, True):
+        elif not _receive_frame(descriptor, frame, controller.faults, True):
             fence()
             continue
-        is_waiting = _receive_frame(descriptor, waiting, False)
+        is_waiting = _receive_frame(descriptor, waiting, controller.faults, False)
         overtaken = is_waiting and link.sequence_step(frame[0].sequence, waiting[0].sequence) > 0
 
         collect(header, mailboxes)
@@ -35,5 +45,8 @@ def serve(descriptor: int, controller: Record, header: Record, ring: Array) -> N
 
 
 @compiled
-def _receive_frame(descriptor: int, frame: Array, wait: bool) -> bool:
-    return udp.receive(descriptor, frame, wait) == link.SENSOR_BYTES and frame[0].magic == link.SENSOR_MAGIC
+def _receive_frame(descriptor: int, frame: Array, faults: Record, wait: bool) -> bool:
+    length = udp.receive(descriptor, frame, wait)
+    is_frame = length == link.SENSOR_BYTES and frame[0].magic == link.SENSOR_MAGIC
+    count(faults, Fault.MALFORMED_FRAME, length >= 0 and not is_frame)
+    return is_frame

@@ -9,6 +9,7 @@ import hashlib
 import mmap
 import os
 import tempfile
+import time
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,7 +19,8 @@ from numba.extending import intrinsic
 
 from flywheel_control.compiled import Array, Record, compiled, record_type
 from flywheel_control.config import InputError
-from flywheel_control.controller import MAILBOX, SAMPLE
+from flywheel_control.controller import CONTROLLER, MAILBOX, SAMPLE
+from flywheel_control.real_time import init_robust_mutex
 from flywheel_control.udp import Address
 
 RING_SAMPLES = 1 << 16
@@ -27,10 +29,18 @@ HEADER = record_type(
     layout="S16",
     rig_fingerprint="S16",
     peer="S24",
+    serving=("u8", 8),  # a robust mutex, held by the thread that answers frames
+    loop_pid="i8",  # 0 until the loop is ready
+    standby_pid="i8",
+    rights_known="?",
+    real_time="?",
+    memory_locked="?",
+    black_box_failing="?",
+    quit="?",
     written="i8",  # samples, since the loop started
     mailbox_version="u8",  # odd while the mailbox is being written
     mailbox=MAILBOX,
-    stop="?",
+    controller=CONTROLLER,  # here, so that the standby carries on from the very sample at which the loop died
 )
 
 _LAYOUT = hashlib.sha256(repr((HEADER, SAMPLE, RING_SAMPLES)).encode()).hexdigest()[:16].encode()
@@ -46,7 +56,7 @@ def private_folder() -> Path:
     return folder
 
 
-def try_lock(file: IO[Any], kind: int = fcntl.LOCK_EX) -> bool:
+def _try_lock(file: IO[Any], kind: int) -> bool:
     try:
         fcntl.flock(file, kind | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -54,17 +64,27 @@ def try_lock(file: IO[Any], kind: int = fcntl.LOCK_EX) -> bool:
     return True
 
 
+def claim(name: str) -> IO[str] | None:
+    """A lock that lasts until it is closed or the process ends. None if another process has it."""
+    lock = (private_folder() / f"{name}.lock".replace("/", "-")).open("w")
+    if _try_lock(lock, fcntl.LOCK_EX):
+        return lock
+    lock.close()
+    return None
+
+
 def _path(listen: Address) -> Path:
-    return private_folder() / f"loop-{listen.host}-{listen.port}"
+    return private_folder() / f"loop-{listen}"
 
 
 class LoopMemory:
-    def __init__(self, file: IO[bytes], path: Path) -> None:
-        self._file, self._path = file, path
-        memory = mmap.mmap(file.fileno(), _SIZE)
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file = file
+        memory = mmap.mmap(file.fileno(), _SIZE, mmap.MAP_SHARED | mmap.MAP_POPULATE)
         self.header: Record = np.frombuffer(memory, HEADER, 1).view(np.recarray)[0]
+        self.controller: Record = self.header.controller
         self.ring = np.frombuffer(memory, SAMPLE, RING_SAMPLES, HEADER.itemsize)
-        self._read = 0
+        self._read = self.written
 
     @classmethod
     def create(cls, listen: Address, peer: Address, rig_fingerprint: str) -> "LoopMemory":
@@ -72,46 +92,61 @@ class LoopMemory:
         file = tempfile.NamedTemporaryFile(dir=private_folder(), delete=False)  # noqa: SIM115
         fcntl.flock(file, fcntl.LOCK_EX)
         os.posix_fallocate(file.fileno(), 0, _SIZE)
-        memory = cls(file, _path(listen))
-        memory.ring.view(np.uint8).fill(0)  # no page faults later
+        memory = cls(file)
         memory.header.layout, memory.header.rig_fingerprint, memory.header.peer = _LAYOUT, rig_fingerprint, str(peer)
-        Path(file.name).replace(memory._path)
+        init_robust_mutex(memory.header.serving)
+        Path(file.name).replace(_path(listen))
         return memory
 
     @classmethod
     def attach(cls, listen: Address) -> "LoopMemory | None":
         """The memory of the living loop on that address, if there is one. Reading starts with its next sample."""
-        path = _path(listen)
         try:
-            file = path.open("r+b")
+            file = _path(listen).open("r+b")
         except FileNotFoundError:
             return None
-        if try_lock(file, fcntl.LOCK_SH):
+        if _try_lock(file, fcntl.LOCK_SH):
             file.close()
             return None
         if file.read(len(_LAYOUT)) != _LAYOUT:
             file.close()
             raise InputError(f"the loop on {listen} belongs to another version of this software; stop it with that one")
-        memory = cls(file, path)
-        memory._read = int(memory.header.written)
+        memory = cls(file)
+        while not memory.header.loop_pid:
+            if not memory.loop_is_alive():
+                return None
+            time.sleep(0.01)
         return memory
 
-    def loop_is_alive(self) -> bool:
-        return not try_lock(self._file, fcntl.LOCK_SH)
+    @staticmethod
+    def remove(listen: Address) -> None:
+        _path(listen).unlink(missing_ok=True)
 
-    def remove(self) -> None:
-        self._path.unlink(missing_ok=True)
+    def check_serves(self, rig_fingerprint: str, peer: Address) -> None:
+        if self.header.rig_fingerprint.decode() != rig_fingerprint:
+            raise InputError(
+                "the loop on that address is running another rig; give the same rig file, or stop it first"
+            )
+        if self.header.peer.decode() != str(peer):
+            raise InputError(f"the loop on that address is serving the peer {self.header.peer.decode()}, not {peer}")
+
+    def loop_is_alive(self) -> bool:
+        return not _try_lock(self.file, fcntl.LOCK_SH)
+
+    @property
+    def written(self) -> int:
+        return _written(self.header)
 
     def new_samples(self) -> Array:
         """A copy of the samples since the last call. A reader that falls a whole ring behind loses the oldest."""
-        first, self._read = self._read, _written(self.header)
+        first, self._read = self._read, self.written
         return self.samples(first, self._read)
 
     def samples(self, first: int, end: int) -> Array:
         """Those from `first` up to `end` that the ring still holds."""
         first = max(first, end - RING_SAMPLES, 0)
         samples = self.ring.take(np.arange(first, end) % RING_SAMPLES)
-        return samples[max(_written(self.header) + 1 - RING_SAMPLES - first, 0) :]
+        return samples[max(self.written + 1 - RING_SAMPLES - first, 0) :]
 
 
 def _fence(typing_context: Any) -> Any:

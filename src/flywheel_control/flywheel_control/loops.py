@@ -1,82 +1,111 @@
 """The two ways in which bearing_controller closes the loop. Both take a mailbox and give back samples."""
 
-import os
 import subprocess
-import sys
-import time
-from pathlib import Path
 
 import numpy as np
 
 from flywheel_control.compiled import Array, Record, new_record
 from flywheel_control.config import InputError
 from flywheel_control.controller import MAILBOX, SAMPLE, answer_block, new_controller
-from flywheel_control.loop_memory import LoopMemory, post
+from flywheel_control.loop_memory import LoopMemory, claim, post
+from flywheel_control.loop_options import LoopOptions
 from flywheel_control.rig import Rig
-from flywheel_control.udp import Address
+from flywheel_control.supervisor import Request
 
 
-class TopicsLoop:
+class Loop:
+    mailbox: Record
+    controller: Record  # to read
+
+    def ask(self, request: Request) -> None:
+        self.mailbox.request, self.mailbox.request_serial = request, self.mailbox.request_serial + np.uint64(1)
+        self._post()
+
+    def ask_for_gains(self, gains: Array, due_ns: int = 0) -> None:
+        self.mailbox.gains, self.mailbox.gains_due_ns = gains, due_ns
+        self.mailbox.gains_serial += np.uint64(1)
+        self._post()
+
+    def new_samples(self) -> Array:
+        raise NotImplementedError
+
+    def _post(self) -> None:
+        """Make the mailbox's contents known to the controller."""
+
+
+class TopicsLoop(Loop):
     """The controller inside the node, for frames that arrive on a topic."""
 
     def __init__(self, rig: Rig) -> None:
-        self.mailbox: Record = new_record(MAILBOX)
-        self._controller = new_controller(rig)
+        self.mailbox, self.controller = new_record(MAILBOX), new_controller(rig)
         self._unread: list[Array] = []
         self.answer(np.zeros(0, SAMPLE)["frame"])  # compiles
 
     def answer(self, frames: Array) -> Array:
         samples = np.zeros(len(frames), SAMPLE)
         samples["frame"] = frames
-        answer_block(self._controller, self.mailbox, samples)
+        answer_block(self.controller, self.mailbox, samples)
         self._unread.append(samples)
         return samples
-
-    def post(self) -> None:
-        """The controller reads this very mailbox."""
 
     def new_samples(self) -> Array:
         unread, self._unread = self._unread, []
         return np.frombuffer(b"".join(samples.tobytes() for samples in unread), SAMPLE)
 
-    def close(self) -> None:
-        """It ends with the node."""
 
-
-class DirectLoop:
+class DirectLoop(Loop):
     """The bearing_loop process that owns an address: the one already there, or else a new one."""
 
-    def __init__(self, rig: Rig, rig_file: Path, listen: Address, peer: Address, cpu: int) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
-        self._memory = LoopMemory.attach(listen) or self._start(rig_file, listen, peer, cpu)
-        header = self._memory.header
-        if (header.rig_fingerprint.decode(), header.peer.decode()) != (rig.fingerprint, str(peer)):
-            raise InputError(f"a loop for another rig or peer is already running on {listen}")
-        self.mailbox: Record = new_record(MAILBOX, gains_serial=header.mailbox.gains_serial)
-
-    def _start(self, rig_file: Path, listen: Address, peer: Address, cpu: int) -> LoopMemory:
-        options = [f"--rig={rig_file}", f"--listen={listen}", f"--peer={peer}", f"--ends-with={os.getppid()}"]
-        self._process = subprocess.Popen(
-            [sys.executable, "-m", "flywheel_control.bearing_loop", *options, f"--cpu={cpu}"]
-        )
-        try:
-            while (memory := LoopMemory.attach(listen)) is None:
-                if self._process.poll() is not None:
-                    raise InputError(f"the bearing loop could not start on {listen}")
-                time.sleep(0.02)
-        except BaseException:
-            self._process.kill()
-            self._process.wait()
-            raise
-        return memory
-
-    def post(self) -> None:
-        post(self._memory.header, self.mailbox)
+    def __init__(self, options: LoopOptions) -> None:
+        self._options, self._mailbox_lock = options, claim(f"mailbox-{options.listen}")
+        if self._mailbox_lock is None:
+            raise InputError(f"another controller is already in charge of the loop on {options.listen}")
+        self._process: subprocess.Popen[str] | None = None
+        self._connect()
 
     def new_samples(self) -> Array:
-        return self._memory.new_samples()
+        return self.memory.new_samples()
+
+    def restart_if_dead(self) -> bool:
+        """For a loop that died together with its standby. The new one lifts only a rotor that is spinning."""
+        if self.memory.header.quit or self.memory.loop_is_alive():
+            return False
+        stopping = self.controller.stopping
+        self._connect()
+        self.controller.stopping |= stopping
+        return True
 
     def close(self) -> None:
-        self._memory.header.stop = True
-        if self._process:
+        """A simulator's loop ends here. A bench's goes on."""
+        if self._options.owner_pid is not None and self._process:
+            self.memory.header.quit = True
             self._process.wait()
+
+    def _connect(self) -> None:
+        self.memory = LoopMemory.attach(self._options.listen) or self._start()
+        self.memory.check_serves(self._options.rig.fingerprint, self._options.peer)
+        self.controller = self.memory.controller
+        self.mailbox = new_record(MAILBOX, **{name: self.memory.header.mailbox[name] for name in MAILBOX.names or ()})
+
+    def _start(self) -> LoopMemory:
+        on_bench = self._options.owner_pid is None
+        command = ["setsid", "--fork"] * on_bench + self._options.command("bearing_loop")
+        self._process = process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        )
+        assert process.stderr
+        try:
+            with process.stderr:
+                complaint = process.stderr.read().strip()
+        except KeyboardInterrupt:
+            process.kill()
+            process.wait()
+            raise
+        if on_bench:
+            process.wait()
+        if (memory := LoopMemory.attach(self._options.listen)) is None:
+            raise InputError(f"the bearing loop could not start: {complaint}")
+        return memory
+
+    def _post(self) -> None:
+        post(self.memory.header, self.mailbox)

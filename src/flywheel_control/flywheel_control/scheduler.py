@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from flywheel_control.compiled import Array
+from flywheel_control.imu import FROZEN_SAMPLES
 from flywheel_control.modes import Mode
 from flywheel_control.network import Network
 from flywheel_control.rig import Rig
@@ -25,6 +26,7 @@ class GainScheduler:
         self._path = models / SCHEDULER_FILE
         self._network = Network(self._path, "scheduler")
         self._window = Window(SCHEDULER_WINDOW, 6)
+        self._repeats = 0
 
     def mismatch(self, rig: Rig) -> str | None:
         """What to tell the user if the model was made for another rig, on which its gains must not be used."""
@@ -38,7 +40,9 @@ class GainScheduler:
     def add(self, stamp_ns: int, sample: Array, mode: int, speed: float) -> Array | None:
         """Take the next sample of the even stream, and give gains [group, term] once a period."""
         self._window.add(stamp_ns, sample)
-        if not is_due(stamp_ns, SCHEDULER_PERIOD_NS):
+        self._repeats = self._repeats + 1 if (self._window.samples[-1] == self._window.samples[-2]).all() else 0
+        # A frozen IMU would hide every bump, so without gains the loop is better off.
+        if not is_due(stamp_ns, SCHEDULER_PERIOD_NS) or self._repeats >= FROZEN_SAMPLES:
             return None
         return self.gains(self._window.samples[None], np.array([mode]), np.array([speed]))[0]
 

@@ -4,12 +4,17 @@ std_msgs/Header header
 uint8 LANDED=0
 uint8 LIFTING=1
 uint8 LEVITATING=2
+uint8 SPINNING_DOWN=3
+uint8 LANDING=4
+uint8 FAULT=5  # landed, with a fault that has to be reset
 
 uint8 state
 string state_name
 bool spin_permit
+string[] faults  # those that are latched
 
-float32 rotor_speed  # rad/s
+float32 rotor_speed  # rad/s, without sign, as checked against the rotor's angle
+float32 coil_heat    # of the hottest coil's I^2 t budget
 
 # Over the samples since the previous status.
 float32 offset        # m, the largest measured, sensor noise included
@@ -23,4 +28,5 @@ builtin_interfaces/Time gains_stamp  # of the newest request handed to the loop
 # Counts since the loop started.
 uint64 rejected_gains  # requests outside the checked set
 uint64 lost_frames     # gaps in the sequence
-uint64 held_frames     # old, repeated, overtaken or unusable: answered with the recent mean
+uint64 late_frames     # old, repeated or overtaken: answered with the recent mean
+uint64 other_faults    # passing or not; /diagnostics counts each kind

@@ -26,11 +26,14 @@ BENCH = record_type(
     housing_sensors=_HOUSING_SENSORS,
     period_ns="i8",
     displacement_noise="f8",
+    sensor_centre=("f8", 5),
     motor_torque="f8",
     target_speed="f8",
     time_ns="i8",
     sequence="u4",
+    drive_start_ns="i8",  # the bench time at which the drive's series begin
     motion=("f8", 9),
+    extra_force=("f8", 3),  # m/s², beside the drive's
     # The command in force.
     flag_bits="u4",
     command=("f8", 5),
@@ -43,6 +46,7 @@ def new_bench(rig: Rig, drive: Drive) -> Record:
         rotor=new_rotor(rig),
         period_ns=round(rig.period * NS_PER_S),
         displacement_noise=rig.displacement_sensor.noise_m,
+        sensor_centre=rig.displacement_sensor.centre_m,
         motor_torque=rig.motor.torque_n_m,
         target_speed=drive.rotor_speed,
     )
@@ -67,13 +71,14 @@ def sense(bench: Record, motion: Array, rng: np.random.Generator, frame: Record)
     frame.magic, frame.sequence, frame.time_ns = link.SENSOR_MAGIC, bench.sequence, bench.time_ns
     frame.flag_bits = link.AMPLIFIERS_ON if bench.flag_bits & link.ENABLE_AMPLIFIERS else 0
     for channel in range(5):
-        frame.displacement[channel] = rotor.sensed[channel] + bench.displacement_noise * rng.standard_normal()
+        noise = bench.displacement_noise * rng.standard_normal()
+        frame.displacement[channel] = rotor.sensed[channel] + bench.sensor_centre[channel] + noise
         frame.current[channel] = rotor.current[channel]
     frame.speed, frame.angle = rotor.speed, rotor.angle
     if not sensors.fitted:
         return
     frame.flag_bits |= link.HOUSING_MOTION_VALID
-    row, share = _place(len(motion), bench.time_ns * 1e-9 - sensors.latency)
+    row, share = _place(len(motion), (bench.time_ns - bench.drive_start_ns) * 1e-9 - sensors.latency)
     for axis in range(6):
         value = motion[row, axis] + share * (motion[row + 1, axis] - motion[row, axis])
         sensors.output[axis] = follow(sensors.output[axis], sensors.input[axis], value, sensors.lag[0], sensors.lag[1])
@@ -89,12 +94,14 @@ def sense(bench: Record, motion: Array, rng: np.random.Generator, frame: Record)
 def step(bench: Record, motion: Array, answer: Record) -> None:
     """Go on to the next sample under the command in force. The answer to this sample's frame applies from then on."""
     period = bench.period_ns * 1e-9
-    row, share = _place(len(motion), bench.time_ns * 1e-9 + period / 2)
+    row, share = _place(len(motion), (bench.time_ns - bench.drive_start_ns) * 1e-9 + period / 2)
     for axis in range(6):
         change = motion[row + 1, axis] - motion[row, axis]
         bench.motion[axis] = motion[row, axis] + share * change
         if axis >= 3:
-            bench.motion[axis + 3] = change / STEP
+            bench.motion[axis + 3] = change / STEP if 0 < share < 1 else 0.0
+        else:
+            bench.motion[axis] += bench.extra_force[axis]
 
     wanted_speed = bench.target_speed if bench.flag_bits & link.SPIN_PERMIT else 0.0
     torque = (wanted_speed - bench.rotor.speed) * bench.rotor.polar_inertia / period

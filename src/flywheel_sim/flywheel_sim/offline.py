@@ -8,6 +8,7 @@ from flywheel_control.compiled import Array, Record, compiled, new_record
 from flywheel_control.controller import MAILBOX, SAMPLE, answer, new_controller
 from flywheel_control.law import GAINS_SHAPE
 from flywheel_control.rig import Rig
+from flywheel_control.supervisor import Request
 from flywheel_control.units import NS_PER_S
 from flywheel_sim import bench as simulated_bench
 from flywheel_sim.drive import BENCH_STREAM, Drive
@@ -43,7 +44,7 @@ def simulate(rig: Rig, drive: Drive, schedule: Schedule | None = None, *, plant:
         drive.motion,
         drive.rng(BENCH_STREAM),
         new_controller(rig),
-        new_record(MAILBOX, levitate=True),
+        new_record(MAILBOX, request=Request.LEVITATE, request_serial=1),
         new_record(SAMPLE),
         schedule.stamps_ns.astype(np.int64) + TOPIC_DELAY_NS,
         np.array(schedule.gains, float),

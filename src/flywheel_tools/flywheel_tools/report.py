@@ -1,17 +1,28 @@
 """A report as one HTML file that needs nothing else."""
 
 import io
+import os
 from html import escape
 from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
 
+from flywheel_control.config import InputError
+
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem; color: #222 }
 th { text-align: left; padding-right: 2rem; font-weight: 600; vertical-align: top; white-space: nowrap }
 svg { max-width: 100%; height: auto; margin-top: 1.5rem }
 """
+
+
+def check_report_path(report: Path) -> None:
+    """Before the work, rather than after it."""
+    if report.suffix.lower() not in (".html", ".htm") or report.is_dir():
+        raise InputError(f"--report {report}: expected a file name that ends in .html")
+    if not os.access(report if report.exists() else report.parent, os.W_OK):
+        raise InputError(f"{report}: cannot write the report there; choose another place with --report")
 
 
 def write_report(path: Path, title: str, introduction: str, rows: dict[str, str], figures: list[Figure]) -> None:

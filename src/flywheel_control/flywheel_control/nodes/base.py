@@ -1,5 +1,6 @@
 """What all our nodes share: described parameters, diagnostics, quality of service, and a clean start and end."""
 
+import os
 import signal
 import sys
 import time
@@ -19,6 +20,7 @@ from flywheel_control.config import InputError
 from flywheel_control.network import SHIPPED_MODELS
 from flywheel_control.nodes.inputs import QUEUE_DEPTH, Inputs
 from flywheel_control.rig import Rig, load_rig
+from flywheel_control.udp import Address
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 _DIAGNOSTICS_PERIOD = 0.5  # s
@@ -58,9 +60,11 @@ class FlywheelNode(Node):
             raise InputError(f"the parameter '{name}' is required. {description}")
         return str(value)
 
-    def rig_setting(self) -> tuple[Rig, Path]:
-        path = Path(self.required_setting("rig", "Path of the rig file."))
-        return load_rig(path), path
+    def rig_setting(self) -> Rig:
+        return load_rig(Path(self.required_setting("rig", "Path of the rig file.")))
+
+    def address_setting(self, name: str, description: str) -> Address:
+        return Address.parse(self.required_setting(name, f"HOST:PORT {description}"))
 
     def models_setting(self) -> Path:
         return Path(self.setting("models", str(SHIPPED_MODELS), "Folder of the trained models."))
@@ -109,6 +113,7 @@ def _interrupt(*_: object) -> None:
 def run_node(node_type: Any) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
+    os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
     node, status = None, 0
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)

@@ -1,72 +1,138 @@
-"""Closes the bearing loop, through the bearing_loop process or over topics, and reports on it."""
+"""Closes the bearing loop, through the bearing_loop process or over topics; passes requests to it and reports on it."""
 
-import math
+import functools
+import os
 import time
+from pathlib import Path
 
 import numpy as np
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.parameter import Parameter
+from std_srvs.srv import Trigger
 
-from flywheel_control import link
 from flywheel_control.compiled import Array
 from flywheel_control.config import InputError
-from flywheel_control.loops import DirectLoop, TopicsLoop
+from flywheel_control.faults import Fault
+from flywheel_control.gain_guard import is_acceptable
+from flywheel_control.law import GAINS_SHAPE
+from flywheel_control.loop_options import DEFAULT_BLACK_BOX, DEFAULT_BLACK_BOX_MB, LoopOptions
+from flywheel_control.loops import DirectLoop, Loop, TopicsLoop
 from flywheel_control.nodes import messages
-from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.supervisor import State
-from flywheel_control.udp import Address
+from flywheel_control.nodes.base import ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
+from flywheel_control.operator_requests import describe, refusal
+from flywheel_control.supervisor import Request, State, is_down
 from flywheel_control.units import NS_PER_S
 from flywheel_msgs.msg import BearingCommand, BearingGains, BearingStatus, RotorState
 
 _STATUS_PERIOD = 0.02  # s, at the longest
+_REQUEST_PATIENCE = 0.2  # s
+_FIXED_GAINS = "Radial, axial and tilt P and D, to use instead of bearing/gains. Six zeros for the scheduler's."
 
 
 class BearingController(FlywheelNode):
     def __init__(self) -> None:
         super().__init__("bearing_controller")
-        self._rig, rig_file = self.rig_setting()
-        levitate = self.setting("levitate", False, "Lift the rotor off as soon as frames arrive.")
+        self._rig = self.rig_setting()
         self._gains_delay = self.setting(
             "gains_delay_s",
             0.0,
             "0: gains apply on arrival. Otherwise this long after their stamp, which makes a run repeatable. "
             "That needs an IMU that is stamped in bench time.",
         )
-        self._status = BearingStatus(state_name=State.LANDED.name.lower(), fallback=True)
-        self._frames_arriving = False
+        self._status = BearingStatus(state_name=State.LANDED.label, fallback=True)
+        self._gains_stamp = self._status.gains_stamp
+        self._frames_arriving, self._next_report = False, 0.0
         self._statuses = self.output(BearingStatus, "bearing/status")
         self._commands = self.output(BearingCommand, "bearing/command")
-        self.inputs.add(BearingGains, "bearing/gains", self._on_gains)
-        self._next_report = 0.0
+        self._loop = self._open_loop()
+        if self._is_asked_to_levitate():
+            self._loop.ask(Request.LEVITATE)
 
-        self._loop: DirectLoop | TopicsLoop
-        match self.setting("loop", "direct", "direct: over the bench link. topics: over rotor/state."):
-            case "direct":
-                listen = Address.parse(self.required_setting("listen", "HOST:PORT on which the loop takes frames."))
-                peer = Address.parse(self.required_setting("peer", "HOST:PORT from which the bench sends."))
-                cpu = self.setting("cpu", -1, "The core on which the loop runs, or -1 for any.")
-                self._loop = DirectLoop(self._rig, rig_file, listen, peer, cpu)
-            case "topics":
-                self._loop = TopicsLoop(self._rig)
-                self.inputs.add(RotorState, "rotor/state", self._on_rotor_state)
-            case other:
-                raise InputError(f"loop: expected direct or topics, found {other!r}")
-        self._loop.mailbox.levitate = levitate
-        self._loop.post()
+        self._fixed_gains: Array | None = None
+        self.add_on_set_parameters_callback(self._on_parameters)
+        self.declare_parameter(
+            "fixed_gains", [0.0] * 6, ParameterDescriptor(description=_FIXED_GAINS, dynamic_typing=True)
+        )
+        self.inputs.add(BearingGains, "bearing/gains", self._on_gains)
+        for request in (Request.LEVITATE, Request.LAND, Request.RESET_FAULT):
+            self.create_service(Trigger, request.name.lower(), functools.partial(self._on_request, request))
+
+    def _open_loop(self) -> Loop:
+        kind = self.setting("loop", "direct", "direct: over the bench link. topics: over rotor/state.")
+        if kind == "topics":
+            self.inputs.add(RotorState, "rotor/state", self._on_rotor_state)
+            return TopicsLoop(self._rig)
+        if kind != "direct":
+            raise InputError(f"loop: expected direct or topics, found {kind!r}")
+        simulated = self.setting("simulated", False, "The loop ends with the run, and has no standby or black box.")
+        black_box = Path(self.setting("black_box", str(DEFAULT_BLACK_BOX), "Folder of the event log and fault bags."))
+        options = LoopOptions(
+            listen=self.address_setting("listen", "on which the loop takes frames."),
+            peer=self.address_setting("peer", "from which the bench sends."),
+            rig=self._rig,
+            cpu=self.setting("cpu", -1, "The core on which the loop runs, or -1 for any."),
+            owner_pid=os.getppid() if simulated else None,
+            black_box=None if simulated else black_box.resolve(),
+            black_box_mb=self.setting("black_box_mb", DEFAULT_BLACK_BOX_MB, "The black box's disk budget, in MB."),
+        )
+        if options.cpu >= 0 and options.cpu not in os.sched_getaffinity(0):
+            raise InputError(f"cpu: expected -1 or one of {sorted(os.sched_getaffinity(0))}, found {options.cpu}")
+        return DirectLoop(options)
+
+    def _is_asked_to_levitate(self) -> bool:
+        always = self.setting("levitate", False, "Lift the rotor off as soon as frames arrive.")
+        ticket = self.setting(
+            "levitate_ticket", "", "A file that asks for it once, so that a restart does not ask again."
+        )
+        if ticket and Path(ticket).is_file() and not Path(ticket).stat().st_size:
+            Path(ticket).unlink()
+            return True
+        return bool(always)
 
     def run(self) -> int:
         while True:
             self.spin_once(_STATUS_PERIOD)
             if time.monotonic() >= self._next_report:
+                if isinstance(self._loop, DirectLoop) and self._loop.restart_if_dead():
+                    self.get_logger().error("the bearing loop and its standby had died; a new loop is running")
+                if self._fixed_gains is not None:
+                    self._loop.ask_for_gains(self._fixed_gains)
                 self._report()
 
     def _on_gains(self, message: BearingGains) -> None:
-        self._loop.mailbox.gains = messages.gains_array(message.gains)
-        self._loop.mailbox.gains_serial += 1
-        if self._gains_delay > 0:
-            stamp_ns = max(messages.to_ns(message.header.stamp), 0)
-            self._loop.mailbox.gains_due_ns = stamp_ns + round(self._gains_delay * NS_PER_S)
-        self._loop.post()
-        self._status.gains_stamp = message.header.stamp
+        due_ns = max(messages.to_ns(message.header.stamp), 0) + round(self._gains_delay * NS_PER_S)
+        gains = messages.gains_array(message.gains) if self._fixed_gains is None else self._fixed_gains
+        self._loop.ask_for_gains(gains, due_ns if self._gains_delay > 0 else 0)
+        self._gains_stamp = message.header.stamp
         self._report()
+
+    def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
+        for parameter in parameters:
+            if parameter.name == "fixed_gains":
+                is_numbers = parameter.type_ in (Parameter.Type.DOUBLE_ARRAY, Parameter.Type.INTEGER_ARRAY)
+                if not is_numbers or len(parameter.value) != 6:
+                    return SetParametersResult(successful=False, reason=f"expected six numbers. {_FIXED_GAINS}")
+                gains, controller = np.array(parameter.value, float).reshape(GAINS_SHAPE), self._loop.controller
+                if gains.any() and not is_acceptable(controller.gain_set, gains, controller.speed_check.speed):
+                    return SetParametersResult(
+                        successful=False, reason="outside the set checked for this rig and speed"
+                    )
+                self._fixed_gains = gains if gains.any() else None
+        return SetParametersResult(successful=True)
+
+    def _on_request(self, request: Request, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        if reason := refusal(self._loop.controller, request):
+            response.message = reason
+            return response
+        self._loop.ask(request)
+        deadline = time.monotonic() + _REQUEST_PATIENCE
+        while (
+            waiting := self._loop.controller.request_serial != self._loop.mailbox.request_serial
+        ) and time.monotonic() < deadline:
+            self.inputs.handle(0.002)
+        response.success = True
+        response.message = "takes effect with the next sensor frame" if waiting else describe(self._loop.controller)
+        return response
 
     def _on_rotor_state(self, message: RotorState) -> None:
         assert isinstance(self._loop, TopicsLoop)
@@ -83,38 +149,45 @@ class BearingController(FlywheelNode):
         samples = self._loop.new_samples()
         if len(samples):
             self._frames_arriving = True
-            self._summarise(samples)
-        self._statuses.publish(self._status)
+            self._status = messages.status_message(samples, self._rig)
+        status, counts = self._status, self._loop.controller["faults"]["counts"].tolist()
+        status.gains_stamp, status.coil_heat = (
+            self._gains_stamp,
+            float(self._loop.controller["coil_check"]["heat"].max()),
+        )
+        named = [counts[fault] for fault in (Fault.REJECTED_GAINS, Fault.LOST_FRAME, Fault.LATE_FRAME)]
+        status.rejected_gains, status.lost_frames, status.late_frames = named
+        status.other_faults = sum(counts) - sum(named)
+        self._statuses.publish(status)
         if len(samples) and isinstance(self._loop, DirectLoop) and self._commands.get_subscription_count():
             self._commands.publish(messages.command_message(samples))
 
-    def _summarise(self, samples: Array) -> None:
-        status, frames, newest = self._status, samples["frame"], samples[-1]
-        status.header = messages.header(frames["time_ns"][-1])
-        status.state, status.state_name = int(newest["state"]), State(newest["state"]).name.lower()
-        status.spin_permit = bool(newest["command"]["flag_bits"] & link.SPIN_PERMIT)
-        if math.isfinite(speed := float(frames["speed"][-1])):
-            status.rotor_speed = speed
-        squares, currents = frames["displacement"].astype(float) ** 2, frames["current"].astype(float)
-        status.offset = math.sqrt(np.add.reduceat(squares, [0, 2, 4], axis=1).max())
-        status.peak_current = float(np.abs(currents).max())
-        status.loss = float(self._rig.amplifier.coil_resistance_ohm * (currents**2).sum() / len(samples))
-        status.gains, status.fallback = messages.gains_message(newest["gains"]), bool(newest["fallback"])
-        for count in ("rejected_gains", "lost_frames", "held_frames"):
-            setattr(status, count, int(newest[count]))
-
     def diagnose(self) -> Diagnosis:
-        status, arriving = self._status, self._frames_arriving
-        self._frames_arriving = False
-        values = {name: getattr(status, name) for name in ("rejected_gains", "lost_frames", "held_frames")}
+        controller, arriving, self._frames_arriving = self._loop.controller, self._frames_arriving, False
+        values: dict[str, object] = {fault.label: controller.faults.counts[fault] for fault in Fault}
+        if isinstance(self._loop, DirectLoop):
+            header = self._loop.memory.header
+            values |= {
+                name: header[name]
+                for name in ("real_time", "memory_locked", "black_box_failing", "loop_pid", "standby_pid")
+            }
+        if controller.faults.latched:
+            return Diagnosis(ERROR, describe(controller), values)
         if not arriving:
-            return Diagnosis(WARN, "no sensor frames", values)
-        if status.fallback:
-            return Diagnosis(WARN, f"{status.state_name}, on fallback gains", values)
-        return Diagnosis(OK, status.state_name, values)
+            return Diagnosis(WARN, f"no sensor frames; last {describe(controller)}", values)
+        if self._status.fallback and not is_down(controller.supervisor.state):
+            return Diagnosis(WARN, f"{describe(controller)}; on fallback gains", values)
+        return Diagnosis(OK, describe(controller), values)
 
     def close(self) -> None:
-        self._loop.close()
+        if isinstance(self._loop, DirectLoop):
+            self._loop.close()
+            header = self._loop.memory.header
+            if not (header.quit or header.controller.stopping):
+                self.get_logger().warning(
+                    f"the bearing loop goes on without this node: {describe(header.controller)}. "
+                    f"`kill {header.loop_pid}` spins it down, lands and ends it"
+                )
 
 
 def main() -> None:

@@ -20,7 +20,7 @@ class GainSchedulerNode(FlywheelNode):
         self._modes: deque[tuple[int, int]] = deque(maxlen=50)
         self._speed: float | None = None
         self._scheduling = False
-        self._mismatch = self._scheduler.mismatch(self.rig_setting()[0])
+        self._mismatch = self._scheduler.mismatch(self.rig_setting())
         if self._mismatch:
             self.get_logger().warning(self._mismatch)
             return
@@ -53,7 +53,9 @@ class GainSchedulerNode(FlywheelNode):
         scheduling, self._scheduling = self._scheduling, False
         if scheduling:
             return Diagnosis(OK, "scheduling", {})
-        return Diagnosis(WARN, self._mismatch or "no IMU samples, or no bearing status", {})
+        return Diagnosis(
+            WARN, self._mismatch or "no gains: IMU samples are missing or frozen, or bearing/status is missing", {}
+        )
 
 
 def main() -> None:

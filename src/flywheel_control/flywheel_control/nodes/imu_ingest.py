@@ -1,30 +1,63 @@
-"""imu/data_raw in; imu/data out, checked and at an even rate."""
+"""imu/data_raw in; imu/data out: checked, in SI units and body axes, at an even rate."""
 
 from sensor_msgs.msg import Imu
 
+from flywheel_control.config import InputError
 from flywheel_control.imu import Resampler
-from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
+from flywheel_control.imu_check import ImuCheck
+from flywheel_control.nodes.base import ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
 from flywheel_control.nodes.messages import imu_message, imu_sample, to_ns
+from flywheel_control.units import NS_PER_S
+
+_SAME_CLOCK = 3600.0  # s; stamps further from now are on a clock of their own, such as a bench's or a bag's
+_STALE = 0.25  # s
 
 
 class ImuIngest(FlywheelNode):
     def __init__(self) -> None:
         super().__init__("imu_ingest")
-        self._resampler = Resampler()
-        self._recent_samples = 0
+        axes = self.setting(
+            "axes", self.rig_setting().imu.axes, "Where the IMU's x, y and z point, if not as in the rig."
+        )
+        try:
+            self._check = ImuCheck(axes)
+        except ValueError as error:
+            raise InputError(f"axes: {error}") from error
+        self._resampler, self._restarts = Resampler(), 0
+        self._newest_ns: int | None = None
+        self._told: str | None = None
         self._message = Imu()
         self._output = self.output(Imu, "imu/data")
         self.inputs.add(Imu, "imu/data_raw", self._on_sample)
 
     def _on_sample(self, message: Imu) -> None:
-        for stamp_ns, sample in self._resampler.add(to_ns(message.header.stamp), imu_sample(message)):
-            self._output.publish(imu_message(stamp_ns, sample, self._message))
-            self._recent_samples += 1
+        even = self._resampler.add(to_ns(message.header.stamp), imu_sample(message))
+        if self._restarts != self._resampler.counts["restarts"]:
+            self._restarts = self._resampler.counts["restarts"]
+            self._check.restart()
+        for stamp_ns, raw in even:
+            self._newest_ns = stamp_ns
+            if (sample := self._check.correct(raw)) is not None:
+                self._output.publish(imu_message(stamp_ns, sample, self._message))
 
     def diagnose(self) -> Diagnosis:
-        flowing, self._recent_samples = self._recent_samples > 0, 0
-        level, message = (OK, "samples are arriving") if flowing else (WARN, "no usable IMU samples")
-        return Diagnosis(level, message, dict(self._resampler.counts))
+        newest_ns, self._newest_ns = self._newest_ns, None
+        values: dict[str, object] = {
+            **self._resampler.counts,
+            "rate_bias_rad_s": self._check.rate_bias.round(5).tolist(),
+        }
+        if newest_ns is None:
+            return Diagnosis(WARN, "no usable IMU samples", values)
+        problem = self._check.error or self._check.warning
+        if problem and not self._told:
+            self.get_logger().warning(problem)
+        self._told = problem
+        if abs(age := (self.get_clock().now().nanoseconds - newest_ns) / NS_PER_S) < _SAME_CLOCK:
+            values["sample_age_s"] = round(age, 3)
+            problem = problem or (f"samples are {age:.1f} s old" if age > _STALE else None)
+        return Diagnosis(
+            ERROR if self._check.error else WARN if problem else OK, problem or "samples are arriving", values
+        )
 
 
 def main() -> None:

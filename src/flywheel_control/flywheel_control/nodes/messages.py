@@ -1,6 +1,7 @@
 """Between ROS messages and the arrays that the algorithms use."""
 
 import array
+import math
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,12 @@ from std_msgs.msg import Header
 
 from flywheel_control import link
 from flywheel_control.compiled import Array
+from flywheel_control.faults import labels
 from flywheel_control.law import GAINS_SHAPE, GROUPS
+from flywheel_control.rig import Rig
+from flywheel_control.supervisor import State
 from flywheel_control.units import NS_PER_S
-from flywheel_msgs.msg import BearingCommand, Gains, RotorState
+from flywheel_msgs.msg import BearingCommand, BearingStatus, Gains, RotorState
 
 BODY_FRAME = "base_link"
 _GAIN_FIELDS = [f"{group}_{term}" for group in GROUPS for term in "pd"]
@@ -52,6 +56,28 @@ def gains_array(message: Gains) -> Array:
 
 def gains_message(gains: Array) -> Gains:
     return Gains(**dict(zip(_GAIN_FIELDS, gains.ravel().tolist(), strict=True)))
+
+
+def status_message(samples: Array, rig: Rig) -> BearingStatus:
+    """All of a status that the samples themselves tell."""
+    frames, newest = samples["frame"], samples[-1]
+    with np.errstate(invalid="ignore"):  # frames may hold anything
+        displacement = frames["displacement"][~samples["held"]] - rig.displacement_sensor.centre_m
+        currents = np.nan_to_num(frames["current"].astype(float), posinf=0, neginf=0)
+    squares = np.add.reduceat(displacement**2, [0, 2, 4], axis=1)
+    return BearingStatus(
+        header=header(frames["time_ns"][-1]),
+        state=int(newest["state"]),
+        state_name=State(newest["state"]).label,
+        spin_permit=bool(newest["command"]["flag_bits"] & link.SPIN_PERMIT),
+        faults=labels(newest["latched_faults"]),
+        rotor_speed=float(newest["speed"]),
+        offset=math.sqrt(squares.max(initial=0, where=np.isfinite(squares))),
+        peak_current=float(np.abs(currents).max()),
+        loss=float(rig.amplifier.coil_resistance_ohm * (currents**2).sum() / len(samples)),
+        gains=gains_message(newest["gains"]),
+        fallback=bool(newest["fallback"]),
+    )
 
 
 def rotor_state_message(frames: Array) -> RotorState:

@@ -13,10 +13,11 @@ from flywheel_control.classifier import CLASSIFIER_PERIOD_NS
 from flywheel_control.compiled import Array
 from flywheel_control.law import GAINS_SHAPE
 from flywheel_control.modes import Mode
+from flywheel_control.mounting import body_from_sensor
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.base import OK, Diagnosis, FlywheelNode, run_node
 from flywheel_control.scheduler import SCHEDULER_PERIOD_NS
-from flywheel_control.udp import Address, open_link
+from flywheel_control.udp import open_link
 from flywheel_control.units import MICROMETRE, NS_PER_S
 from flywheel_msgs.msg import BearingCommand, BearingStatus, DrivingMode, RotorState, VehicleDisturbance
 from flywheel_sim import trace
@@ -50,13 +51,14 @@ class Follower:
 class VehicleSim(FlywheelNode):
     def __init__(self) -> None:
         super().__init__("vehicle_sim")
-        self._rig = self.rig_setting()[0]
+        self._rig = self.rig_setting()
         scenario = Path(self.required_setting("scenario", "Path of the scenario file."))
         vehicle = Path(self.required_setting("vehicle", "Path of the vehicle file."))
         self._result_file = self.setting("result", "", "Where to leave the run's data for a report, if anywhere.")
         self._unheard = set(self.setting("wait_for", _GRAPH, "Nodes of this namespace that must be up first."))
         self._drive = load_drive(scenario, vehicle, self._rig)
         self._imu_stamps_ns, self._imu_samples = read_imu(self._drive, self._rig.imu)
+        self._imu_samples = self._imu_samples @ body_from_sensor(self._rig.imu.axes)  # back into the sensor's axes
         self._imu_sent, self._imu_message = 0, Imu()
         self._bench = LockstepBench(self._rig, self._drive)
         self._modes: list[tuple[float, int]] = []
@@ -70,8 +72,8 @@ class VehicleSim(FlywheelNode):
         self.inputs.add(BearingStatus, "bearing/status", self._on_status)
         self._link = None
         if self.setting("loop", "direct", "direct: over the bench link. topics: over rotor/state.") == "direct":
-            listen = Address.parse(self.required_setting("listen", "HOST:PORT from which to send frames."))
-            peer = Address.parse(self.required_setting("peer", "HOST:PORT of the bearing loop."))
+            listen = self.address_setting("listen", "from which to send frames.")
+            peer = self.address_setting("peer", "of the bearing loop.")
             self._link = open_link(listen, peer, _RESEND_TIME)
             if (cpu := self.setting("cpu", -1, "The core to share with the bearing loop, or -1 for any.")) >= 0:
                 os.sched_setaffinity(0, {cpu})

@@ -1,22 +1,21 @@
 """`flywheel sim`: the live graph against the simulator."""
 
 import json
-import os
 import tempfile
 from pathlib import Path
 
 from rich.progress import BarColumn, Progress, TextColumn
 
-from flywheel_bringup.graph import Graph, Simulation
+from flywheel_bringup.graph import Graph
 from flywheel_bringup.processes import RunningGraph
-from flywheel_control.config import InputError
+from flywheel_bringup.simulation import Simulation
 from flywheel_control.units import RPM
 from flywheel_sim.result import RunResult
 from flywheel_tools import plots
 from flywheel_tools.errors import RunError
 from flywheel_tools.nodes.watcher import watch_diagnostics
 from flywheel_tools.progress import console
-from flywheel_tools.report import write_report
+from flywheel_tools.report import check_report_path, write_report
 from flywheel_tools.summary import Summary
 
 _LOG_PERIOD = 5.0  # s of the drive between lines of progress, where stderr is no terminal
@@ -25,7 +24,7 @@ _LOG_PERIOD = 5.0  # s of the drive between lines of progress, where stderr is n
 def run(scenario: str, rig: str, models: Path | None, loop: str, report: Path | None, as_json: bool) -> int:
     simulation = Simulation.load(scenario, rig, models)
     report = report or Path(f"flywheel-{simulation.scenario_file.stem}.html")
-    _check_report_path(report)
+    check_report_path(report)
     with tempfile.TemporaryDirectory(prefix="flywheel-") as folder:
         result_file = Path(folder) / "result.npz"
         _drive(simulation.graph(loop, result=result_file), simulation.drive.duration)
@@ -46,13 +45,6 @@ def run(scenario: str, rig: str, models: Path | None, loop: str, report: Path | 
         rows = summary.rows() | {"Report": str(report)}
         print(introduction, *(f"  {name:<18}{value}" for name, value in rows.items()), sep="\n")
     return 0 if summary.within_limits else 1
-
-
-def _check_report_path(report: Path) -> None:
-    if report.suffix.lower() not in (".html", ".htm") or report.is_dir():
-        raise InputError(f"--report {report}: expected a file name that ends in .html")
-    if not os.access(report if report.exists() else report.parent, os.W_OK):
-        raise InputError(f"{report}: cannot write the report there; choose another place with --report")
 
 
 def _drive(graph: Graph, duration: float) -> None:

@@ -1,0 +1,81 @@
+"""What the live benchmarks share: a bench graph and an emulator on loopback."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from flywheel_bringup.shipped import find
+from flywheel_control.compiled import Array, Record
+from flywheel_control.loop_memory import LoopMemory
+from flywheel_control.real_time import LOOP_PRIORITY, raise_priority
+from flywheel_control.rig import load_rig
+from flywheel_control.udp import Address, open_link
+from flywheel_sim.drive import BENCH_STREAM, Drive
+from flywheel_sim.emulator import new_emulator
+from flywheel_sim.emulator_link import play
+from flywheel_sim.injection import parse_injections
+
+RIG = load_rig(find("rig", "reference"))
+os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID="101")
+
+
+@contextlib.contextmanager
+def bench_graph(listen: Address, peer: Address, *options: str) -> Iterator[tuple[subprocess.Popen[bytes], LoopMemory]]:
+    command = [
+        Path(sys.executable).with_name("flywheel"),
+        "bench",
+        f"--listen={listen}",
+        f"--peer={peer}",
+        "--imu=link",
+    ]
+    with tempfile.TemporaryDirectory() as box:
+        graph = subprocess.Popen([*command, "--levitate", f"--black-box={box}", *options], stdout=sys.stderr)
+        try:
+            while (memory := LoopMemory.attach(listen)) is None:
+                assert graph.poll() is None
+                time.sleep(0.1)
+            time.sleep(8)  # for the other nodes to finish starting
+            yield graph, memory
+        finally:
+            graph.send_signal(signal.SIGINT)
+            graph.wait()
+
+
+class Player:
+    """The emulator, in a thread of this process."""
+
+    def __init__(
+        self, listen: Address, peer: Address, drive: Drive, *, lockstep: bool, timed: int = 0, cpu: int = -1
+    ) -> None:
+        self.emulator: Record = new_emulator(RIG, drive)
+        self.round_trips_ns: Array = np.zeros(timed, np.int64)
+        self.real_time = False
+
+        def run() -> None:
+            with open_link(listen, peer, 0.2) as link:
+                for duration in (-np.inf, np.inf):  # the first call compiles
+                    arguments = (drive.motion, drive.rng(BENCH_STREAM), parse_injections([], RIG.period), duration)
+                    play(link.fileno(), self.emulator, *arguments, lockstep, self.round_trips_ns)
+                    if cpu >= 0:
+                        os.sched_setaffinity(0, {cpu})
+                    self.real_time = raise_priority(LOOP_PRIORITY - 1)
+
+        self._thread = threading.Thread(target=run, daemon=True)
+        self._thread.start()
+
+    def wait_for(self, samples: int) -> None:
+        while self.emulator.observed.samples < samples:
+            time.sleep(0.1)
+
+    def stop(self) -> None:
+        self.emulator.quit = True
+        self._thread.join()

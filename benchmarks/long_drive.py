@@ -1,0 +1,59 @@
+"""A long drive of the whole graph against the free-running emulator: memory, missed deadlines and outages."""
+
+import argparse
+import time
+
+import psutil
+
+from flywheel_bringup.shipped import find, shipped_vehicle
+from flywheel_control.config import load
+from flywheel_control.faults import Fault, labels
+from flywheel_control.udp import free_loopback_addresses
+from flywheel_sim.drive import drive
+from flywheel_sim.emulator import drive_time
+from flywheel_sim.scenario import Accelerate, Scenario
+from live import RIG, Player, bench_graph
+
+
+def repeated_tour(minutes: int) -> Scenario:
+    tour = load(find("scenario", "tour"), Scenario)
+    lap = (*tour.events, Accelerate(at_s=tour.duration_s, to_speed_kmh=tour.speed_kmh))
+    events = tuple(
+        event.model_copy(update={"at_s": event.at_s + 60 * minute}) for minute in range(minutes) for event in lap
+    )
+    return tour.model_copy(update={"duration_s": 60 * minutes, "events": events})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=int, default=30)
+    minutes = parser.parse_args().minutes
+    listen, peer = free_loopback_addresses(2)
+    driven = drive(repeated_tour(minutes), shipped_vehicle("car1"), RIG)
+    with bench_graph(listen, peer) as (graph, memory):
+        player = Player(peer, listen, driven, lockstep=False)
+        loop = psutil.Process(int(memory.header.loop_pid))
+        processes, observed = [*psutil.Process(graph.pid).children(), loop, *loop.children()], player.emulator.observed
+        print(
+            "| Minute | Memory (MB) | Missed deadlines | Longest outage (ms) "
+            "| Emulator's own stall (ms) | Peak offset (µm) | Touchdowns |"
+        )
+        print("|---" * 7 + "|")
+        for minute in range(1, minutes + 1):
+            while drive_time(player.emulator) < 60 * minute:
+                time.sleep(0.5)
+            megabytes = sum(process.memory_info().rss for process in processes) / 1e6
+            print(
+                f"| {minute} | {megabytes:.0f} | {observed.missed_deadlines / observed.samples:.2%} "
+                f"| {observed.longest_outage * 1e3:.1f} | {observed.longest_own_stall * 1e3:.1f} "
+                f"| {observed.peak_offset * 1e6:.1f} | {observed.touchdowns} |",
+                flush=True,
+            )
+        faults = memory.controller.faults
+        print(f"\nReal-time priority: {memory.header.real_time}. Latched: {labels(faults.latched) or 'nothing'}.")
+        print("Counted:", {fault.label: int(faults.counts[fault]) for fault in Fault if faults.counts[fault]})
+    player.stop()
+
+
+if __name__ == "__main__":
+    main()

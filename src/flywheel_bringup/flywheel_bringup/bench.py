@@ -1,0 +1,122 @@
+"""The graph against hardware, and the stop that only its launcher gives."""
+
+import contextlib
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from flywheel_bringup.graph import (
+    BENCH_NAMESPACE,
+    Graph,
+    NodeSpec,
+    advisers,
+    check_ros_name,
+    checked_models,
+    claim_for_life,
+    claim_namespace,
+)
+from flywheel_bringup.shipped import find
+from flywheel_control.config import InputError
+from flywheel_control.gain_set import checked_gain_set
+from flywheel_control.loop_memory import LoopMemory, private_folder
+from flywheel_control.loop_options import DEFAULT_BLACK_BOX, DEFAULT_BLACK_BOX_MB
+from flywheel_control.mounting import BODY_AXES
+from flywheel_control.operator_requests import describe
+from flywheel_control.rig import load_rig
+from flywheel_control.supervisor import is_down
+from flywheel_control.udp import Address
+
+RESTART_PAUSE = 1.0  # s before a node that has ended is started again
+_NARRATION_PERIOD = 1.0  # s
+
+
+@dataclass(frozen=True)
+class Bench:
+    listen: Address
+    peer: Address
+    imu: str  # link, topic, or a serial device
+    imu_topic: str = "imu/data_raw"
+    levitate: bool = False
+    rig: str = "reference"
+    models: Path | None = None
+    namespace: str = ""
+    discovery: str = "localhost"
+    cpu: int = -1
+    black_box: Path = DEFAULT_BLACK_BOX
+    black_box_mb: float = DEFAULT_BLACK_BOX_MB
+
+    def claim_graph(self) -> Graph:
+        """Check everything, and become the one launcher of this bench. Only then is `stop` ours to give."""
+        rig_file, models, listen = find("rig", self.rig), checked_models(self.models), str(self.listen)
+        rig = load_rig(rig_file)
+        checked_gain_set(rig)
+        imu = self.imu.lower() if self.imu.lower() in ("link", "topic") else self.imu
+        if imu not in ("link", "topic") and "/" not in imu:
+            raise InputError(f"imu: expected link, topic, or a serial device such as /dev/ttyUSB0; found {imu!r}")
+        if imu != "topic" and self.imu_topic != Bench.imu_topic:
+            raise InputError("an IMU topic is read only where the IMU is given as 'topic'")
+        if not claim_for_life(f"launcher-{listen}"):
+            raise InputError(f"another bench graph is already running on {listen}")
+        if memory := LoopMemory.attach(self.listen):
+            memory.check_serves(rig.fingerprint, self.peer)
+            if memory.controller.stopping:
+                raise InputError(
+                    f"the loop on {listen} is stopping ({describe(memory.controller)}); wait for it to end"
+                )
+        namespace = claim_namespace(self.namespace, BENCH_NAMESPACE)
+
+        ticket = private_folder() / f"levitate-{listen}"
+        ticket.unlink(missing_ok=True)
+        if self.levitate:
+            ticket.touch()
+        common: dict[str, str | float] = {"rig": str(rig_file), "listen": listen}
+        loop: dict[str, str | float] = {
+            "peer": str(self.peer),
+            "levitate_ticket": str(ticket),
+            "cpu": self.cpu,
+            "black_box": str(self.black_box.resolve()),
+            "black_box_mb": self.black_box_mb,
+        }
+        nodes = (
+            NodeSpec("bearing_controller", common | loop),
+            NodeSpec("bench_driver", {**common, "publish_imu": imu == "link"}),
+            *([] if imu in ("link", "topic") else [NodeSpec("imu_driver", {"device": str(Path(imu).absolute())})]),
+            # The link's housing motion is in body axes already.
+            *advisers(
+                rig_file, models, BODY_AXES if imu == "link" else None, check_ros_name("IMU topic", self.imu_topic)
+            ),
+        )
+        return Graph(namespace, nodes, self.discovery)
+
+    def request_stop(self) -> LoopMemory | None:
+        """The loop carries a stop through by itself, whatever becomes of this process."""
+        (private_folder() / f"levitate-{self.listen}").unlink(missing_ok=True)
+        if memory := LoopMemory.attach(self.listen):
+            was_stopping, memory.controller.stopping = memory.controller.stopping, True
+            if not was_stopping and not is_down(memory.controller.supervisor.state):
+                say("Stopping. The rotor stays levitated until it is slow enough to land, even if this process ends.")
+        return memory
+
+    def stop(self) -> None:
+        """Request a stop, and tell the user how it goes until the loop has ended."""
+        if (memory := self.request_stop()) is None:
+            return
+        told, told_at, written = "", 0.0, -1
+        while memory.loop_is_alive():
+            if time.monotonic() >= told_at + _NARRATION_PERIOD:
+                news = describe(memory.controller) if memory.written != written else "the link is silent"
+                if news != told:
+                    say(f"Stopping: {news}.")
+                told, told_at, written = news, time.monotonic(), memory.written
+            time.sleep(0.05)
+        if is_down(memory.controller.supervisor.state):
+            say("The rotor has landed, and the loop has ended.")
+        else:
+            say(f"The loop has ended without hearing from the bench. The rotor was last {describe(memory.controller)}.")
+
+
+def say(text: str) -> None:
+    """A closed terminal must not interrupt a stop."""
+    with contextlib.suppress(OSError, ValueError):
+        print(text, file=sys.stderr, flush=True)

@@ -1,0 +1,96 @@
+"""Checks the displacement sensors, and stands in for one that has failed."""
+
+import math
+
+from flywheel_control.compiled import Record, compiled, new_record, record_type
+from flywheel_control.faults import Fault, count, watch
+from flywheel_control.rig import Rig
+
+_REACH = 4.0  # clearances, beyond which a reading cannot be the rotor
+_FASTEST_MOTION = 0.05  # m/s, that passes the spike test with no history
+_SPIKE_NOISE = 10.0  # standard deviations
+_LONGEST_SPIKE = 2  # samples
+_FAILED_AFTER = 3e-3  # s without a new, possible reading
+_TELLING_CURRENT = 0.25  # of the limit: a rotor that is pushed this much harder must move
+
+DISPLACEMENT_CHECK = record_type(
+    centre=("f8", 5),
+    reach=("f8", 5),
+    spike_size="f8",
+    has_noise="?",
+    telling_current="f8",
+    displacement=("f8", 5),  # the result
+    reading=("f8", 5),  # the last that was believed
+    has_reading="?",
+    calm="?",
+    spike_samples="i8",
+    invalid_time=("f8", 5),
+    frozen_time=("f8", 5),
+    current_at_freeze=("f8", 5),
+    failed=("u1", 5),  # Numba has no arrays of booleans in records
+)
+
+
+def new_displacement_check(rig: Rig) -> Record:
+    sensor = rig.displacement_sensor
+    return new_record(
+        DISPLACEMENT_CHECK,
+        centre=sensor.centre_m,
+        reach=[_REACH * bearing.clearance_m for bearing in rig.bearings],
+        spike_size=_SPIKE_NOISE * math.sqrt(2) * sensor.noise_m,
+        has_noise=sensor.noise_m > 0,
+        telling_current=_TELLING_CURRENT * rig.amplifier.max_current_a,
+    )
+
+
+@compiled
+def is_usable(check: Record, faults: Record, frame: Record, floating: bool, dt: float, since_usable: float) -> bool:
+    """Whether the law may step on this frame. If so, `check.displacement` is what it should use."""
+    usable, jumps = True, False
+    for channel in range(5):
+        reading = frame.displacement[channel] - check.centre[channel]
+        valid = abs(reading) <= check.reach[channel]  # false for NaN
+        check.invalid_time[channel] = 0.0 if valid else check.invalid_time[channel] + dt
+        usable &= valid or check.invalid_time[channel] > _FAILED_AFTER
+        change = abs(reading - check.reading[channel])
+        jumps |= valid and not check.failed[channel] and change > check.spike_size + _FASTEST_MOTION * since_usable
+    if not usable:
+        count(faults, Fault.UNUSABLE_FRAME, 1)
+        return False
+    # A jump that stays is real. So is one from a rotor that is already moving fast.
+    if jumps and check.has_reading and check.calm and check.spike_samples < _LONGEST_SPIKE:
+        count(faults, Fault.SPIKE, check.spike_samples == 0)
+        check.spike_samples += 1
+        return False
+    check.calm, check.spike_samples, check.has_reading = not jumps, 0, True
+
+    _take_readings(check, frame, floating, dt)
+    any_failed = False
+    for channel in range(5):
+        any_failed |= check.failed[channel] > 0
+        check.displacement[channel] = _stand_in(check, channel) if check.failed[channel] else check.reading[channel]
+    watch(faults, Fault.DISPLACEMENT_SENSOR, any_failed, dt)
+    return True
+
+
+@compiled
+def _take_readings(check: Record, frame: Record, floating: bool, dt: float) -> None:
+    others_change = False
+    for channel in range(5):
+        reading = frame.displacement[channel] - check.centre[channel]
+        if check.invalid_time[channel] == 0 and reading != check.reading[channel]:
+            check.reading[channel], check.current_at_freeze[channel] = reading, frame.current[channel]
+            check.frozen_time[channel], check.failed[channel], others_change = 0.0, False, True
+        elif floating:  # on its backup bearings, a rotor may well lie still
+            check.frozen_time[channel] += dt
+    for channel in range(5):
+        pushed = abs(frame.current[channel] - check.current_at_freeze[channel]) > check.telling_current
+        frozen = check.frozen_time[channel] > _FAILED_AFTER and (pushed or (check.has_noise and others_change))
+        check.failed[channel] |= frozen or check.invalid_time[channel] > 0
+
+
+@compiled
+def _stand_in(check: Record, channel: int) -> float:
+    """The other plane's reading, or the centre: neither winds the law up, and the other axes stay in control."""
+    other_plane = channel ^ 2
+    return check.reading[other_plane] if channel < 4 and not check.failed[other_plane] else 0.0

@@ -1,0 +1,53 @@
+"""Publishes the frames in the loop's ring as rotor/state and, if asked, their housing motion as imu/data_raw."""
+
+from sensor_msgs.msg import Imu
+
+from flywheel_control.housing_imu import HousingImu
+from flywheel_control.loop_memory import LoopMemory
+from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
+from flywheel_control.nodes.messages import imu_message, rotor_state_message
+from flywheel_msgs.msg import RotorState
+
+_POLL_TIME = 0.005  # s
+
+
+class BenchDriver(FlywheelNode):
+    def __init__(self) -> None:
+        super().__init__("bench_driver")
+        self._listen = self.address_setting("listen", "of the loop whose ring to read.")
+        self._housing = HousingImu(self.rig_setting().displacement_sensor.sample_rate_hz)
+        self._memory: LoopMemory | None = None
+        self._frames = self._imu_samples = 0
+        self._states, self._message = self.output(RotorState, "rotor/state"), Imu()
+        publishes_imu = self.setting("publish_imu", False, "Publish the frames' housing motion as imu/data_raw.")
+        self._imu = self.output(Imu, "imu/data_raw") if publishes_imu else None
+
+    def run(self) -> int:
+        while True:
+            self.spin_once(_POLL_TIME)
+            if self._memory is None or not self._memory.loop_is_alive():
+                self._memory = LoopMemory.attach(self._listen)
+            elif len(samples := self._memory.new_samples()):
+                self._frames += len(samples)
+                if self._imu:
+                    for stamp_ns, sample in self._housing.add(samples):
+                        self._imu.publish(imu_message(stamp_ns, sample, self._message))
+                        self._imu_samples += 1
+                if self._states.get_subscription_count():
+                    self._states.publish(rotor_state_message(samples["frame"]))
+
+    def diagnose(self) -> Diagnosis:
+        frames, imu_samples, self._frames, self._imu_samples = self._frames, self._imu_samples, 0, 0
+        if not frames:
+            return Diagnosis(WARN, "no sensor frames" if self._memory else f"no loop on {self._listen}", {})
+        if self._imu and not imu_samples:
+            return Diagnosis(WARN, "the frames do not mark their housing motion as valid", {})
+        return Diagnosis(OK, "frames are arriving", {})
+
+
+def main() -> None:
+    run_node(BenchDriver)
+
+
+if __name__ == "__main__":
+    main()

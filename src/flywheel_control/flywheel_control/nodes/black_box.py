@@ -1,0 +1,60 @@
+"""The black box's process. It lives as long as the loop and joins no graph, so it also records a lone spin-down."""
+
+import functools
+import os
+import signal
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from flywheel_control.black_box import BlackBox
+from flywheel_control.compiled import Array
+from flywheel_control.loop_memory import LoopMemory, claim
+from flywheel_control.loop_options import LoopOptions
+from flywheel_control.nodes import messages
+from flywheel_control.nodes.bag_writer import write_bag
+from flywheel_control.rig import Rig
+from flywheel_control.units import NS_PER_S
+
+_POLL_TIME = 0.1  # s
+_BLOCK = 100  # samples in a message
+
+
+def save_samples(rig: Rig, folder: Path, samples: Array) -> None:
+    """The topics lie under /black_box, so that playing the bag can never speak for a live rotor."""
+
+    def blocks() -> Iterator[tuple[str, int, Any]]:
+        period_ns = round(rig.period * NS_PER_S)
+        start_ns = time.time_ns() - len(samples) * period_ns
+        for first in range(0, len(samples), _BLOCK):
+            block, time_ns = samples[first : first + _BLOCK], start_ns + first * period_ns
+            yield "/black_box/rotor/state", time_ns, messages.rotor_state_message(block["frame"])
+            yield "/black_box/bearing/command", time_ns, messages.command_message(block)
+            yield "/black_box/bearing/status", time_ns, messages.status_message(block, rig)
+
+    write_bag(folder, blocks())
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)  # a shutdown is just what it should record
+    options = LoopOptions.from_command_line()
+    lock, memory = claim(f"black-box-{options.listen}"), LoopMemory.attach(options.listen)
+    if lock is None or memory is None or options.black_box is None:
+        return
+    os.nice(10)
+    folder, budget = (
+        options.black_box / f"{options.listen.host}-{options.listen.port}",
+        round(options.black_box_mb * 1e6),
+    )
+    box = BlackBox(memory, folder, budget, options.rig.period, functools.partial(save_samples, options.rig))
+    while not memory.header.quit and memory.loop_is_alive():
+        box.poll()
+        memory.header.black_box_failing = box.unwritten > 0
+        time.sleep(_POLL_TIME)
+    box.close()
+
+
+if __name__ == "__main__":
+    main()

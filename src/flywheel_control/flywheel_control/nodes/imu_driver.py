@@ -1,0 +1,55 @@
+"""Publishes a WT901 on a serial port as imu/data_raw."""
+
+import time
+
+from sensor_msgs.msg import Imu
+
+from flywheel_control.nodes.base import ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
+from flywheel_control.nodes.messages import imu_message
+from flywheel_control.serial_imu import SerialImu
+from flywheel_control.units import NS_PER_S
+
+_SLOW = 100  # Hz
+
+
+class ImuDriver(FlywheelNode):
+    def __init__(self) -> None:
+        super().__init__("imu_driver")
+        self._imu = SerialImu(self.required_setting("device", "The serial port, best as /dev/serial/by-id/NAME."))
+        self._output, self._message = self.output(Imu, "imu/data_raw"), Imu()
+        self._newest_ns = 0
+
+    def run(self) -> int:
+        told = self._imu.problem
+        while True:
+            for stamp_ns, sample in self._imu.read():
+                self._newest_ns, message = stamp_ns, imu_message(stamp_ns, sample, self._message)
+                message.header.frame_id = "imu_link"
+                self._output.publish(message)
+            if self._imu.problem != told:
+                told = self._imu.problem
+                self.get_logger().info(f"{self._imu.device}: {f'{told}; trying again' if told else 'connected'}")
+            self.spin_once(0)
+
+    def diagnose(self) -> Diagnosis:
+        imu, rate = self._imu, round(1 / self._imu.stamper.period)
+        values: dict[str, object] = {
+            "connections": imu.connections,
+            "skipped_bytes": imu.parser.skipped_bytes,
+            "stale_samples": imu.stamper.stale_samples,
+        }
+        if imu.problem:
+            return Diagnosis(ERROR, f"{imu.device}: {imu.problem}", values)
+        if self._newest_ns:
+            values |= {"rate_hz": rate, "sample_age_s": round((time.time_ns() - self._newest_ns) / NS_PER_S, 3)}
+        if rate < _SLOW:
+            return Diagnosis(WARN, f"only {rate} Hz: switch the IMU off and on, so that its new settings apply", values)
+        return Diagnosis(OK, "samples are arriving", values)
+
+
+def main() -> None:
+    run_node(ImuDriver)
+
+
+if __name__ == "__main__":
+    main()

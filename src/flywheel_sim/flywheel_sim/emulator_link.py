@@ -1,0 +1,67 @@
+"""Runs the emulator over a real socket: free-running as hardware does, or in lockstep."""
+
+import numpy as np
+
+from flywheel_control import link, udp
+from flywheel_control.compiled import Array, Record, compiled
+from flywheel_control.loop_memory import fence
+from flywheel_control.real_time import now_ns, sleep_until
+from flywheel_sim.emulator import MOST_DATAGRAMS, compose, drive_time, finish, is_answered, receive
+
+_RETRY_NS = 5_000_000
+_LONGEST_CATCH_UP_NS = 50_000_000  # in lockstep
+
+
+@compiled
+def play(
+    descriptor: int,
+    emulator: Record,
+    motion: Array,
+    rng: np.random.Generator,
+    injections: Array,
+    duration: float,
+    lockstep: bool,
+    round_trips_ns: Array,
+) -> None:
+    """Until the drive has lasted `duration`, or `emulator.quit`. In lockstep, the first round trips are timed."""
+    frames, lengths = np.zeros(MOST_DATAGRAMS, link.SENSOR_FRAME), np.zeros(MOST_DATAGRAMS, np.int64)
+    command, clock, observed = np.zeros(1, link.COMMAND_FRAME), np.zeros(2, np.int64), emulator.observed
+    raw = frames.view(np.uint8).reshape(MOST_DATAGRAMS, -1)
+    deadline_ns = now_ns(clock)
+    while not emulator.quit and drive_time(emulator) < duration:
+        count = compose(emulator, motion, rng, injections, frames, lengths)
+        sent_ns = now_ns(clock)
+        for index in range(count):
+            udp.send(descriptor, raw[index, : lengths[index]])
+        if lockstep and count and lengths[0] == link.SENSOR_BYTES:
+            _wait_for_answer(descriptor, emulator, raw[0], command, clock)
+            if observed.samples < len(round_trips_ns):
+                round_trips_ns[observed.samples] = now_ns(clock) - sent_ns
+            deadline_ns = max(deadline_ns, now_ns(clock) - _LONGEST_CATCH_UP_NS)
+        elif not lockstep:
+            observed.longest_own_stall = max(observed.longest_own_stall, (sent_ns - deadline_ns) * 1e-9)
+
+        # Hardware's clock does not stop for a busy computer, so a late emulator catches up.
+        deadline_ns += emulator.bench.period_ns
+        sleep_until(deadline_ns, clock)
+        while not lockstep and _take_command(descriptor, emulator, command, False):
+            pass
+        finish(emulator, motion, injections)
+        fence()
+
+
+@compiled
+def _wait_for_answer(descriptor: int, emulator: Record, datagram: Array, command: Array, clock: Array) -> None:
+    while not (is_answered(emulator) or emulator.quit):
+        if not _take_command(descriptor, emulator, command, True):
+            sleep_until(now_ns(clock) + _RETRY_NS, clock)  # a closed port refuses at once
+            udp.send(descriptor, datagram)
+            fence()
+
+
+@compiled
+def _take_command(descriptor: int, emulator: Record, command: Array, wait: bool) -> bool:
+    length = udp.receive(descriptor, command, wait)
+    if length == link.COMMAND_BYTES:
+        receive(emulator, command[0])
+    return length >= 0

@@ -1,0 +1,109 @@
+"""`flywheel bench`: the live graph against hardware, until Ctrl-C."""
+
+import contextlib
+import json
+import signal
+import threading
+import time
+
+from flywheel_bringup.bench import RESTART_PAUSE, Bench, say
+from flywheel_bringup.processes import RunningGraph
+from flywheel_control.config import InputError
+from flywheel_control.faults import Fault, labels
+from flywheel_control.loop_memory import LoopMemory
+from flywheel_control.operator_requests import describe
+from flywheel_control.supervisor import State, is_down
+from flywheel_control.units import RPM
+from flywheel_tools.errors import RunError
+
+_POLL_TIME = 0.05  # s
+_SILENCE = 1.0  # s
+_REFUSED_PAUSE = 10.0  # s before a node that refused its input is tried again
+
+
+def run(bench: Bench, as_json: bool) -> int:
+    graph = bench.claim_graph()
+    stop_asked = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+        signal.signal(number, lambda *_: stop_asked.set())
+    say(f"Starting the graph in {graph.namespace}. Ctrl-C spins the rotor down and lands it.")
+    with RunningGraph(graph) as running:
+        watch = _Watch(bench, running)
+        while not stop_asked.is_set() and not watch.loop_is_stopping():
+            watch.poll()
+            time.sleep(_POLL_TIME)
+        bench.stop()
+    bench.stop()  # for a loop that was only just starting
+    if watch.memory is None:
+        return 0
+
+    controller = watch.memory.controller
+    counts = {fault.label: int(controller.faults.counts[fault]) for fault in Fault}
+    with contextlib.suppress(OSError):
+        if as_json:
+            state = State(controller.supervisor.state).label
+            print(json.dumps({"state": state, "latched_faults": labels(watch.latched()), "counts": counts}), flush=True)
+        elif any(counts.values()):
+            print("Counted:", ", ".join(f"{count} {name}" for name, count in counts.items() if count), flush=True)
+    return int(watch.latched() != 0 or not is_down(controller.supervisor.state))
+
+
+class _Watch:
+    """Restarts nodes that end, and tells the user what changes."""
+
+    def __init__(self, bench: Bench, running: RunningGraph) -> None:
+        self._bench, self._running = bench, running
+        self.memory: LoopMemory | None = None
+        self._restart_at: dict[str, float] = {}
+        self._latched, self._told = 0, ""
+        self._written, self._written_at = 0, -_SILENCE
+        self._told_real_time = self._told_black_box = False
+
+    def loop_is_stopping(self) -> bool:
+        return self.memory is not None and bool(self.memory.controller.stopping)
+
+    def latched(self) -> int:
+        """Every fault that has latched, reset since or not."""
+        self._latched |= int(self.memory.controller.faults.latched) if self.memory else 0
+        return self._latched
+
+    def poll(self) -> None:
+        if self.memory is None or not self.memory.loop_is_alive():
+            self.memory = LoopMemory.attach(self._bench.listen) or self.memory
+        self._restart_nodes()
+        if self.memory:
+            self.latched()
+            self._narrate(self.memory)
+
+    def _restart_nodes(self) -> None:
+        for name, status in self._running.exit_statuses().items():
+            if name == "bearing_controller" and self.memory is None:
+                raise (InputError if status == 2 else RunError)("bearing_controller could not start")
+            if name not in self._restart_at:
+                say(f"{name} has ended and will be restarted. The rotor does not depend on it.")
+                self._restart_at[name] = time.monotonic() + (_REFUSED_PAUSE if status == 2 else RESTART_PAUSE)
+            elif time.monotonic() >= self._restart_at[name]:
+                del self._restart_at[name]
+                self._running.start(name)
+
+    def _narrate(self, memory: LoopMemory) -> None:
+        header, controller = memory.header, memory.controller
+        if header.rights_known and not self._told_real_time:
+            self._told_real_time = True
+            say(
+                f"The loop is process {header.loop_pid}. It permits up to {controller.permitted_speed / RPM:.0f} r/min."
+            )
+            for granted, what in ((header.real_time, "real-time priority"), (header.memory_locked, "locked memory")):
+                if not granted:
+                    say(f"The loop is running WITHOUT {what}, which this user is not permitted; see docs/bench.md.")
+        if header.black_box_failing and not self._told_black_box:
+            say(f"The black box cannot write to {self._bench.black_box}. The loop is not affected.")
+        self._told_black_box = bool(header.black_box_failing)
+
+        if memory.written != self._written:
+            self._written, self._written_at = memory.written, time.monotonic()
+        silent = time.monotonic() - self._written_at > _SILENCE
+        news = str((silent, controller.supervisor.state, controller.too_fast, controller.faults.latched))
+        if news != self._told:
+            self._told = news
+            say(f"Waiting for frames from {self._bench.peer}." if silent else f"Rotor: {describe(controller)}.")

@@ -1,0 +1,190 @@
+"""`flywheel commission`: check a landed rig's wiring, or measure a levitated one."""
+
+import contextlib
+import json
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from flywheel_bringup.bench import Bench, say
+from flywheel_bringup.shipped import find
+from flywheel_control.config import InputError, save
+from flywheel_control.gain_set import MAX_SENSITIVITY
+from flywheel_control.loop_memory import LoopMemory, claim
+from flywheel_control.loop_options import DEFAULT_BLACK_BOX, LoopOptions
+from flywheel_control.loops import DirectLoop
+from flywheel_control.operator_requests import describe
+from flywheel_control.rig import CHANNELS, Rig, load_rig
+from flywheel_control.supervisor import STEADY_TIME, Request, State
+from flywheel_control.udp import Address, open_link
+from flywheel_control.units import MICROMETRE, RPM
+from flywheel_tools.commissioning import wiring
+from flywheel_tools.commissioning.bode import bode_plots
+from flywheel_tools.commissioning.frequency_response import measure
+from flywheel_tools.commissioning.identification import identify
+from flywheel_tools.commissioning.open_loop import PATIENCE, OpenLoop
+from flywheel_tools.errors import RunError
+from flywheel_tools.report import check_report_path, write_report
+
+_SETTLED_TIME = 0.5  # s of bench time
+_SETTLED_SPEED = 1.0  # rad/s of change in that time
+
+
+@dataclass(frozen=True)
+class Commissioning:
+    listen: Address
+    peer: Address
+    rig: str
+    out: Path | None
+    overwrite: bool
+    as_json: bool
+
+    def files(self, suffix: str) -> tuple[Rig, Path]:
+        """The rig, and where its corrected file goes."""
+        rig_file = find("rig", self.rig)
+        out = self.out or Path(f"{rig_file.stem}-{suffix}.yaml")
+        if out.exists() and not self.overwrite:
+            raise InputError(f"{out} exists; choose another name with --out, or pass --overwrite")
+        if out.is_dir() or not os.access(out.parent, os.W_OK):
+            raise InputError(f"--out {out}: cannot write a file there")
+        return load_rig(rig_file), out
+
+    def tell(self, result: dict[str, Any], rows: dict[str, str]) -> int:
+        if self.as_json:
+            print(json.dumps(result))
+        else:
+            problems = [f"PROBLEM: {problem}." for problem in result["problems"]] or ["No problem found."]
+            print(*(f"{name:<34}{value}" for name, value in rows.items()), *problems, sep="\n")
+        return int(bool(result["problems"]))
+
+
+def check_landed(job: Commissioning) -> int:
+    rig, out = job.files("checked")
+    if LoopMemory.attach(job.listen):
+        raise InputError(f"a loop is running on {job.listen}; stop it first, since this check drives the coils itself")
+    with open_link(job.listen, job.peer, 0.2) as connection:
+        bench = OpenLoop(rig, connection)
+        bench.rest(0.2)
+        try:
+            pushes = wiring.push_each_coil(rig, bench)
+            problems = wiring.wiring_problems(rig, pushes)
+            geometry = None if problems else wiring.measure_geometry(bench, pushes)
+        finally:
+            bench.switch_off()
+
+    result: dict[str, Any] = {"problems": problems, "largest_current_a": round(bench.largest_current, 2)}
+    rows = {"Largest current": f"{bench.largest_current:.1f} A"}
+    if geometry:
+        problems += wiring.geometry_problems(rig, geometry)
+        sensor = rig.displacement_sensor.model_copy(update={"centre_m": tuple(geometry.centre.round(7).tolist())})
+        save(out, rig.model_copy(update={"displacement_sensor": sensor}), "With the sensor centres as measured.")
+        centres, clearances = (
+            (values / MICROMETRE).round(1).tolist() for values in (geometry.centre, geometry.clearance)
+        )
+        result |= {"centre_um": centres, "clearance_um": clearances, "rig_file": str(out.resolve())}
+        rows |= {
+            "Channel order and polarity": "right",
+            "Sensor centres (µm)": ", ".join(f"{name} {value}" for name, value in zip(CHANNELS, centres, strict=True)),
+            "Clearance (µm)": "upper {}, lower {}, axial {}".format(*clearances),
+            "Rig file with these centres": str(out),
+        }
+    return job.tell(result, rows)
+
+
+def measure_levitated(job: Commissioning, report: Path) -> int:
+    rig, out = job.files("measured")
+    check_report_path(report)
+    if (lock := claim(f"excitation-{job.listen}")) is None:
+        raise InputError(f"another measurement is running on {job.listen}")
+    with lock, _levitated(job, rig) as memory:
+        response = measure(rig, memory)
+    found = identify(rig, response)
+
+    peaks = np.abs(response.sensitivity).max(axis=0)
+    problems = [
+        f"{name} has a peak sensitivity of {peak:.2f}, beyond zone A of ISO 14839-3; try the new rig file"
+        for name, peak in zip(CHANNELS, peaks, strict=True)
+        if peak > MAX_SENSITIVITY
+    ]
+    result: dict[str, Any] = {
+        "problems": problems,
+        "speed_rpm": round(response.speed / RPM),
+        "peak_offset_um": round(response.peak_offset / MICROMETRE, 1),
+        "peak_sensitivity": dict(zip(CHANNELS, peaks.round(3).tolist(), strict=True)),
+        "delay_us": round(found.delay * 1e6, 1),
+        "misfit": round(found.misfit, 4),
+        "report": str(report.resolve()),
+    }
+    rows = {
+        "Rotor speed": f"{response.speed / RPM:.0f} r/min",
+        "Peak offset while measuring": f"{response.peak_offset / MICROMETRE:.1f} µm",
+        "Peak sensitivity (zone A: to 3)": ", ".join(
+            f"{name} {peak:.2f}" for name, peak in zip(CHANNELS, peaks, strict=True)
+        ),
+        "Loop delay": f"{found.delay * 1e6:.0f} µs, or {found.delay / rig.period:.2f} samples; 1.5 are expected",
+        "Misfit of the model": f"{found.misfit:.1%}",
+    }
+    for name, filed, bearing in (("radial", rig.radial, found.rig.radial), ("axial", rig.axial, found.rig.axial)):
+        mass = rig.rotor.mass_kg
+        result[name] = {"force_per_current_over_mass": bearing.ki / mass, "stiffness_over_mass": bearing.kx / mass}
+        rows[f"{name.title()} force per current"] = f"{bearing.ki:.4g} N/A; the file has {filed.ki:.4g}"
+        rows[f"{name.title()} force per displacement"] = f"{bearing.kx:.4g} N/m; the file has {filed.kx:.4g}"
+    if abs(found.delay / rig.period - 1.5) > 0.5:
+        problems.append("the loop's delay is not the one sample for which the gains are checked")
+    if found.fits:
+        save(
+            out,
+            found.rig,
+            "With the coefficients as identified, for the mass given. `flywheel train` makes its models.",
+        )
+        result["rig_file"], rows["Rig file with these values"] = str(out.resolve()), str(out)
+    else:
+        problems.append(
+            "a rigid rotor does not fit the measurement, so no rig file was written; keep the vehicle still"
+        )
+    introduction = " ".join(f"{problem}." for problem in problems) or "Every channel is in zone A of ISO 14839-3."
+    write_report(report, f"Commissioning: {rig.name}", introduction, rows, [bode_plots(rig, response, found)])
+    return job.tell(result, rows | {"Report": str(report)})
+
+
+@contextlib.contextmanager
+def _levitated(job: Commissioning, rig: Rig) -> Iterator[LoopMemory]:
+    """The running loop. Where there is none, one of our own, which lifts the rotor and afterwards lands it."""
+    if memory := LoopMemory.attach(job.listen):
+        memory.check_serves(rig.fingerprint, job.peer)
+        if not memory.controller.supervisor.wanted_up:
+            raise InputError(f"the rotor is {describe(memory.controller)}; call the levitate service first")
+        _wait_until_settled(memory, rig)
+        yield memory
+        return
+    say(f"No loop is running on {job.listen}, so one is started: the rotor lifts off now, and lands afterwards.")
+    loop = DirectLoop(LoopOptions(listen=job.listen, peer=job.peer, rig=rig, black_box=DEFAULT_BLACK_BOX))
+    try:
+        loop.ask(Request.LEVITATE)
+        _wait_until_settled(loop.memory, rig)
+        yield loop.memory
+    finally:
+        Bench(job.listen, job.peer, imu="link").stop()
+
+
+def _wait_until_settled(memory: LoopMemory, rig: Rig) -> None:
+    controller, speed, unsteady_checks = memory.controller, -np.inf, 0
+    while True:
+        until, deadline = memory.written + _SETTLED_TIME / rig.period, time.monotonic() + PATIENCE
+        while memory.written < until:
+            if time.monotonic() > deadline:
+                raise RunError(f"no sensor frames for {PATIENCE:g} s; check --listen and --peer")
+            time.sleep(0.02)
+        machine, before, speed = controller.supervisor, speed, float(controller.speed_check.speed)
+        unsteady_checks += machine.state != State.LEVITATING or machine.steady_time < STEADY_TIME
+        if not machine.wanted_up or unsteady_checks > 10:
+            raise RunError(f"the rotor does not levitate steadily: {describe(controller)}. Try --landed first")
+        if machine.steady_time >= STEADY_TIME and abs(speed - before) < _SETTLED_SPEED:
+            return
+        if controller.too_fast:
+            raise RunError(f"the motor is asked for more than the loop permits: {describe(controller)}")

@@ -1,0 +1,137 @@
+"""`flywheel emulate`: the hardware's end of the link, and of the serial IMU."""
+
+import json
+import math
+import signal
+import threading
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from flywheel_bringup.shipped import find, find_drive_files, shipped_vehicle
+from flywheel_control import link
+from flywheel_control.compiled import Array, Record
+from flywheel_control.config import load
+from flywheel_control.mounting import body_from_sensor
+from flywheel_control.real_time import LOOP_PRIORITY, raise_priority
+from flywheel_control.rig import Rig, load_rig
+from flywheel_control.udp import Address, open_link
+from flywheel_control.units import MICROMETRE, RPM
+from flywheel_sim.course import STEP
+from flywheel_sim.drive import BENCH_STREAM, IMU_STREAM, Drive, drive
+from flywheel_sim.emulator import drive_time, new_emulator
+from flywheel_sim.emulator_link import play
+from flywheel_sim.injection import Injection, has, parse_injections
+from flywheel_sim.scenario import Scenario
+from flywheel_sim.vehicle import Vehicle
+from flywheel_sim.wt901_emulator import Wt901Emulator
+from flywheel_tools.progress import console
+
+_RESEND_TIME = 0.2  # s
+_IMU_POLL_TIME = 0.002  # s
+_LOG_PERIOD = 5.0  # s
+
+
+@dataclass(frozen=True)
+class Emulation:
+    listen: Address
+    peer: Address
+    rig: str
+    scenario: str | None
+    speed_rpm: float | None
+    duration: float | None
+    lockstep: bool
+    imu: Path | None
+    faults: list[str]
+
+
+def run(emulation: Emulation, as_json: bool) -> int:
+    rig = load_rig(find("rig", emulation.rig))
+    driven, injections = _drive(emulation, rig), parse_injections(emulation.faults, rig.period)
+    emulator = new_emulator(rig, driven)
+    with open_link(emulation.listen, emulation.peer, _RESEND_TIME) as connection:
+
+        def play_for(duration: float) -> None:
+            arguments = (driven.motion, driven.rng(BENCH_STREAM), injections, duration, emulation.lockstep)
+            play(connection.fileno(), emulator, *arguments, np.zeros(0, np.int64))
+
+        def play_in_real_time() -> None:
+            if not emulation.lockstep and not raise_priority(LOOP_PRIORITY - 1):
+                console.print("Running without real-time priority: a busy machine will cause missed deadlines.")
+            play_for(emulation.duration or math.inf)
+
+        play_for(-math.inf)  # compiles
+        imu = Wt901Emulator(emulation.imu) if emulation.imu else None
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda *_: setattr(emulator, "quit", True))
+        console.print(f"Emulating the rig '{rig.name}' on {emulation.listen}. The drive begins at the first lift-off.")
+        player = threading.Thread(target=play_in_real_time)
+        player.start()
+        try:
+            _accompany(player, emulator, rig, driven, imu)
+        finally:
+            emulator.quit = True
+            player.join()
+            if imu:
+                imu.unplug()
+
+    result = _result(emulator)
+    print(json.dumps(result) if as_json else "\n".join(f"{name:<26}{value}" for name, value in result.items()))
+    observed = emulator.observed
+    return int(observed.peak_offset > rig.offset_limit_m or observed.dropped_time > 0 or observed.bad_commands > 0)
+
+
+def _drive(emulation: Emulation, rig: Rig) -> Drive:
+    if emulation.scenario:
+        scenario_file, vehicle_file = find_drive_files(emulation.scenario)
+        driven = drive(load(scenario_file, Scenario), load(vehicle_file, Vehicle), rig)
+    else:
+        standing = Scenario(format_version=1, duration_s=1, speed_kmh=0, roughness="smooth")
+        driven = drive(standing, shipped_vehicle(standing.vehicle), rig)
+    return driven if emulation.speed_rpm is None else replace(driven, rotor_speed=emulation.speed_rpm * RPM)
+
+
+def _accompany(player: threading.Thread, emulator: Record, rig: Rig, driven: Drive, imu: Wt901Emulator | None) -> None:
+    """Play the serial IMU and show progress, while the other thread plays the link."""
+    rng, mounting = driven.rng(IMU_STREAM), body_from_sensor(rig.imu.axes)
+    noise = np.repeat([rig.imu.force_noise_density, rig.imu.rate_noise_density], 3) * math.sqrt(rig.imu.rate_hz / 2)
+    sample: Array = driven.motion[0] @ mounting
+    next_log = time.monotonic() + _LOG_PERIOD
+    while player.is_alive():
+        time.sleep(_IMU_POLL_TIME if imu else 0.05)
+        if imu and has(emulator.kinds, Injection.IMU_DEAD):
+            imu.unplug()
+        elif imu:
+            if not has(emulator.kinds, Injection.IMU_FROZEN):
+                row = int(min(max((drive_time(emulator) - rig.imu.latency_s) / STEP, 0), len(driven.motion) - 1))
+                sample = (driven.motion[row] * (1 + rig.imu.scale_error) + noise * rng.standard_normal(6)) @ mounting
+            imu.plug_in()
+            imu.step(time.monotonic(), sample)
+        if time.monotonic() >= next_log:
+            next_log += _LOG_PERIOD
+            rotor = emulator.bench.rotor
+            console.print(
+                f"{max(drive_time(emulator), 0):7.1f} s  {rotor.speed / RPM:5.0f} r/min  "
+                f"offset {link.offset(rotor.displacement) / MICROMETRE:5.1f} µm  "
+                f"{emulator.observed.missed_deadlines} missed"
+            )
+
+
+def _result(emulator: Record) -> dict[str, float]:
+    observed = emulator.observed
+    return {
+        "simulated": True,
+        "drive_s": round(max(drive_time(emulator), 0), 3),
+        "peak_offset_um": round(float(observed.peak_offset) / MICROMETRE, 2),
+        "touchdowns": int(observed.touchdowns),
+        "final_speed_rpm": round(float(emulator.bench.rotor.speed) / RPM, 1),
+        "landing_velocity_mm_s": round(float(observed.landing_velocity) * 1e3, 2),
+        "de_energised_at_speed_s": round(float(observed.dropped_time), 4),
+        "bad_commands": int(observed.bad_commands),
+        "frames": int(observed.samples),
+        "missed_deadlines": int(observed.missed_deadlines),
+        "longest_outage_ms": round(float(observed.longest_outage) * 1e3, 2),
+        "longest_own_stall_ms": round(float(observed.longest_own_stall) * 1e3, 2),
+    }

@@ -1,0 +1,43 @@
+"""The Bode plots of a commissioning report."""
+
+import math
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from flywheel_control.compiled import Array
+from flywheel_control.gain_set import MAX_SENSITIVITY
+from flywheel_control.rig import CHANNELS, Rig
+from flywheel_control.units import MICROMETRE
+from flywheel_tools.commissioning.frequency_response import Response
+from flywheel_tools.commissioning.identification import NOMINAL_DELAY, Identified, plant_response
+
+
+def bode_plots(rig: Rig, response: Response, identified: Identified) -> Figure:
+    figure = Figure(figsize=(12, 8), layout="constrained")
+    gain, phase, sensitivity = figure.subplots(3, 5, sharex=True, sharey="row")
+    hertz = response.frequency / (2 * math.pi)
+
+    def model(of: Rig, delay: float) -> Array:
+        return plant_response(of, delay, response.frequency, response.speed)
+
+    curves = (
+        ("measured", ".", response.plant),
+        ("identified", "-", model(identified.rig, identified.delay)),
+        ("rig file", ":", model(rig, NOMINAL_DELAY * rig.period)),
+    )
+    for channel, name in enumerate(CHANNELS):
+        for label, style, plant in curves:
+            gain[channel].loglog(hertz, np.abs(plant[:, channel, channel]) / MICROMETRE, style, label=label)
+            phase[channel].plot(hertz, (np.angle(plant[:, channel, channel], deg=True) - 30) % -360 + 30, style)
+        sensitivity[channel].plot(hertz, np.abs(response.sensitivity[:, channel]), ".-")
+        sensitivity[channel].axhline(MAX_SENSITIVITY, color="#c00000", linestyle="--", label="limit of zone A")
+        gain[channel].set_title(name)
+        sensitivity[channel].set_xlabel("frequency (Hz)")
+    for axes, label in ((gain, "Bode gain (µm/A)"), (phase, "Bode phase (°)"), (sensitivity, "sensitivity")):
+        axes[0].set_ylabel(label)
+    gain[0].legend(frameon=False)
+    sensitivity[0].legend(frameon=False, loc="center left")
+    for axes in figure.axes:
+        axes.grid(alpha=0.3)
+    return figure

@@ -1,0 +1,119 @@
+"""Measures the levitated rotor's frequency response, by adding a quiet sum of sines to one channel after another."""
+
+import math
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from flywheel_control import link
+from flywheel_control.compiled import Array
+from flywheel_control.excitation import LARGEST_SHARE, PERIOD_SAMPLES
+from flywheel_control.gain_set import speed_band
+from flywheel_control.law import P
+from flywheel_control.loop_memory import LoopMemory
+from flywheel_control.rig import Rig
+from flywheel_tools.commissioning.open_loop import PATIENCE
+from flywheel_tools.errors import RunError
+from flywheel_tools.progress import with_progress
+
+_TONES = np.unique(np.geomspace(2, 0.12 * PERIOD_SAMPLES, 64).round().astype(int))  # cycles in one period
+_PERIODS = 8  # after one for the rotor to settle
+_OFFSET_SHARE = 0.3  # of the rig's limit, that the sines aim to move the rotor by
+_STEADY_SPEED = 0.02  # the change allowed over a measurement, as a share of the permitted speed
+
+
+@dataclass(frozen=True)
+class Response:
+    """Spectra [frequency, channel, excited channel]."""
+
+    frequency: Array  # rad/s
+    excitation: Array  # [frequency], A
+    command: Array  # A: the law's current and the excitation together
+    displacement: Array  # m
+    speed: float  # rad/s, signed
+    peak_offset: float
+
+    @property
+    def sensitivity(self) -> Array:
+        """[frequency, channel], with the other channels' loops closed, as ISO 14839-3 has it."""
+        return np.diagonal(self.command, axis1=1, axis2=2) / self.excitation[:, None]
+
+    @property
+    def plant(self) -> Array:
+        """m/A, [frequency, sensor, coil]"""
+        return self.displacement @ np.linalg.inv(self.command)
+
+
+def measure(rig: Rig, memory: LoopMemory) -> Response:
+    wave = _wave(rig, memory)
+    runs = [_excite(memory, channel, wave) for channel in with_progress(range(5), "Exciting each channel")]
+    speeds = np.concatenate([run["speed"] for run in runs])
+    if np.ptp(speeds) > _STEADY_SPEED * memory.controller.permitted_speed:
+        raise RunError("the rotor's speed changed during the measurement; hold it steady and try again")
+    speed = math.copysign(float(speeds.mean()), float(np.nanmedian(runs[0]["frame"]["speed"])))
+
+    # Unbalance shakes the rotor once a turn, and would be taken for an answer to the sines next to it.
+    frequency = 2 * math.pi * _TONES / (PERIOD_SAMPLES * rig.period)
+    clear = np.abs(frequency - abs(speed)) > 1.5 * frequency[0] / _TONES[0]
+    tones = _TONES[clear]
+    offsets = [
+        link.offset(row) for run in runs for row in run["frame"]["displacement"][::7] - rig.displacement_sensor.centre_m
+    ]
+    return Response(
+        frequency=frequency[clear],
+        excitation=np.fft.rfft(wave)[tones],
+        command=np.stack([_spectrum(run, run["command"]["current"])[tones] for run in runs], axis=-1),
+        displacement=np.stack([_spectrum(run, run["frame"]["displacement"])[tones] for run in runs], axis=-1),
+        speed=speed,
+        peak_offset=max(offsets),
+    )
+
+
+def _wave(rig: Rig, memory: LoopMemory) -> Array:
+    """With Schroeder's phases, which keep the peak low, and a size that suits the softest axis."""
+    controller = memory.controller
+    gains = controller.gain_set.fallback[speed_band(controller.gain_set, float(controller.speed_check.speed))]
+    levers = np.abs(rig.channels_from_axes).max(axis=0) ** 2
+    radial, axial, tilt = 1 / gains[:, P]
+    compliance = max(rig.radial.ki * (radial + levers[4] * tilt), rig.axial.ki * axial)  # m/A
+    spectrum = np.zeros(PERIOD_SAMPLES // 2 + 1, complex)
+    spectrum[_TONES] = np.exp(-1j * math.pi * np.arange(len(_TONES)) ** 2 / len(_TONES))
+    wave = np.fft.irfft(spectrum)
+    peak = min(_OFFSET_SHARE * rig.offset_limit_m / compliance * 2, 0.9 * LARGEST_SHARE * rig.amplifier.max_current_a)
+    return wave * peak / np.abs(wave).max()
+
+
+def _excite(memory: LoopMemory, channel: int, wave: Array) -> Array:
+    """The loop counts the samples down, so the excitation ends even if this process does not live to end it."""
+    excitation, wanted = memory.controller.excitation, (_PERIODS + 1) * PERIOD_SAMPLES
+    excitation.wave, excitation.channel = wave, channel
+    memory.new_samples()
+    parts, heard_at = [], time.monotonic()
+    try:
+        excitation.samples_left = wanted
+        while excitation.samples_left > 0:
+            time.sleep(0.02)
+            parts.append(memory.new_samples())
+            if len(parts[-1]):
+                heard_at = time.monotonic()
+            elif time.monotonic() - heard_at > PATIENCE:
+                raise RunError("the bench has stopped sending frames")
+    finally:
+        excitation.samples_left = 0
+    time.sleep(0.02)
+    samples = np.concatenate([*parts, memory.new_samples()])
+    samples = samples[samples["excited"]]
+    if len(samples) < 0.9 * wanted:
+        raise RunError(
+            "the loop ended the excitation: the rotor went past its offset limit, or is no longer levitating"
+        )
+    return samples[PERIOD_SAMPLES:]
+
+
+def _spectrum(run: Array, values: Array) -> Array:
+    """Of the mean period. Samples are placed by their sequence number, so a lost frame costs only itself."""
+    place = run["frame"]["sequence"] % PERIOD_SAMPLES
+    counts = np.maximum(np.bincount(place, minlength=PERIOD_SAMPLES), 1)
+    period = [np.bincount(place, column - column.mean(), PERIOD_SAMPLES) / counts for column in values.astype(float).T]
+    return np.fft.rfft(period).T

@@ -1,0 +1,222 @@
+import fcntl
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import termios
+
+import numpy as np
+import psutil
+import pytest
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from sensor_msgs.msg import Imu
+from std_srvs.srv import Trigger
+
+from flywheel_control.faults import Fault
+from flywheel_control.gain_set import checked_gain_set
+from flywheel_control.nodes import messages
+from flywheel_control.supervisor import State
+from flywheel_msgs.msg import BearingGains, BearingStatus, RotorState
+from probe import probe
+from support import PATIENCE, RIG, changed_rig, flywheel, frames, is_running, wait_until, write_yaml
+
+NODES = ("imu_ingest", "mode_classifier", "gain_scheduler", "bench_driver", "bearing_controller")
+
+
+def spinning(bench, **streams):
+    bench.emulate()
+    bench.run_graph("--imu", "link", "--levitate", **streams)
+    bench.wait_until_at_speed()
+
+
+def wait_for_scheduled_gains(bench, scheduled=True):
+    wait_until(lambda: bench.newest()["fallback"] != scheduled, "a change between scheduled and fallback gains")
+
+
+def test_services_lift_land_and_reset_with_a_serial_imu_and_the_black_box_running(bench):
+    bench.emulate("--imu", bench.folder / "imu", "--fault", "amplifier-flag@0.6+0.05")
+    bench.run_graph("--imu", bench.folder / "imu", "--black-box", "box", "--json", stdout=subprocess.PIPE)
+    with probe("/flywheel") as ros:
+        bench.wait_for(0.5)
+        assert not bench.memory.samples(0, bench.memory.written)["command"]["flag_bits"].any()
+        assert ros.call(Trigger, "levitate").success
+        wait_until(lambda: bench.state == State.FAULT)
+        refused = ros.call(Trigger, "levitate")
+        assert not refused.success and "amplifier" in refused.message
+        assert ros.call(Trigger, "reset_fault").success
+        wait_until(lambda: bench.state == State.LANDED)
+        assert ros.call(Trigger, "levitate").success
+        bench.wait_until_at_speed()
+        wait_for_scheduled_gains(bench)
+
+        statuses, states = ros.collect(BearingStatus, "bearing/status"), ros.collect(RotorState, "rotor/state")
+        ros.wait_until(lambda: statuses and states)
+        assert statuses[-1].state_name == "levitating" and states[-1].speed[-1] == pytest.approx(314.16, abs=0.1)
+        assert ros.call(Trigger, "land").success
+        wait_until(lambda: bench.state == State.LANDED)
+
+    bench.graph.send_signal(signal.SIGINT)
+    assert json.loads(bench.graph.communicate(timeout=PATIENCE)[0])["latched_faults"] == ["amplifier"]
+    assert bench.graph.returncode == 1
+    bench.assert_landed_unharmed()
+    (log,) = (bench.folder / "box").glob("*/events.jsonl")
+    wait_until(lambda: "loop ended" in log.read_text())
+    assert "spinning down" in log.read_text() and list(log.parent.glob("*-latched-amplifier/metadata.yaml"))
+
+
+def test_no_node_and_not_even_the_loop_is_needed_to_keep_the_rotor_spinning(bench):
+    spinning(bench)
+    for name in NODES:
+        wait_for_scheduled_gains(bench)
+        node = bench.node(name)
+        node.suspend()
+        if name != "mode_classifier":  # without modes, the scheduler carries on
+            wait_for_scheduled_gains(bench, False)
+        node.kill()
+        wait_until(lambda node=node: not is_running(node))
+    wait_for_scheduled_gains(bench)
+
+    bench.node("bearing_controller").terminate()
+    for restarts in (1, 2):
+        header = bench.memory.header
+        standby = wait_until(
+            lambda header=header: header.standby_pid not in (0, header.loop_pid) and header.standby_pid
+        )
+        loop = psutil.Process(int(header.loop_pid))
+        wait_until(lambda loop=loop: "bearing_loop" in " ".join(loop.cmdline()))
+        loop.kill() if restarts == 1 else loop.suspend()
+        wait_until(lambda header=header, standby=standby: header.loop_pid == standby)
+        bench.wait_for(0.1)
+    assert bench.memory.controller.faults.counts[Fault.LOOP_RESTART] == 2
+    wait_for_scheduled_gains(bench)
+    bench.assert_spinning()
+
+    bench.graph.send_signal(signal.SIGTERM)
+    assert bench.graph.wait(PATIENCE) == 0
+    assert "stays levitated" in bench.log and "has landed" in bench.log and "Traceback" not in bench.log
+    bench.assert_landed_unharmed()
+
+
+def test_a_killed_launcher_is_no_stop_but_ctrl_c_is_one_even_when_sigkill_follows(bench):
+    spinning(bench)
+    nodes = bench.graph.children()
+    bench.graph.kill()
+    wait_until(lambda: not any(map(is_running, nodes)))
+    bench.wait_for(0.3)
+    bench.assert_spinning()
+
+    heavier = write_yaml(bench.folder / "heavier.yaml", changed_rig(rotor={"mass_kg": 23}).model_dump())
+    assert (
+        "another rig"
+        in flywheel("bench", *bench.addresses, "--imu", "link", "--rig", heavier, folder=bench.folder).stderr
+    )
+    bench.run_graph("--imu", "link")
+    wait_for_scheduled_gains(bench)
+    second = flywheel("bench", *bench.addresses, "--imu", "link", folder=bench.folder)
+    assert second.returncode == 2 and "already running" in second.stderr
+    bench.assert_spinning()
+
+    bench.graph.send_signal(signal.SIGINT)
+    wait_until(lambda: bench.memory.controller.stopping)
+    for process in [*bench.graph.children(), bench.graph]:
+        process.kill()
+    bench.assert_landed_unharmed()
+
+
+def test_a_loop_that_dies_with_its_standby_is_replaced_and_a_closed_terminal_lands_the_rotor(bench):
+    master, terminal = os.openpty()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    spinning(bench, **streams, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+    os.close(terminal)
+    for pid in (bench.memory.header.standby_pid, bench.memory.header.loop_pid):
+        os.kill(pid, signal.SIGKILL)
+    bench.wait_until_loop_ends()
+    bench.attach()
+    bench.wait_for(0.5)
+    bench.wait_until_at_speed()
+
+    os.close(master)
+    assert bench.graph.wait(PATIENCE) in (0, 120)  # 120 is Python's own, for output that had nowhere to go
+    bench.assert_landed_unharmed()
+
+
+def test_nothing_from_outside_has_an_effect_on_a_levitating_bench(bench, monkeypatch):
+    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "OFF")  # the launcher sets its own, whatever it inherits
+    bench.emulate()
+    bench.run_graph("--imu", "topic", "--imu-topic", "/other/imu", "--levitate")
+    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    bench.wait_until_at_speed()
+    assert bench.node("bearing_controller").environ()["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
+
+    with probe("/flywheel") as ros, socket.socket(type=socket.SOCK_DGRAM) as stranger:
+        statuses = ros.collect(BearingStatus, "bearing/status")
+        stranger.bind(("127.0.0.1", 0))
+        stranger.setblocking(False)
+        replayed = [
+            ros.node.create_publisher(RotorState, f"{name}/rotor/state", 10) for name in ("/replay", "/flywheel")
+        ]
+        gains = ros.node.create_publisher(BearingGains, "/replay/bearing/gains", 10)
+        simulation = bench.start(
+            [bench.graph.cmdline()[1], "sim", "brake"], stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+        )
+
+        def replay():
+            wild = frames(10, 10**6, 240e-6)
+            stranger.sendto(wild[0].tobytes(), bench.listen)
+            for publisher in replayed:
+                publisher.publish(messages.rotor_state_message(wild))
+            gains.publish(BearingGains(gains=messages.gains_message(checked_gain_set(RIG).fallback[12])))
+            return simulation.poll() is not None
+
+        ros.wait_until(replay)
+        assert simulation.returncode == 0
+        with pytest.raises(BlockingIOError):
+            stranger.recv(100)
+        assert all(status.fallback and status.spin_permit and status.offset < 10e-6 for status in statuses)
+        assert statuses[-1].other_faults == statuses[-1].rejected_gains == 0
+
+        # What is meant for the bench does arrive: another driver's IMU, and checked parameters.
+        imu, rng, stamps = ros.publisher(Imu, "/other/imu"), np.random.default_rng(0), iter(range(10**9, 10**18, 10**7))
+        ros.wait_until(
+            lambda: (
+                imu.publish(messages.imu_message(next(stamps), rng.normal([0, 0, 9.81, 0, 0, 0], 0.01)))
+                or not statuses[-1].fallback
+            )
+        )
+
+        def set_gains(value):
+            request = SetParameters.Request(parameters=[Parameter("fixed_gains", value=value).to_parameter_msg()])
+            return ros.call(SetParameters, "bearing_controller/set_parameters", request).results[0].successful
+
+        wanted = (0.9 * checked_gain_set(RIG).fallback[12]).astype(int).ravel().tolist()
+        assert not any(set_gains(value) for value in ([1e9] * 6, [float("nan")] * 6, [1.0], "stiff"))
+        assert set_gains(wanted)
+        ros.wait_until(lambda: statuses[-1].gains.radial_p == wanted[0])
+
+    os.kill(bench.memory.header.loop_pid, signal.SIGTERM)
+    assert bench.graph.wait(PATIENCE) == 0
+    bench.assert_landed_unharmed()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda number: number.name)
+def test_ending_the_launch_file_lands_the_rotor(bench, number):
+    pytest.importorskip("launch_ros", reason="launch_ros is not on PyPI; it comes with a system ROS 2")
+    bench.emulate()
+    arguments = [f"listen:={bench.listen}", f"peer:={bench.peer}", "imu:=link", "levitate:=true"]
+    bench.graph = bench.start([shutil.which("ros2"), "launch", "flywheel_bringup", "bench.launch.py", *arguments])
+    bench.attach()
+    bench.wait_until_at_speed()
+    controller = bench.node("bearing_controller")
+    controller.kill()
+    wait_for_scheduled_gains(bench, False)
+    wait_for_scheduled_gains(bench)
+    bench.assert_spinning()
+
+    nodes = bench.graph.children()
+    os.killpg(bench.graph.pid, number) if number != signal.SIGTERM else bench.graph.terminate()
+    bench.graph.wait(PATIENCE)
+    bench.assert_landed_unharmed()
+    wait_until(lambda: not any(map(is_running, nodes)), "the nodes' end")

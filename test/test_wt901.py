@@ -1,0 +1,77 @@
+import threading
+import time
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from flywheel_control import wt901
+from flywheel_control.serial_imu import SerialImu
+from flywheel_sim.wt901_emulator import Wt901Emulator
+from support import wait_until
+
+SAMPLE = np.array([1.0, -2.0, 9.81, 0.1, -0.2, 0.3])
+# 1 g on z and 1000 °/s backwards about x, with the sums worked by hand.
+PAIR = bytes.fromhex("5551 0000 0000 0008 0000 ae" + "5552 00c0 0000 0000 0000 67")
+
+
+def test_frames_and_commands_have_the_makers_bytes():
+    (sample,) = wt901.Parser().feed(PAIR)
+    assert sample == pytest.approx([0, 0, 9.81, -np.radians(1000), 0, 0])
+    assert wt901.command(wt901.KEY, wt901.UNLOCK) == bytes.fromhex("ff aa 69 88 b5")
+
+
+@given(st.binary(max_size=60), st.integers(1, 30))
+def test_after_any_rubbish_the_parser_finds_its_way_back_however_the_bytes_are_split(rubbish, size):
+    stream, parser = PAIR + rubbish + PAIR * 3, wt901.Parser()
+    samples = [sample for start in range(0, len(stream), size) for sample in parser.feed(stream[start : start + size])]
+    assert len(samples) >= 3
+    assert samples[-2] == pytest.approx(samples[0]) and samples[-1] == pytest.approx(samples[0])
+
+
+def test_a_damaged_frame_does_not_pair_halves_of_different_samples():
+    assert wt901.Parser().feed(PAIR[:11] + b"\0" * 22 + PAIR[11:] + b"\0") == []
+
+
+def test_stamps_are_even_through_bursts_at_180_hz_and_a_backlog_is_dropped():
+    stamper, stamps, sent = wt901.Stamper(), [], 0
+    for read in range(1, 400):  # a USB adapter hands over its bytes every 16 ms
+        due = int(read * 0.016 * 180)
+        stamps += [stamp for stamp, _ in stamper.stamp([SAMPLE] * (due - sent), 10**18 + read * 16_000_000)]
+        sent = due
+        assert 0 <= 10**18 + read * 16_000_000 - stamps[-1] < 25_000_000
+    assert np.diff(stamps).min() > 0
+    assert np.diff(stamps[-500:]) == pytest.approx(1e9 / 180, rel=0.2)
+    assert len(stamper.stamp([SAMPLE] * 7200, stamps[-1] + 40 * 10**9)) < 25
+
+
+@pytest.fixture
+def device(tmp_path):
+    emulator, lock, done = Wt901Emulator(tmp_path / "imu"), threading.Lock(), threading.Event()
+
+    def play():
+        while not done.wait(0.002):
+            with lock:
+                emulator.step(time.monotonic(), SAMPLE)
+
+    player = threading.Thread(target=play)
+    player.start()
+    yield emulator, lock
+    done.set()
+    player.join()
+    emulator.unplug()
+
+
+def test_the_driver_configures_a_new_sensor_and_reconnects_after_unplugging(tmp_path, device):
+    (emulator, lock), imu = device, SerialImu(str(tmp_path / "imu"))
+    assert wait_until(imu.read)[-1][1] == pytest.approx(SAMPLE, abs=0.005)
+    assert emulator.saved == {wt901.CONTENT: 0x06, wt901.RATE: 0x0B, wt901.BAUD: 6, wt901.BANDWIDTH: 2}
+
+    with lock:
+        emulator.unplug()
+    wait_until(lambda: not imu.read() and imu.problem)
+    with lock:
+        emulator.plug_in()
+    assert wait_until(imu.read)[-1][1] == pytest.approx(SAMPLE, abs=0.005)
+    assert imu.problem is None and imu.connections >= 2
