@@ -61,15 +61,12 @@ def run(rig_name: str, out: Path, seed: int, effort: float, overwrite: bool, as_
 
 def _train(rig: Rig, folder: Path, seed: int, effort: float) -> dict[str, Any]:
     try:
-        import torch
-
         from flywheel_tools.training.classifier_training import train_classifier
         from flywheel_tools.training.scheduler_training import train_scheduler
     except ModuleNotFoundError as error:
         raise InputError(
             f"training needs {error.name}. In the repository, run `make setup-dev`, or `pip install '.[train]'`"
         ) from error
-    torch.set_num_threads(2)  # a fixed number, since sums depend on it
     return {
         "simulated": True,
         "rig": rig.name,

@@ -61,6 +61,7 @@ def fit_mode_network(features: Tensor, modes: Tensor, steps: int, seed: int, *, 
     Without `anneal`, the same start takes the same number of gradient steps, with no random moves or going back.
     """
     torch.manual_seed(seed)
+    torch.set_num_threads(1)  # as quick as more, for so small a network
     network = ModeNetwork(features)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_WEIGHT_DECAY)
     batches = torch.randint(len(modes), (ANNEALINGS, steps // ANNEALINGS, _BATCH))

@@ -78,6 +78,7 @@ class SchedulerNetwork(nn.Module):
 
 def fit_scheduler_network(examples: Examples, top_speed: float, steps: int, seed: int) -> SchedulerNetwork:
     torch.manual_seed(seed)
+    torch.set_num_threads(2)  # a fixed number, since sums depend on it
     network = SchedulerNetwork(examples.gains, top_speed)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.01)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _PEAK_LEARNING_RATE, total_steps=steps, pct_start=0.1)

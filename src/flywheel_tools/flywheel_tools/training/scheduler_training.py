@@ -34,7 +34,7 @@ _SPEEDS = 6
 _DRIVES = 500
 _HELD_OUT_DRIVES = 80
 _DRIVE_DURATION = 20.0  # s
-_GRADIENT_STEPS = 30_000
+_GRADIENT_STEPS = 28_000
 _SHARE_OF_RESTING = 0.15  # most moments rest, and teach little
 
 
