@@ -39,7 +39,10 @@ def _start(context: LaunchContext) -> list[Action]:
         bench.request_stop()
         signal.raise_signal(signal.SIGINT)
 
-    # The stop comes from this process, since a node that ends may only be restarting. SIGTERM gives no event.
+    # The stop comes from this process, since a node that ends may only be restarting. Launch emits no event for signals
+    # other than SIGINT.
+    for number in (signal.SIGTERM, signal.SIGQUIT):
+        signal.signal(number, request_stop)
     signal.signal(signal.SIGHUP, on_closed_terminal)
     atexit.register(bench.stop)
     actions = launch_actions(graph, given["log_level"], restart_pause=RESTART_PAUSE)

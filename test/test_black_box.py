@@ -19,7 +19,7 @@ from support import RIG, driven
 @pytest.fixture
 def memory():
     listen, peer = free_loopback_addresses(2)
-    yield LoopMemory.create(listen, peer, RIG.fingerprint)
+    yield LoopMemory.create(listen, peer, RIG.digest)
     LoopMemory.remove(listen)
 
 

@@ -63,7 +63,9 @@ def test_coefficients_20_percent_off_the_file_are_recovered_within_3_percent(ben
         bench.run_graph("--imu", "link", "--levitate")
         bench.wait_until_at_speed()
         assert "a loop is running" in flywheel("commission", "--landed", *bench.addresses, folder=bench.folder).stderr
-    result = commission(bench)
+    else:
+        assert "--levitate" in flywheel("commission", *bench.addresses, folder=bench.folder).stderr
+    result = commission(bench, "--levitate")
 
     found = load_rig(bench.folder / "reference-measured.yaml")
     for bearing, true in zip(found.bearings, OFF_THE_FILE.bearings, strict=True):

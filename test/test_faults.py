@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from flywheel_control import link
 from flywheel_control.config import InputError
 from flywheel_control.faults import Fault, labels
-from flywheel_control.gain_set import checked_gain_set, nearest_member, speed_band
+from flywheel_control.gain_set import checked_gain_set, checked_speed, nearest_member, speed_band
+from flywheel_control.loop_options import Inheritance
 from flywheel_control.loops import TopicsLoop
 from flywheel_control.operator_requests import refusal
 from flywheel_control.speed_limits import permitted_speed
@@ -16,7 +17,7 @@ from flywheel_control.supervisor import Request, State
 from flywheel_control.units import RPM
 from flywheel_sim.injection import parse_injections
 from flywheel_sim.rehearsal import Rehearsal
-from support import LONG_RIG, RIG, changed_rig, driven
+from support import LONG_RIG, RIG, changed_rig, driven, frames, noiseless
 
 BUMP = driven({"type": "bump", "at_s": 2, "height_m": 0.04}, roughness="B", duration_s=4)
 STILL = driven(speed_kmh=0, duration_s=1)
@@ -93,7 +94,7 @@ def test_a_coasting_rotor_is_not_landed_on_the_word_of_a_dead_encoder(faults):
     bench.emulator.bench.motor_torque = 5  # the vehicle's supply has failed too
     bench.run(12)
     assert bench.state == State.SPINNING_DOWN
-    bench.run(7)
+    bench.run(8)
     assert_landed_unharmed(bench, State.FAULT)
 
 
@@ -158,7 +159,7 @@ def test_the_permit_keeps_the_rotor_below_its_checked_speed_and_its_tilt_limit(t
     rig = changed_rig(motor={"housing_tilt_rate_rad_s": tilt_rate})
     bench = at_speed(rig=rig, drive=driven(rotor_speed_rpm=12000, speed_kmh=0, duration_s=1))
     speeds = bench.run(5)["frame"]["speed"]
-    assert speeds.max() == pytest.approx(permitted_speed(rig), rel=0.01)
+    assert permitted_speed(rig) < speeds.max() < min(permitted_speed(rig) + 9, checked_speed(checked_gain_set(rig)))
     assert 0.25 * speeds.max() * tilt_rate < 120 * 8 * 0.24
     assert (bench.state, latched(bench)) == (State.LEVITATING, [])
 
@@ -171,7 +172,48 @@ def test_a_new_loop_catches_a_rotor_that_is_spinning_on_its_backup_bearings(rig,
     samples = bench.run(0.3)
     assert samples["command"]["flag_bits"][0] & link.ENABLE_AMPLIFIERS
     assert np.abs(samples["frame"]["displacement"][round(0.06 / rig.period) :]).max() < 25e-6
-    assert not latched(bench)
+    assert (bench.state, latched(bench)) == (State.LEVITATING, [])
+
+
+def test_a_new_loop_does_not_spin_up_a_rotor_that_the_last_one_was_bringing_down():
+    bench = at_speed()
+    bench.loop.ask(Request.LAND)
+    bench.run(0.2)
+    inheritance, bench.loop = Inheritance.of(bench.loop.controller), TopicsLoop(RIG)
+    inheritance.pass_to(bench.loop.controller)
+    bench.run(2)
+    assert_landed_unharmed(bench, State.LANDED)
+
+
+def test_a_wild_speed_in_the_first_frames_does_not_get_a_resting_rotor_spun_up():
+    bench = Rehearsal(RIG, STILL, "speed-jump@0+0.002")
+    bench.emulator.bench.drive_start_ns = 0
+    assert not (bench.run(2)["command"]["flag_bits"] & link.SPIN_PERMIT).any()
+    assert bench.state == State.LANDED
+
+
+@pytest.mark.parametrize("jitter", [0, 0.02, 1, 10])
+@pytest.mark.parametrize("failure", [3000, 3050])
+def test_a_broken_angle_never_lands_a_rotor_whose_signal_says_that_it_spins(jitter, failure):
+    rng, loop = np.random.default_rng(0), TopicsLoop(RIG)
+    block = frames(300_000, displacement=rng.normal(0, 0.5e-6, (300_000, 5)), speed=314)
+    block["angle"] = np.minimum(np.arange(len(block)), failure) * 0.0314 % (2 * np.pi)
+    block["angle"][failure:] += rng.normal(0, jitter, len(block) - failure)
+    assert set(loop.answer(block)["state"][failure:]) == {State.LEVITATING, State.SPINNING_DOWN}
+
+
+def test_all_sensors_freezing_together_clears_the_permit_within_25_ms():
+    bench = at_speed(*(f"frozen-sensor@1.9:{channel}" for channel in range(5)), seconds=1.925)
+    assert "displacement_sensor" in latched(bench)
+
+
+def test_a_sensor_that_is_valid_only_now_and_then_latches():
+    bench = at_speed(*(f"non-finite@{1.9 + 0.002 * index:.4f}+0.0019:4" for index in range(50)), seconds=1.95)
+    assert "displacement_sensor" in latched(bench)
+
+
+def test_a_plant_without_noise_is_not_taken_for_frozen():
+    assert not latched(at_speed(drive=STILL, plant=noiseless(), seconds=5))
 
 
 def test_a_new_loop_takes_over_a_levitated_rotor_without_a_jolt():

@@ -63,11 +63,8 @@ def test_a_reset_does_not_lift_the_rotor():
     assert run(machine_in(State.FAULT), AT_REST, 1, Request.RESET_FAULT) == [State.LANDED]
 
 
-def test_a_rotor_found_spinning_is_caught_and_one_spun_after_landing_is_brought_down_again():
-    assert run(machine_in(State.LANDED), AT_SPEED, 0.1) == [State.LIFTING, State.LEVITATING]
-    machine = machine_in(State.LANDING)
-    run(machine, AT_REST, 1)
-    assert run(machine, AT_SPEED, 1) == [State.LIFTING, State.SPINNING_DOWN]
+def test_a_landed_rotor_that_is_spun_is_caught_and_brought_down_again():
+    assert run(machine_in(State.LANDED), AT_SPEED, 1) == [State.LIFTING, State.SPINNING_DOWN]
 
 
 @settings(max_examples=300)

@@ -4,6 +4,7 @@ import contextlib
 import sys
 import time
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from flywheel_bringup.graph import (
@@ -20,7 +21,8 @@ from flywheel_bringup.shipped import find
 from flywheel_control.config import InputError
 from flywheel_control.gain_set import checked_gain_set
 from flywheel_control.loop_memory import LoopMemory, private_folder
-from flywheel_control.loop_options import DEFAULT_BLACK_BOX, DEFAULT_BLACK_BOX_MB
+from flywheel_control.loop_options import DEFAULT_BLACK_BOX, DEFAULT_BLACK_BOX_MB, LoopOptions
+from flywheel_control.loop_start import start_loop
 from flywheel_control.mounting import BODY_AXES
 from flywheel_control.operator_requests import describe
 from flywheel_control.rig import load_rig
@@ -46,10 +48,26 @@ class Bench:
     black_box: Path = DEFAULT_BLACK_BOX
     black_box_mb: float = DEFAULT_BLACK_BOX_MB
 
+    @cached_property
+    def loop_options(self) -> LoopOptions:
+        return LoopOptions(
+            listen=self.listen,
+            peer=self.peer,
+            rig=load_rig(find("rig", self.rig)),
+            cpu=self.cpu,
+            black_box=self.black_box.resolve(),
+            black_box_mb=self.black_box_mb,
+        ).check()
+
+    @property
+    def ticket(self) -> Path:
+        """A file that asks the controller to levitate, and that it removes, so that a restart does not ask again."""
+        return private_folder() / f"levitate-{self.listen}"
+
     def claim_graph(self) -> Graph:
         """Check everything, and become the one launcher of this bench. Only then is `stop` ours to give."""
         rig_file, models, listen = find("rig", self.rig), checked_models(self.models), str(self.listen)
-        rig = load_rig(rig_file)
+        rig = self.loop_options.rig
         checked_gain_set(rig)
         imu = self.imu.lower() if self.imu.lower() in ("link", "topic") else self.imu
         if imu not in ("link", "topic") and "/" not in imu:
@@ -59,21 +77,20 @@ class Bench:
         if not claim_for_life(f"launcher-{listen}"):
             raise InputError(f"another bench graph is already running on {listen}")
         if memory := LoopMemory.attach(self.listen):
-            memory.check_serves(rig.fingerprint, self.peer)
+            memory.check_serves(rig.digest, self.peer)
             if memory.controller.stopping:
                 raise InputError(
                     f"the loop on {listen} is stopping ({describe(memory.controller)}); wait for it to end"
                 )
         namespace = claim_namespace(self.namespace, BENCH_NAMESPACE)
 
-        ticket = private_folder() / f"levitate-{listen}"
-        ticket.unlink(missing_ok=True)
+        self.ticket.unlink(missing_ok=True)
         if self.levitate:
-            ticket.touch()
+            self.ticket.touch()
         common: dict[str, str | float] = {"rig": str(rig_file), "listen": listen}
         loop: dict[str, str | float] = {
             "peer": str(self.peer),
-            "levitate_ticket": str(ticket),
+            "levitate_ticket": str(self.ticket),
             "cpu": self.cpu,
             "black_box": str(self.black_box.resolve()),
             "black_box_mb": self.black_box_mb,
@@ -89,31 +106,40 @@ class Bench:
         )
         return Graph(namespace, nodes, self.discovery)
 
-    def request_stop(self) -> LoopMemory | None:
+    def request_stop(self, known: LoopMemory | None = None) -> LoopMemory | None:
         """The loop carries a stop through by itself, whatever becomes of this process."""
-        (private_folder() / f"levitate-{self.listen}").unlink(missing_ok=True)
-        if memory := LoopMemory.attach(self.listen):
+        self.ticket.unlink(missing_ok=True)
+        if memory := LoopMemory.attach(self.listen) or known:  # a logout can remove the file of a living loop
             was_stopping, memory.controller.stopping = memory.controller.stopping, True
             if not was_stopping and not is_down(memory.controller.supervisor.state):
                 say("Stopping. The rotor stays levitated until it is slow enough to land, even if this process ends.")
         return memory
 
-    def stop(self) -> None:
-        """Request a stop, and tell the user how it goes until the loop has ended."""
-        if (memory := self.request_stop()) is None:
-            return
-        told, told_at, written = "", 0.0, -1
-        while memory.loop_is_alive():
-            if time.monotonic() >= told_at + _NARRATION_PERIOD:
-                news = describe(memory.controller) if memory.written != written else "the link is silent"
-                if news != told:
-                    say(f"Stopping: {news}.")
-                told, told_at, written = news, time.monotonic(), memory.written
-            time.sleep(0.05)
+    def stop(self, known: LoopMemory | None = None) -> LoopMemory | None:
+        """Request a stop, and tell the user how it goes. Returns the memory of the loop that ended."""
+        if (memory := self.request_stop(known)) is None:
+            return None
+        _narrate_stop(memory)
+        while not (memory.header.quit or is_down(memory.controller.supervisor.state)):
+            say("The loop died during the stop. A new one is starting, to catch the rotor.")
+            memory = start_loop(self.loop_options.after(memory.controller))[0]
+            _narrate_stop(memory)
         if is_down(memory.controller.supervisor.state):
             say("The rotor has landed, and the loop has ended.")
         else:
             say(f"The loop has ended without hearing from the bench. The rotor was last {describe(memory.controller)}.")
+        return memory
+
+
+def _narrate_stop(memory: LoopMemory) -> None:
+    told, told_at, written = "", 0.0, -1
+    while memory.loop_is_alive():
+        if time.monotonic() >= told_at + _NARRATION_PERIOD and not memory.header.quit:
+            news = describe(memory.controller) if memory.written != written else "the link is silent"
+            if news != told:
+                say(f"Stopping: {news}.")
+            told, told_at, written = news, time.monotonic(), memory.written
+        time.sleep(0.05)
 
 
 def say(text: str) -> None:

@@ -16,6 +16,8 @@ from flywheel_control.network import SHIPPED_MODELS, Network
 from flywheel_control.scheduler import SCHEDULER_FILE
 
 BENCH_NAMESPACE = "/flywheel"
+# No node outlives its launcher, however that ends.
+NODE_PREFIX = ("setpriv", "--pdeathsig", "TERM")
 DISCOVERY_RANGES = ("localhost", "subnet")
 
 _locks: list[IO[str]] = []
@@ -73,6 +75,7 @@ def checked_models(folder: Path | None) -> Path:
 def environment(discovery: str = "localhost") -> dict[str, str]:
     """The variables to set for every node."""
     return {
+        **({"ROS_STATIC_PEERS": "", "ROS_DISCOVERY_SERVER": ""} if discovery == "localhost" else {}),
         # Set outright: sourcing a system ROS exports SUBNET, without the user having asked for it.
         "ROS_AUTOMATIC_DISCOVERY_RANGE": discovery.upper(),
         "RCUTILS_CONSOLE_OUTPUT_FORMAT": os.environ.get(

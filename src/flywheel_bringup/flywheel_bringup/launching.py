@@ -4,7 +4,7 @@ from launch.actions import DeclareLaunchArgument, Shutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from flywheel_bringup.graph import Graph, environment
+from flywheel_bringup.graph import NODE_PREFIX, Graph, environment
 
 
 def common_arguments(default_namespace: str) -> list[DeclareLaunchArgument]:
@@ -35,6 +35,7 @@ def launch_actions(
         Node(
             executable=node.program[0],
             arguments=node.program[1:],
+            prefix=" ".join(NODE_PREFIX),
             exec_name=node.name,
             name=node.name,
             namespace=graph.namespace,

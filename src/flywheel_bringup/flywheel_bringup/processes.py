@@ -1,6 +1,5 @@
 """Runs a graph as child processes, where `ros2 launch` is not used. None outlives the parent."""
 
-import ctypes
 import os
 import signal
 import subprocess
@@ -8,11 +7,9 @@ import sys
 import time
 from typing import Self
 
-from flywheel_bringup.graph import Graph, environment
+from flywheel_bringup.graph import NODE_PREFIX, Graph, environment
 
 _GRACE_TIME = 10.0  # s
-_PR_SET_PDEATHSIG = 1
-_prctl = ctypes.CDLL(None).prctl
 
 
 class RunningGraph:
@@ -33,12 +30,11 @@ class RunningGraph:
         (node,) = (node for node in self._graph.nodes if node.name == name)
         # In a session of its own, a node hears Ctrl-C only from us, and never half-way through its imports.
         self.processes[name] = subprocess.Popen(
-            node.command(self._graph.namespace),
+            [*NODE_PREFIX, *node.command(self._graph.namespace)],
             env=os.environ | environment(self._graph.discovery),
             stdin=subprocess.DEVNULL,
             stdout=sys.stderr,
             start_new_session=True,
-            preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
         )
 
     def exit_statuses(self) -> dict[str, int]:

@@ -16,11 +16,13 @@ from flywheel_control.udp import open_link
 
 def run(options: LoopOptions) -> None:
     link = open_link(options.listen, options.peer, POLL_TIME)
-    memory = LoopMemory.create(options.listen, options.peer, options.rig.fingerprint)
+    memory = LoopMemory.create(options.listen, options.peer, options.rig.digest)
     process = LoopProcess(options, link.fileno(), memory)
     standby = process.start_standby() if options.owner_pid is None else None
     controller = new_controller(options.rig)
-    controller.stopping = memory.controller.stopping
+    if options.inheritance:
+        options.inheritance.pass_to(controller)
+    controller.stopping |= memory.controller.stopping
     memory.header.controller = controller
     warm_up()
     while standby and standby.poll() is None and not memory.header.standby_pid:

@@ -36,7 +36,8 @@ _SCALES[[FORWARD, VERTICAL, ROLL_RATE, PITCH_RATE, YAW_RATE, SLOPE]] = 3.0, 1.0,
 
 _CONFIDENT = 0.7
 # Answers in a row before the mode changes. An event is named quickly and let go slowly.
-_ANSWERS_TO_ENTER = {Mode.CRUISE: 8, Mode.BUMP: 2, Mode.TURN: 3, Mode.RAMP: 3, Mode.BRAKE: 2}
+_ANSWERS_TO_ENTER = {Mode.CRUISE: 8, Mode.BUMP: 3, Mode.TURN: 3, Mode.RAMP: 3, Mode.BRAKE: 2}
+_ANSWERS_TO_END_BUMP = 20  # the rear wheels are usually still to come
 _LEAST_ANSWERS_IN_EVENT = 12
 
 
@@ -68,8 +69,10 @@ class Debouncer:
         self._answers_for_candidate = self._answers_for_candidate + 1 if candidate == self._candidate else 1
         self._candidate = candidate
         self._answers_in_mode += 1
+        ends_bump = (self.mode, candidate) == (Mode.BUMP, Mode.CRUISE)
+        needed = _ANSWERS_TO_END_BUMP if ends_bump else _ANSWERS_TO_ENTER[candidate]
         settled = self.mode == Mode.CRUISE or self._answers_in_mode >= _LEAST_ANSWERS_IN_EVENT
-        if candidate != self.mode and settled and self._answers_for_candidate >= _ANSWERS_TO_ENTER[candidate]:
+        if candidate != self.mode and settled and self._answers_for_candidate >= needed:
             self.mode, self._answers_in_mode = candidate, 0
         return self.mode
 

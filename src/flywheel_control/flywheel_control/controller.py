@@ -64,6 +64,7 @@ CONTROLLER = record_type(
     hold=command_hold.COMMAND_HOLD,
     # Between samples.
     stopping="?",  # set from outside, and never cleared
+    inherits_spin_down="?",
     too_fast="?",
     commanded=("f8", 5),
     since_step="f8",
@@ -149,6 +150,9 @@ def _supervise(controller: Record, mailbox: Record, dt: float) -> None:
         faults.reset(controller.faults)
 
     speed, before = controller.speed_check, machine.state
+    if speed.found_spinning:  # a new loop carries on from where the last one left off
+        speed.found_spinning = False
+        machine.wanted_up |= not controller.inherits_spin_down
     situation = Situation(
         request=request,
         stopping=controller.stopping,

@@ -2,7 +2,7 @@
 
 import math
 
-from flywheel_control.compiled import Record, compiled, new_record, record_type
+from flywheel_control.compiled import Record, clamp, compiled, new_record, record_type
 from flywheel_control.faults import Fault, count, watch
 from flywheel_control.rig import Rig
 
@@ -11,19 +11,21 @@ _FASTEST_MOTION = 0.05  # m/s, that passes the spike test with no history
 _SPIKE_NOISE = 10.0  # standard deviations
 _LONGEST_SPIKE = 2  # samples
 _FAILED_AFTER = 3e-3  # s without a new, possible reading
+_LEAST_NOISE = 0.3  # of the rig's: a sensor that had this much cannot repeat itself for long
 _TELLING_CURRENT = 0.25  # of the limit: a rotor that is pushed this much harder must move
 
 DISPLACEMENT_CHECK = record_type(
     centre=("f8", 5),
     reach=("f8", 5),
     spike_size="f8",
-    has_noise="?",
+    least_noise="f8",
     telling_current="f8",
     displacement=("f8", 5),  # the result
     reading=("f8", 5),  # the last that was believed
     has_reading="?",
     calm="?",
     spike_samples="i8",
+    liveliness=("f8", 5),  # m, the mean change from one reading to the next
     invalid_time=("f8", 5),
     frozen_time=("f8", 5),
     current_at_freeze=("f8", 5),
@@ -38,7 +40,7 @@ def new_displacement_check(rig: Rig) -> Record:
         centre=sensor.centre_m,
         reach=[_REACH * bearing.clearance_m for bearing in rig.bearings],
         spike_size=_SPIKE_NOISE * math.sqrt(2) * sensor.noise_m,
-        has_noise=sensor.noise_m > 0,
+        least_noise=_LEAST_NOISE * sensor.noise_m or math.inf,
         telling_current=_TELLING_CURRENT * rig.amplifier.max_current_a,
     )
 
@@ -50,7 +52,9 @@ def is_usable(check: Record, faults: Record, frame: Record, floating: bool, dt: 
     for channel in range(5):
         reading = frame.displacement[channel] - check.centre[channel]
         valid = abs(reading) <= check.reach[channel]  # false for NaN
-        check.invalid_time[channel] = 0.0 if valid else check.invalid_time[channel] + dt
+        # It drains slowly, so that a sensor cannot stall all five axes by being valid now and then.
+        invalid_time = check.invalid_time[channel] + (-dt / 4 if valid else dt)
+        check.invalid_time[channel] = clamp(invalid_time, 0.0, 2 * _FAILED_AFTER)
         usable &= valid or check.invalid_time[channel] > _FAILED_AFTER
         change = abs(reading - check.reading[channel])
         jumps |= valid and not check.failed[channel] and change > check.spike_size + _FASTEST_MOTION * since_usable
@@ -75,18 +79,20 @@ def is_usable(check: Record, faults: Record, frame: Record, floating: bool, dt: 
 
 @compiled
 def _take_readings(check: Record, frame: Record, floating: bool, dt: float) -> None:
-    others_change = False
     for channel in range(5):
         reading = frame.displacement[channel] - check.centre[channel]
-        if check.invalid_time[channel] == 0 and reading != check.reading[channel]:
+        if not abs(reading) <= check.reach[channel]:
+            check.failed[channel] = True
+        elif reading != check.reading[channel]:
+            change = min(abs(reading - check.reading[channel]), check.spike_size)
+            check.liveliness[channel] += (change - check.liveliness[channel]) / 50
             check.reading[channel], check.current_at_freeze[channel] = reading, frame.current[channel]
-            check.frozen_time[channel], check.failed[channel], others_change = 0.0, False, True
+            check.frozen_time[channel], check.failed[channel] = 0.0, False
         elif floating:  # on its backup bearings, a rotor may well lie still
             check.frozen_time[channel] += dt
-    for channel in range(5):
-        pushed = abs(frame.current[channel] - check.current_at_freeze[channel]) > check.telling_current
-        frozen = check.frozen_time[channel] > _FAILED_AFTER and (pushed or (check.has_noise and others_change))
-        check.failed[channel] |= frozen or check.invalid_time[channel] > 0
+            pushed = abs(frame.current[channel] - check.current_at_freeze[channel]) > check.telling_current
+            was_noisy = check.liveliness[channel] > check.least_noise
+            check.failed[channel] |= check.frozen_time[channel] > _FAILED_AFTER and (pushed or was_noisy)
 
 
 @compiled

@@ -27,7 +27,7 @@ RING_SAMPLES = 1 << 16
 
 HEADER = record_type(
     layout="S16",
-    rig_fingerprint="S16",
+    rig_digest="S16",
     peer="S24",
     serving=("u8", 8),  # a robust mutex, held by the thread that answers frames
     loop_pid="i8",  # 0 until the loop is ready
@@ -87,13 +87,13 @@ class LoopMemory:
         self._read = self.written
 
     @classmethod
-    def create(cls, listen: Address, peer: Address, rig_fingerprint: str) -> "LoopMemory":
+    def create(cls, listen: Address, peer: Address, rig_digest: str) -> "LoopMemory":
         """For the loop that has bound `listen`."""
         file = tempfile.NamedTemporaryFile(dir=private_folder(), delete=False)  # noqa: SIM115
         fcntl.flock(file, fcntl.LOCK_EX)
         os.posix_fallocate(file.fileno(), 0, _SIZE)
         memory = cls(file)
-        memory.header.layout, memory.header.rig_fingerprint, memory.header.peer = _LAYOUT, rig_fingerprint, str(peer)
+        memory.header.layout, memory.header.rig_digest, memory.header.peer = _LAYOUT, rig_digest, str(peer)
         init_robust_mutex(memory.header.serving)
         Path(file.name).replace(_path(listen))
         return memory
@@ -122,8 +122,8 @@ class LoopMemory:
     def remove(listen: Address) -> None:
         _path(listen).unlink(missing_ok=True)
 
-    def check_serves(self, rig_fingerprint: str, peer: Address) -> None:
-        if self.header.rig_fingerprint.decode() != rig_fingerprint:
+    def check_serves(self, rig_digest: str, peer: Address) -> None:
+        if self.header.rig_digest.decode() != rig_digest:
             raise InputError(
                 "the loop on that address is running another rig; give the same rig file, or stop it first"
             )

@@ -96,7 +96,7 @@ class LoopProcess:
         if not self._has_served:
             self._has_served = True
             self._header.real_time, self._header.memory_locked = self._real_time, self._memory_locked
-            self._header.rights_known = True
+            self._header.rights_known = self._on_bench
             setproctitle(f"bearing_loop {self._options.listen}")
         if self._owner is not None:
             self._header.quit |= bool(select.select([self._owner], [], [], 0)[0])

@@ -9,6 +9,7 @@ from flywheel_control.config import InputError
 from flywheel_control.controller import MAILBOX, SAMPLE, answer_block, new_controller
 from flywheel_control.loop_memory import LoopMemory, claim, post
 from flywheel_control.loop_options import LoopOptions
+from flywheel_control.loop_start import start_loop
 from flywheel_control.rig import Rig
 from flywheel_control.supervisor import Request
 
@@ -20,6 +21,10 @@ class Loop:
     def ask(self, request: Request) -> None:
         self.mailbox.request, self.mailbox.request_serial = request, self.mailbox.request_serial + np.uint64(1)
         self._post()
+
+    @property
+    def request_is_pending(self) -> bool:
+        return bool(self.controller.request_serial != self.mailbox.request_serial)
 
     def ask_for_gains(self, gains: Array, due_ns: int = 0) -> None:
         self.mailbox.gains, self.mailbox.gains_due_ns = gains, due_ns
@@ -61,7 +66,7 @@ class DirectLoop(Loop):
         if self._mailbox_lock is None:
             raise InputError(f"another controller is already in charge of the loop on {options.listen}")
         self._process: subprocess.Popen[str] | None = None
-        self._connect()
+        self._connect(options)
 
     def new_samples(self) -> Array:
         return self.memory.new_samples()
@@ -70,9 +75,7 @@ class DirectLoop(Loop):
         """For a loop that died together with its standby. The new one lifts only a rotor that is spinning."""
         if self.memory.header.quit or self.memory.loop_is_alive():
             return False
-        stopping = self.controller.stopping
-        self._connect()
-        self.controller.stopping |= stopping
+        self._connect(self._options.after(self.controller))
         return True
 
     def close(self) -> None:
@@ -81,31 +84,13 @@ class DirectLoop(Loop):
             self.memory.header.quit = True
             self._process.wait()
 
-    def _connect(self) -> None:
-        self.memory = LoopMemory.attach(self._options.listen) or self._start()
-        self.memory.check_serves(self._options.rig.fingerprint, self._options.peer)
+    def _connect(self, options: LoopOptions) -> None:
+        if (memory := LoopMemory.attach(options.listen)) is None:
+            memory, self._process = start_loop(options)
+        memory.check_serves(options.rig.digest, options.peer)
+        self.memory = memory
         self.controller = self.memory.controller
         self.mailbox = new_record(MAILBOX, **{name: self.memory.header.mailbox[name] for name in MAILBOX.names or ()})
-
-    def _start(self) -> LoopMemory:
-        on_bench = self._options.owner_pid is None
-        command = ["setsid", "--fork"] * on_bench + self._options.command("bearing_loop")
-        self._process = process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-        )
-        assert process.stderr
-        try:
-            with process.stderr:
-                complaint = process.stderr.read().strip()
-        except KeyboardInterrupt:
-            process.kill()
-            process.wait()
-            raise
-        if on_bench:
-            process.wait()
-        if (memory := LoopMemory.attach(self._options.listen)) is None:
-            raise InputError(f"the bearing loop could not start: {complaint}")
-        return memory
 
     def _post(self) -> None:
         post(self.memory.header, self.mailbox)

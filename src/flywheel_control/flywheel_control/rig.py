@@ -180,6 +180,11 @@ class Rig(Document):
         )
 
     @property
+    def digest(self) -> str:
+        """Identifies all the values, limits included."""
+        return hashlib.sha256(self.model_dump_json(exclude={"name"}).encode()).hexdigest()[:16]
+
+    @property
     def fingerprint(self) -> str:
         """Identifies the values that gains depend on. Names, comments and the spelling of numbers do not count."""
         rotor, amplifier, sensor = self.rotor, self.amplifier, self.displacement_sensor

@@ -6,7 +6,10 @@ from flywheel_control.units import RPM
 
 OVERSPEED = 1.05  # of the top speed
 
-_CHECKED_SHARE = 0.98  # leaves time for the motor to stop before the checked gains end
+# The motor must have stopped driving before the checked gains end.
+_CHECKED_SHARE = 0.98
+_REACTION_TIME = 0.03  # s, for the checked speed to follow the true one
+
 _GYROSCOPIC_SHARE = 0.75  # of the bearings' largest moment; the rest is for weight, bumps and control
 
 
@@ -15,7 +18,8 @@ def permitted_speed(rig: Rig) -> float:
     rotor = rig.rotor
     moment = rig.radial.ki * rig.amplifier.max_current_a * (rotor.upper_plane_m - rotor.lower_plane_m)
     holds_tilt = _GYROSCOPIC_SHARE * moment / (rotor.polar_inertia_kg_m2 * rig.motor.housing_tilt_rate_rad_s)
+    overshoot = _REACTION_TIME * rig.motor.torque_n_m / rotor.polar_inertia_kg_m2
     has_gains = checked_speed(checked_gain_set(rig))
     if has_gains >= rig.motor.top_speed_rpm * RPM * (1 - 1e-9):  # the whole range, with a motor's overshoot at its end
         return min(holds_tilt, 1.01 * has_gains)
-    return min(holds_tilt, _CHECKED_SHARE * has_gains)
+    return max(min(holds_tilt, _CHECKED_SHARE * has_gains, has_gains - overshoot), 0.0)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from flywheel_control.compiled import Record, compiled, record_type
 
 LIFT_TIME = 0.25  # s
-CATCH_TIME = 0.03  # s, to lift a rotor that is spinning on its backup bearings
+CATCH_TIME = 0.035  # s, to lift a rotor that is spinning on its backup bearings
 LANDING_TIME = 0.4  # s
 STEADY_TIME = 0.1  # s near the centre, before the rotor may spin
 SLOW_TIME = 0.1  # s below the landing speed, before the rotor may land
@@ -48,7 +48,6 @@ class Situation(NamedTuple):
 SUPERVISOR = record_type(
     state="u1",
     wanted_up="?",
-    has_lifted="?",
     progress="f8",  # from 0 on the backup bearings to 1 at the centre
     steady_time="f8",
     slow_time="f8",
@@ -63,8 +62,7 @@ def is_down(state: int) -> bool:
 
 @compiled
 def step(supervisor: Record, situation: Situation, dt: float) -> None:
-    # A loop that starts and finds the rotor spinning carries on from where the last one left off.
-    if situation.request == Request.LEVITATE or (situation.spinning and not supervisor.has_lifted):
+    if situation.request == Request.LEVITATE:
         supervisor.wanted_up = True
     if situation.request == Request.LAND or situation.stopping or situation.faulted:
         supervisor.wanted_up = False
@@ -73,7 +71,6 @@ def step(supervisor: Record, situation: Situation, dt: float) -> None:
     state = _next_state(supervisor, situation)
     supervisor.state = state
     if state == State.LIFTING:
-        supervisor.has_lifted = True
         supervisor.progress = min(supervisor.progress + dt / (CATCH_TIME if situation.spinning else LIFT_TIME), 1.0)
     elif state == State.LANDING:
         supervisor.progress = max(supervisor.progress - dt / LANDING_TIME, 0.0)

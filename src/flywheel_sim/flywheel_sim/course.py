@@ -14,7 +14,7 @@ from flywheel_sim.scenario import Accelerate, Brake, Scenario, Turn
 STEP = 1e-3  # s, of every series that describes the vehicle
 
 # Braking does not fade as a car comes to rest: it ends as fast as the tyres unwind.
-_STOP_TIME = 0.02  # s
+STOP_TIME = 0.02  # s
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def _acceleration(scenario: Scenario, time: Array) -> Array:
         if (difference := sign * (target - speed)) <= 0:
             side = "below" if sign < 0 else "above"
             raise InputError(f"events[{index}].to_speed_kmh: expected {side} the {speed / KM_H:g} km/h driven by then")
-        ramps = np.array([change.rise_time_s, _STOP_TIME if target == 0 else change.rise_time_s])
+        ramps = np.array([change.rise_time_s, STOP_TIME if target == 0 else change.rise_time_s])
         reached = min(1.0, math.sqrt(2 * difference / (limit * ramps.sum())))
         peak, (rise, fall) = limit * reached, ramps * reached
         speed, free_from = target, change.at_s + difference / peak + (rise + fall) / 2

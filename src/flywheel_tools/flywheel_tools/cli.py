@@ -1,5 +1,6 @@
 """The `flywheel` command. Each subcommand is imported when it runs, so that `--help` is quick."""
 
+import math
 import signal
 import sys
 from enum import StrEnum
@@ -28,6 +29,12 @@ class Loop(StrEnum):
 class Discovery(StrEnum):
     LOCALHOST = "localhost"
     SUBNET = "subnet"
+
+
+def _refuse_nan(value: float | None) -> float | None:
+    if value is not None and math.isnan(value):
+        raise typer.BadParameter("expected a number")
+    return value
 
 
 LOOP_ADDRESS, BENCH_ADDRESS = "127.0.0.1:47100", "127.0.0.1:47101"
@@ -64,7 +71,9 @@ def train(
     rig: RigOption = "reference",
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where to write the models.")] = Path("models"),
     seed: Annotated[int, typer.Option(min=0, max=2**32, help="The same seed gives the same models.")] = 0,
-    effort: Annotated[float, typer.Option(min=0.001, max=10, help="Scales the data and the training time.")] = 1.0,
+    effort: Annotated[
+        float, typer.Option(callback=_refuse_nan, min=0.001, max=10, help="Scales the data and the training time.")
+    ] = 1.0,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace models that the folder holds.")] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -135,10 +144,16 @@ def emulate(
         str | None, typer.Option(metavar="FILE", help="What the vehicle does.", show_default="it stands still")
     ] = None,
     speed_rpm: Annotated[
-        float | None, typer.Option(min=0, max=1e6, help="What the motor aims for.", show_default="the scenario's")
+        float | None,
+        typer.Option(
+            callback=_refuse_nan, min=0, max=1e6, help="What the motor aims for.", show_default="the scenario's"
+        ),
     ] = None,
     duration: Annotated[
-        float | None, typer.Option(min=0.001, help="Seconds from the first lift-off.", show_default="until Ctrl-C")
+        float | None,
+        typer.Option(
+            callback=_refuse_nan, min=0.001, help="Seconds from the first lift-off.", show_default="until Ctrl-C"
+        ),
     ] = None,
     lockstep: Annotated[bool, typer.Option("--lockstep", help="Wait for each answer, as hardware does not.")] = False,
     imu: Annotated[
@@ -169,6 +184,9 @@ def commission(
     ] = LOOP_ADDRESS,
     peer: PeerOption = BENCH_ADDRESS,
     landed: Annotated[bool, typer.Option("--landed", help="Check the wiring, before the first lift-off.")] = False,
+    levitate: Annotated[
+        bool, typer.Option("--levitate", help="With no loop running, lift the rotor to measure it.")
+    ] = False,
     rig: RigOption = "reference",
     out: Annotated[
         Path | None,
@@ -182,7 +200,7 @@ def commission(
     from flywheel_control.udp import Address
     from flywheel_tools.commands.commission import Commissioning, check_landed, measure_levitated
 
-    job = Commissioning(Address.parse(listen), Address.parse(peer), rig, out, overwrite, as_json)
+    job = Commissioning(Address.parse(listen), Address.parse(peer), rig, out, levitate, overwrite, as_json)
     raise typer.Exit(check_landed(job) if landed else measure_levitated(job, report))
 
 

@@ -10,7 +10,7 @@ from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.parameter import Parameter
 from std_srvs.srv import Trigger
 
-from flywheel_control.compiled import Array
+from flywheel_control.compiled import Array, Record
 from flywheel_control.config import InputError
 from flywheel_control.faults import Fault
 from flywheel_control.gain_guard import is_acceptable
@@ -42,6 +42,7 @@ class BearingController(FlywheelNode):
         self._status = BearingStatus(state_name=State.LANDED.label, fallback=True)
         self._gains_stamp = self._status.gains_stamp
         self._frames_arriving, self._next_report = False, 0.0
+        self._told: set[str] = set()
         self._statuses = self.output(BearingStatus, "bearing/status")
         self._commands = self.output(BearingCommand, "bearing/command")
         self._loop = self._open_loop()
@@ -75,9 +76,7 @@ class BearingController(FlywheelNode):
             black_box=None if simulated else black_box.resolve(),
             black_box_mb=self.setting("black_box_mb", DEFAULT_BLACK_BOX_MB, "The black box's disk budget, in MB."),
         )
-        if options.cpu >= 0 and options.cpu not in os.sched_getaffinity(0):
-            raise InputError(f"cpu: expected -1 or one of {sorted(os.sched_getaffinity(0))}, found {options.cpu}")
-        return DirectLoop(options)
+        return DirectLoop(options.check())
 
     def _is_asked_to_levitate(self) -> bool:
         always = self.setting("levitate", False, "Lift the rotor off as soon as frames arrive.")
@@ -121,17 +120,18 @@ class BearingController(FlywheelNode):
         return SetParametersResult(successful=True)
 
     def _on_request(self, request: Request, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        if reason := refusal(self._loop.controller, request):
+        loop, deadline = self._loop, time.monotonic() + _REQUEST_PATIENCE
+        reason = refusal(loop.controller, request)
+        if request == Request.RESET_FAULT and loop.request_is_pending:  # it must not take the place of a `land`
+            reason = "an earlier request is still waiting for a sensor frame"
+        if reason:
             response.message = reason
             return response
-        self._loop.ask(request)
-        deadline = time.monotonic() + _REQUEST_PATIENCE
-        while (
-            waiting := self._loop.controller.request_serial != self._loop.mailbox.request_serial
-        ) and time.monotonic() < deadline:
+        loop.ask(request)
+        while loop.request_is_pending and time.monotonic() < deadline:
             self.inputs.handle(0.002)
         response.success = True
-        response.message = "takes effect with the next sensor frame" if waiting else describe(self._loop.controller)
+        response.message = "takes effect with the next frame" if loop.request_is_pending else describe(loop.controller)
         return response
 
     def _on_rotor_state(self, message: RotorState) -> None:
@@ -167,6 +167,7 @@ class BearingController(FlywheelNode):
         values: dict[str, object] = {fault.label: controller.faults.counts[fault] for fault in Fault}
         if isinstance(self._loop, DirectLoop):
             header = self._loop.memory.header
+            self._tell_of_shortcomings(header)
             values |= {
                 name: header[name]
                 for name in ("real_time", "memory_locked", "black_box_failing", "loop_pid", "standby_pid")
@@ -178,6 +179,14 @@ class BearingController(FlywheelNode):
         if self._status.fallback and not is_down(controller.supervisor.state):
             return Diagnosis(WARN, f"{describe(controller)}; on fallback gains", values)
         return Diagnosis(OK, describe(controller), values)
+
+    def _tell_of_shortcomings(self, header: Record) -> None:
+        for granted, what in ((header.real_time, "real-time priority"), (header.memory_locked, "locked memory")):
+            if header.rights_known and not granted and what not in self._told:
+                self._told.add(what)
+                self.get_logger().warning(f"the loop runs WITHOUT {what}, which is not permitted; see docs/bench.md")
+        if header.black_box_failing:
+            self.get_logger().warning("the black box cannot write; the loop is not affected", throttle_duration_sec=600)
 
     def close(self) -> None:
         if isinstance(self._loop, DirectLoop):

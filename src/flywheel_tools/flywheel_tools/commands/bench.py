@@ -24,20 +24,25 @@ _REFUSED_PAUSE = 10.0  # s before a node that refused its input is tried again
 def run(bench: Bench, as_json: bool) -> int:
     graph = bench.claim_graph()
     stop_asked = threading.Event()
+
+    def on_signal(*_: object) -> None:
+        bench.ticket.unlink(missing_ok=True)  # a loop that is still starting must not lift the rotor now
+        stop_asked.set()
+
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
-        signal.signal(number, lambda *_: stop_asked.set())
+        signal.signal(number, on_signal)
     say(f"Starting the graph in {graph.namespace}. Ctrl-C spins the rotor down and lands it.")
     with RunningGraph(graph) as running:
         watch = _Watch(bench, running)
         while not stop_asked.is_set() and not watch.loop_is_stopping():
             watch.poll()
             time.sleep(_POLL_TIME)
-        bench.stop()
+        last = bench.stop(watch.memory)
     bench.stop()  # for a loop that was only just starting
-    if watch.memory is None:
+    if last is None:
         return 0
 
-    controller = watch.memory.controller
+    watch.memory, controller = last, last.controller
     counts = {fault.label: int(controller.faults.counts[fault]) for fault in Fault}
     with contextlib.suppress(OSError):
         if as_json:
@@ -57,7 +62,6 @@ class _Watch:
         self._restart_at: dict[str, float] = {}
         self._latched, self._told = 0, ""
         self._written, self._written_at = 0, -_SILENCE
-        self._told_real_time = self._told_black_box = False
 
     def loop_is_stopping(self) -> bool:
         return self.memory is not None and bool(self.memory.controller.stopping)
@@ -87,19 +91,9 @@ class _Watch:
                 self._running.start(name)
 
     def _narrate(self, memory: LoopMemory) -> None:
-        header, controller = memory.header, memory.controller
-        if header.rights_known and not self._told_real_time:
-            self._told_real_time = True
-            say(
-                f"The loop is process {header.loop_pid}. It permits up to {controller.permitted_speed / RPM:.0f} r/min."
-            )
-            for granted, what in ((header.real_time, "real-time priority"), (header.memory_locked, "locked memory")):
-                if not granted:
-                    say(f"The loop is running WITHOUT {what}, which this user is not permitted; see docs/bench.md.")
-        if header.black_box_failing and not self._told_black_box:
-            say(f"The black box cannot write to {self._bench.black_box}. The loop is not affected.")
-        self._told_black_box = bool(header.black_box_failing)
-
+        controller = memory.controller
+        if not self._told:
+            say(f"The loop is process {memory.header.loop_pid}. Limit: {controller.permitted_speed / RPM:.0f} r/min.")
         if memory.written != self._written:
             self._written, self._written_at = memory.written, time.monotonic()
         silent = time.monotonic() - self._written_at > _SILENCE

@@ -16,7 +16,6 @@ from flywheel_bringup.shipped import find
 from flywheel_control.config import InputError, save
 from flywheel_control.gain_set import MAX_SENSITIVITY
 from flywheel_control.loop_memory import LoopMemory, claim
-from flywheel_control.loop_options import DEFAULT_BLACK_BOX, LoopOptions
 from flywheel_control.loops import DirectLoop
 from flywheel_control.operator_requests import describe
 from flywheel_control.rig import CHANNELS, Rig, load_rig
@@ -41,6 +40,7 @@ class Commissioning:
     peer: Address
     rig: str
     out: Path | None
+    levitate: bool
     overwrite: bool
     as_json: bool
 
@@ -156,20 +156,26 @@ def measure_levitated(job: Commissioning, report: Path) -> int:
 def _levitated(job: Commissioning, rig: Rig) -> Iterator[LoopMemory]:
     """The running loop. Where there is none, one of our own, which lifts the rotor and afterwards lands it."""
     if memory := LoopMemory.attach(job.listen):
-        memory.check_serves(rig.fingerprint, job.peer)
+        memory.check_serves(rig.digest, job.peer)
         if not memory.controller.supervisor.wanted_up:
             raise InputError(f"the rotor is {describe(memory.controller)}; call the levitate service first")
         _wait_until_settled(memory, rig)
         yield memory
         return
-    say(f"No loop is running on {job.listen}, so one is started: the rotor lifts off now, and lands afterwards.")
-    loop = DirectLoop(LoopOptions(listen=job.listen, peer=job.peer, rig=rig, black_box=DEFAULT_BLACK_BOX))
+    if not job.levitate:
+        raise InputError(
+            f"no loop is running on {job.listen}. Pass --landed to check a new rig's wiring, or --levitate to lift the "
+            "rotor for this measurement, or start `flywheel bench` first"
+        )
+    say("The rotor lifts off now, and lands afterwards.")
+    bench = Bench(job.listen, job.peer, imu="link", rig=job.rig)
+    loop = DirectLoop(bench.loop_options)
     try:
         loop.ask(Request.LEVITATE)
         _wait_until_settled(loop.memory, rig)
         yield loop.memory
     finally:
-        Bench(job.listen, job.peer, imu="link").stop()
+        bench.stop(loop.memory)
 
 
 def _wait_until_settled(memory: LoopMemory, rig: Rig) -> None:

@@ -29,10 +29,13 @@ class ClassifierScore:
         true = _events(spans(drive.time, drive.mode, drive.duration))
         found = _events(spans(times, detected, drive.duration))
         for event in true:
-            in_time = [span for span in found if span.start <= event.start + DEADLINE and span.end > event.start]
+            lasting = [
+                span for span in found if _overlap(span, event) and span.end > min(event.end, event.start + DEADLINE)
+            ]
+            in_time = [span for span in lasting if span.start <= event.start + DEADLINE]
             named = [span for span in in_time if span.mode == event.mode] or in_time
             self.events[event.mode, named[0].mode if named else Mode.CRUISE] += 1
-            same = [span for span in found if span.mode == event.mode and _overlap(span, event)]
+            same = [span for span in lasting if span.mode == event.mode]
             if same:
                 self.delays[event.mode].append(max(same[0].start - event.start, 0.0))
         # A second detection of one event is flicker, and as false as a detection of nothing.
@@ -40,7 +43,7 @@ class ClassifierScore:
         for span in found:
             matches = {event for event in true if event.mode == span.mode and _overlap(span, event)}
             self.false_events += not matches - claimed
-            claimed |= {event for event in matches if event.start < span.end}
+            claimed |= {event for event in matches if min(event.end, event.start + DEADLINE) < span.end}
 
     def summary(self) -> dict[str, Any]:
         return {

@@ -24,10 +24,11 @@ _DRIVE_DURATION = 60.0  # s
 _GRADIENT_STEPS = 40_000
 
 # Windows this soon after a change of mode are not trained on: the IMU has hardly seen the change.
-_BLIND_TIME = {Mode.CRUISE: 0.1, Mode.BUMP: 0.1, Mode.TURN: 0.02, Mode.RAMP: 0.02, Mode.BRAKE: 0.02}
+_BLIND_TIME = {Mode.CRUISE: 0.1, Mode.BUMP: 0.13, Mode.TURN: 0.02, Mode.RAMP: 0.02, Mode.BRAKE: 0.02}
 # Windows this near a change are the hard ones. Of the others, a share is enough.
 _NEAR_CHANGE = 0.6  # s
 _SHARE_OF_EASY = 0.35
+_FOOT_OF_RAMP_COPIES = 6  # its first jolt is much like a bump's
 
 
 def train_classifier(rig: Rig, folder: Path, seed: int, effort: float) -> dict[str, Any]:
@@ -68,4 +69,7 @@ def _worth_training_on(times: Array, modes: Array, rng: np.random.Generator) -> 
     following = np.searchsorted(changes, times, side="right")
     since, until = times - changes[following - 1], changes[following] - times
     seen = since >= np.array([_BLIND_TIME[mode] for mode in Mode])[modes]
-    return seen & ((np.minimum(since, until) < _NEAR_CHANGE) | (rng.random(len(times)) < _SHARE_OF_EASY))
+    kept = seen & ((np.minimum(since, until) < _NEAR_CHANGE) | (rng.random(len(times)) < _SHARE_OF_EASY))
+    coming = modes[np.minimum(np.searchsorted(times, times + _NEAR_CHANGE), len(times) - 1)]
+    at_foot_of_ramp = (modes == Mode.CRUISE) & (coming == Mode.RAMP)
+    return np.repeat(np.arange(len(times)), kept * np.where(at_foot_of_ramp, _FOOT_OF_RAMP_COPIES, 1))

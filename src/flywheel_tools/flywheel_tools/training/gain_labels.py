@@ -46,7 +46,7 @@ def demand(ladder: Ladder, drive: Drive, stamps_ns: Array) -> Demand:
     offsets = HEADROOM * ladder.simulated_offsets(drive)
     row_starts = np.arange(len(offsets)) * round(ROW / STEP)
     load = np.hypot(*drive.motion[row_starts, :2].T)
-    offsets[:, RADIAL] = np.maximum(offsets[:, RADIAL], np.outer(load, ladder.step_offsets(drive)))
+    offsets[:, RADIAL] = np.maximum(offsets[:, RADIAL], np.outer(load, ladder.release_offsets(drive)))
 
     newest_rows = np.maximum(stamps_ns // ROW_NS - 1 - _unseen_rows(ladder.rig), 0)
     padded = np.pad(offsets, ((_MEMORY_ROWS - 1, 0), (0, 0), (0, 0)))

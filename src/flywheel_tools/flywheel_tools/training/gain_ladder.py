@@ -10,9 +10,13 @@ from flywheel_control.gain_set import checked_gain_set, nearest_member, speed_ba
 from flywheel_control.law import D, P
 from flywheel_control.linear import axis_model
 from flywheel_control.rig import Rig
-from flywheel_sim.course import STEP
+from flywheel_control.units import GRAVITY
+from flywheel_sim.course import STEP, STOP_TIME
 from flywheel_sim.drive import Drive
 from flywheel_sim.offline import Schedule, simulate
+
+_SCALE = 0.1
+_AT_REST = np.array([0, 0, GRAVITY, 0, 0, 0])
 
 LEVELS = np.linspace(0, 1, 129)
 _SIMULATED_LEVELS = np.linspace(0, 1, 4)
@@ -68,15 +72,17 @@ class Ladder:
         plant = self.rig.model_copy(
             update={"displacement_sensor": quiet_sensor, "rotor": balanced, "housing_sensors": None}
         )
+        # Scaled down, since a touchdown on a soft level would spoil the rest of the drive.
+        small = replace(drive, motion=_AT_REST + _SCALE * (drive.motion - _AT_REST))
         schedules = [Schedule.fixed(gains, drive.duration) for gains in self._gains_at(_SIMULATED_LEVELS)]
         return np.stack(
-            [simulate(self.rig, drive, schedule, plant=plant)["group_offset"] for schedule in schedules], -1
+            [simulate(self.rig, small, schedule, plant=plant)["group_offset"] / _SCALE for schedule in schedules], -1
         )
 
-    def step_offsets(self, template: Drive) -> Array:
-        """[simulated level]: the radial offset from a sudden 1 m/s² sideways, with the rotor at rest."""
-        motion = np.tile([0.0, 0, template.motion[0, 2], 0, 0, 0], (round(1 / STEP), 1))
-        motion[round(0.8 / STEP) :, 0] = 1.0
+    def release_offsets(self, template: Drive) -> Array:
+        """[simulated level]: the radial offset from 1 m/s² of load that changes as fast as braking ends."""
+        motion = np.tile(_AT_REST, (round(1 / STEP), 1))
+        motion[:, 0] = np.interp(np.arange(len(motion)) * STEP, [0.8, 0.8 + STOP_TIME], [0, 1])
         at_rest = replace(self, speed=0.0)  # the same radial gains, with tilt gains that the loop accepts at rest
         offsets = at_rest.simulated_offsets(replace(template, duration=0.99, rotor_speed=0.0, motion=motion))
         return offsets[-len(offsets) // 4 :, 0].max(axis=0)

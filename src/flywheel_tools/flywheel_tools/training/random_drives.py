@@ -161,13 +161,13 @@ class _Driver:
         self._steer(self._draw(0.02, 0.075))
 
     def _climb(self, slope_deg: float) -> None:
-        blend = self._draw(1.5, 6)
+        blend = self._draw(1.4, 2.8) * (1 if self._rng.random() < 0.7 else 2)
         length = blend + self._wheelbase + self._speed * self._rng.uniform(1, 4)
         self.events.append(Ramp(at_s=self.time, slope_deg=slope_deg * self._sign(), length_m=length, blend_m=blend))
         self.time += (length + blend + self._wheelbase) / self._speed
 
     def _ramp(self) -> None:
-        self._reach(4.5, 30)
+        self._reach(*((4.5, 12) if self._rng.random() < 0.35 else (12, 32)))
         self._climb(self._draw(7.5, 23))
 
     def _hill(self) -> None:

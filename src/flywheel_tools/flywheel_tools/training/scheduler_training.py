@@ -31,10 +31,10 @@ from flywheel_tools.training.resting_gains import RestingGains, optimise_resting
 from flywheel_tools.training.scheduler_network import Examples, fit_scheduler_network
 
 _SPEEDS = 6
-_DRIVES = 500
+_DRIVES = 450
 _HELD_OUT_DRIVES = 80
 _DRIVE_DURATION = 20.0  # s
-_GRADIENT_STEPS = 28_000
+_GRADIENT_STEPS = 24_000
 _SHARE_OF_RESTING = 0.15  # most moments rest, and teach little
 
 
