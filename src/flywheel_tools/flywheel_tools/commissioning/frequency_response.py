@@ -10,16 +10,18 @@ from flywheel_control import link
 from flywheel_control.compiled import Array
 from flywheel_control.excitation import LARGEST_SHARE, PERIOD_SAMPLES
 from flywheel_control.gain_set import speed_band
-from flywheel_control.law import P
+from flywheel_control.law import GROUP_OF_AXIS, INTEGRAL_RATIO
 from flywheel_control.loop_memory import LoopMemory
 from flywheel_control.rig import Rig
 from flywheel_tools.commissioning.open_loop import PATIENCE
 from flywheel_tools.errors import RunError
 from flywheel_tools.progress import with_progress
 
-_TONES = np.unique(np.geomspace(2, 0.12 * PERIOD_SAMPLES, 64).round().astype(int))  # cycles in one period
-_PERIODS = 8  # after one for the rotor to settle
-_OFFSET_SHARE = 0.3  # of the rig's limit, that the sines aim to move the rotor by
+_TONES = np.unique(np.geomspace(2, 0.12 * PERIOD_SAMPLES, 40).round().astype(int))  # cycles in one period
+_PERIODS = 12  # after one for the rotor to settle
+_OFFSET_SHARE = 0.4  # of the rig's limit, that the sines aim to move the rotor by
+_LARGEST_BOOST = 6.0
+_PHASE_TRIES = 300
 _STEADY_SPEED = 0.02  # the change allowed over a measurement, as a share of the permitted speed
 
 
@@ -28,7 +30,7 @@ class Response:
     """Spectra [frequency, channel, excited channel]."""
 
     frequency: Array  # rad/s
-    excitation: Array  # [frequency], A
+    excitation: Array  # [frequency, channel], A
     command: Array  # A: the law's current and the excitation together
     displacement: Array  # m
     speed: float  # rad/s, signed
@@ -37,7 +39,7 @@ class Response:
     @property
     def sensitivity(self) -> Array:
         """[frequency, channel], with the other channels' loops closed, as ISO 14839-3 has it."""
-        return np.diagonal(self.command, axis1=1, axis2=2) / self.excitation[:, None]
+        return np.diagonal(self.command, axis1=1, axis2=2) / self.excitation
 
     @property
     def plant(self) -> Array:
@@ -46,8 +48,8 @@ class Response:
 
 
 def measure(rig: Rig, memory: LoopMemory) -> Response:
-    wave = _wave(rig, memory)
-    runs = [_excite(memory, channel, wave) for channel in with_progress(range(5), "Exciting each channel")]
+    waves = [_wave(rig, memory, channel) for channel in range(5)]
+    runs = [_excite(memory, channel, waves[channel]) for channel in with_progress(range(5), "Exciting each channel")]
     speeds = np.concatenate([run["speed"] for run in runs])
     if np.ptp(speeds) > _STEADY_SPEED * memory.controller.permitted_speed:
         raise RunError("the rotor's speed changed during the measurement; hold it steady and try again")
@@ -62,7 +64,7 @@ def measure(rig: Rig, memory: LoopMemory) -> Response:
     ]
     return Response(
         frequency=frequency[clear],
-        excitation=np.fft.rfft(wave)[tones],
+        excitation=np.fft.rfft(waves).T[tones],
         command=np.stack([_spectrum(run, run["command"]["current"])[tones] for run in runs], axis=-1),
         displacement=np.stack([_spectrum(run, run["frame"]["displacement"])[tones] for run in runs], axis=-1),
         speed=speed,
@@ -70,18 +72,29 @@ def measure(rig: Rig, memory: LoopMemory) -> Response:
     )
 
 
-def _wave(rig: Rig, memory: LoopMemory) -> Array:
-    """With Schroeder's phases, which keep the peak low, and a size that suits the softest axis."""
-    controller = memory.controller
+def _wave(rig: Rig, memory: LoopMemory, channel: int) -> Array:
+    """Sines that each move the rotor about equally. Slow ones need more current, since the integral fights them."""
+    controller, bearing = memory.controller, rig.bearings[channel]
     gains = controller.gain_set.fallback[speed_band(controller.gain_set, float(controller.speed_check.speed))]
-    levers = np.abs(rig.channels_from_axes).max(axis=0) ** 2
-    radial, axial, tilt = 1 / gains[:, P]
-    compliance = max(rig.radial.ki * (radial + levers[4] * tilt), rig.axial.ki * axial)  # m/A
-    spectrum = np.zeros(PERIOD_SAMPLES // 2 + 1, complex)
-    spectrum[_TONES] = np.exp(-1j * math.pi * np.arange(len(_TONES)) ** 2 / len(_TONES))
-    wave = np.fft.irfft(spectrum)
-    peak = min(_OFFSET_SHARE * rig.offset_limit_m / compliance * 2, 0.9 * LARGEST_SHARE * rig.amplifier.max_current_a)
-    return wave * peak / np.abs(wave).max()
+    s = 2j * math.pi * _TONES[:, None] / (PERIOD_SAMPLES * rig.period)
+    p, d = gains[list(GROUP_OF_AXIS)].T
+    inertia = np.array([rig.rotor.mass_kg] * 3 + [rig.rotor.transverse_inertia_kg_m2] * 2)
+    stiffness = inertia * s**2 + d * s + p + p * p / (INTEGRAL_RATIO * d * s)
+    compliance = bearing.ki * (rig.channels_from_axes[channel] ** 2 / stiffness).sum(axis=1)  # m/A, roughly
+    sizes = np.minimum(1 / np.abs(compliance), _LARGEST_BOOST / np.abs(compliance).max())
+    sizes[np.abs(compliance).argmax() :] = sizes.min()
+    sizes[: len(_TONES) // 3] *= 2  # only these show the negative stiffness
+
+    # Of many random phases, those with the lowest peaks allow the largest sines.
+    spectra = np.zeros((_PHASE_TRIES, PERIOD_SAMPLES // 2 + 1), complex)
+    spectra[:, _TONES] = sizes * np.exp(2j * math.pi * np.random.default_rng(0).random((_PHASE_TRIES, len(_TONES))))
+    waves = np.fft.irfft(spectra)
+    spectra[:, _TONES] *= compliance
+    scales = np.minimum(
+        _OFFSET_SHARE * rig.offset_limit_m / np.abs(np.fft.irfft(spectra)).max(axis=1),
+        0.99 * LARGEST_SHARE * rig.amplifier.max_current_a / np.abs(waves).max(axis=1),
+    )
+    return waves[scales.argmax()] * scales.max()
 
 
 def _excite(memory: LoopMemory, channel: int, wave: Array) -> Array:

@@ -56,23 +56,29 @@ def plant_response(rig: Rig, delay: float, frequency: Array, speed: float) -> Ar
 
 
 def identify(rig: Rig, response: Response) -> Identified:
-    """Minimises the error in displacement, which is where the noise is."""
     scale = np.sqrt(np.mean(np.abs(response.displacement) ** 2))
     spins = abs(response.speed) > rig.motor.landing_speed_rpm * RPM
 
-    def residuals(logs: Array) -> Array:
-        candidate, delay = _scaled(rig, np.exp(logs), spins=spins)
-        error = (
-            response.displacement
-            - plant_response(candidate, delay, response.frequency, response.speed) @ response.command
-        ) / scale
-        return np.concatenate([error.real.ravel(), error.imag.ravel()])
+    def plant(logs: Array) -> Array:
+        return plant_response(*_scaled(rig, np.exp(logs), spins=spins), response.frequency, response.speed)
 
-    rough = least_squares(residuals, np.zeros(9), bounds=(-2.5, 2.5))
-    fit = least_squares(
-        residuals, rough.x, bounds=(-2.5, 2.5), loss="soft_l1", f_scale=max(np.median(np.abs(rough.fun)), 1e-9) * 3
-    )
-    return Identified(*_scaled(rig, np.exp(fit.x), spins=spins), misfit=float(np.sqrt(2 * np.mean(fit.fun**2))))
+    def flat(error: Array) -> Array:
+        return np.concatenate([error.real.ravel(), error.imag.ravel()]) / scale
+
+    def closed_loop_error(logs: Array) -> Array:
+        """Smooth through the whirl resonances, so it finds the right valley from afar."""
+        current_error = np.linalg.solve(plant(logs), response.displacement) - response.command
+        return flat(response.displacement / response.excitation[:, None, :] @ current_error)
+
+    def displacement_error(logs: Array) -> Array:
+        """Where the noise is, so it gives the least bias."""
+        return flat(response.displacement - plant(logs) @ response.command)
+
+    rough = least_squares(closed_loop_error, np.zeros(9), bounds=(-2.5, 2.5)).x
+    noise = max(np.median(np.abs(displacement_error(rough))), 1e-9)
+    fit = least_squares(displacement_error, rough, bounds=(-2.5, 2.5), loss="soft_l1", f_scale=3 * noise).x
+    misfit = np.sqrt(2 * np.mean(closed_loop_error(fit) ** 2))
+    return Identified(*_scaled(rig, np.exp(fit), spins=spins), misfit=float(misfit))
 
 
 def _scaled(rig: Rig, factors: Array, *, spins: bool) -> tuple[Rig, float]:
