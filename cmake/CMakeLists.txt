@@ -2,7 +2,6 @@
 cmake_minimum_required(VERSION 3.20)
 project(flywheel_wheel C CXX)
 
-set(BUILD_TESTING OFF CACHE BOOL "")
 set(root "${CMAKE_CURRENT_SOURCE_DIR}/..")
 
 # ament looks in the prefix that holds the wheels, three folders above their site-packages.
@@ -14,14 +13,6 @@ foreach(site_packages IN LISTS CMAKE_PREFIX_PATH)
     break()
   endif()
 endforeach()
-
-# The wheels' imported targets name include folders of the machine that built them.
-function(clear_foreign_includes)
-  get_directory_property(targets IMPORTED_TARGETS)
-  list(FILTER targets INCLUDE REGEX "__rosidl_generator_py$")
-  set_target_properties(${targets} PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "")
-endfunction()
-set(CMAKE_PROJECT_flywheel_msgs_INCLUDE "${CMAKE_CURRENT_SOURCE_DIR}/defer_fixes.cmake")
 
 add_subdirectory("${root}/src/flywheel_msgs" flywheel_msgs)
 
