@@ -29,6 +29,19 @@ os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID="101"
 
 
 @contextlib.contextmanager
+def cores_awake() -> Iterator[None]:
+    """What the kernel's `idle=poll` does: a sleeping core, above all a virtual one, can take milliseconds to wake."""
+    spin = ["setpriv", "--pdeathsig", "KILL", "chrt", "--idle", "0", "sh", "-c", "while :; do :; done"]
+    spinners = [subprocess.Popen(["taskset", "--cpu-list", str(cpu), *spin]) for cpu in os.sched_getaffinity(0)]
+    try:
+        yield
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()
+
+
+@contextlib.contextmanager
 def bench_graph(listen: Address, peer: Address, *options: str) -> Iterator[tuple[subprocess.Popen[bytes], LoopMemory]]:
     command = [
         Path(sys.executable).with_name("flywheel"),

@@ -12,7 +12,7 @@ from flywheel_control.udp import free_loopback_addresses
 from flywheel_sim.drive import drive
 from flywheel_sim.emulator import drive_time
 from flywheel_sim.scenario import Accelerate, Scenario
-from live import RIG, Player, bench_graph
+from live import RIG, Player, bench_graph, cores_awake
 
 
 def repeated_tour(minutes: int) -> Scenario:
@@ -30,7 +30,7 @@ def main() -> None:
     minutes = parser.parse_args().minutes
     listen, peer = free_loopback_addresses(2)
     driven = drive(repeated_tour(minutes), shipped_vehicle("car1"), RIG)
-    with bench_graph(listen, peer) as (graph, memory):
+    with cores_awake(), bench_graph(listen, peer) as (graph, memory):
         player = Player(peer, listen, driven, lockstep=False)
         loop = psutil.Process(int(memory.header.loop_pid))
         processes, observed = [*psutil.Process(graph.pid).children(), loop, *loop.children()], player.emulator.observed
@@ -49,6 +49,7 @@ def main() -> None:
                 f"| {observed.peak_offset * 1e6:.1f} | {observed.touchdowns} |",
                 flush=True,
             )
+            observed.longest_outage = observed.longest_own_stall = observed.peak_offset = 0
         faults = memory.controller.faults
         print(f"\nReal-time priority: {memory.header.real_time}. Latched: {labels(faults.latched) or 'nothing'}.")
         print("Counted:", {fault.label: int(faults.counts[fault]) for fault in Fault if faults.counts[fault]})

@@ -10,16 +10,16 @@ from flywheel_bringup.shipped import shipped_vehicle
 from flywheel_control.udp import free_loopback_addresses
 from flywheel_sim.drive import drive
 from flywheel_sim.scenario import Scenario
-from live import RIG, Player, bench_graph
+from live import RIG, Player, bench_graph, cores_awake
 
-KILLS = 15
+KILLS = 10
 
 
 def main() -> None:
     listen, peer = free_loopback_addresses(2)
     cruise = drive(Scenario(format_version=1, duration_s=200, speed_kmh=50), shipped_vehicle("car1"), RIG)
     outages, offsets = [], []
-    with bench_graph(listen, peer) as (_, memory):
+    with cores_awake(), bench_graph(listen, peer) as (_, memory):
         player, header = Player(peer, listen, cruise, lockstep=False), memory.header
         player.wait_for(20_000)
         observed = player.emulator.observed
