@@ -4,10 +4,15 @@ import argparse
 import time
 
 import psutil
+import rclpy
+import rclpy.node
+from rclpy.signals import SignalHandlerOptions
+from std_srvs.srv import Trigger
 
 from flywheel_bringup.shipped import find, shipped_vehicle
 from flywheel_control.config import load
-from flywheel_control.faults import Fault, labels
+from flywheel_control.faults import Fault
+from flywheel_control.supervisor import State
 from flywheel_control.udp import free_loopback_addresses
 from flywheel_sim.drive import drive
 from flywheel_sim.emulator import drive_time
@@ -24,10 +29,21 @@ def repeated_tour(minutes: int) -> Scenario:
     return tour.model_copy(update={"duration_s": 60 * minutes, "events": events})
 
 
+def lift_again(node: rclpy.node.Node) -> None:
+    """As an operator would after a fault, so that the rest of the drive still counts."""
+    for service in ("reset_fault", "levitate"):
+        client = node.create_client(Trigger, f"/flywheel/{service}")
+        client.wait_for_service(5)
+        rclpy.spin_until_future_complete(node, client.call_async(Trigger.Request()), timeout_sec=5)
+        node.destroy_client(client)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=int, default=30)
     minutes = parser.parse_args().minutes
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    operator = rclpy.create_node("operator")
     listen, peer = free_loopback_addresses(2)
     driven = drive(repeated_tour(minutes), shipped_vehicle("car1"), RIG)
     with cores_awake(), bench_graph(listen, peer) as (graph, memory):
@@ -42,6 +58,8 @@ def main() -> None:
         for minute in range(1, minutes + 1):
             while drive_time(player.emulator) < 60 * minute:
                 time.sleep(0.5)
+                if memory.controller.supervisor.state == State.FAULT:
+                    lift_again(operator)
             megabytes = sum(process.memory_info().rss for process in processes) / 1e6
             print(
                 f"| {minute} | {megabytes:.0f} | {observed.missed_deadlines / observed.samples:.2%} "
@@ -51,7 +69,7 @@ def main() -> None:
             )
             observed.longest_outage = observed.longest_own_stall = observed.peak_offset = 0
         faults = memory.controller.faults
-        print(f"\nReal-time priority: {memory.header.real_time}. Latched: {labels(faults.latched) or 'nothing'}.")
+        print(f"\nReal-time priority: {memory.header.real_time}.")
         print("Counted:", {fault.label: int(faults.counts[fault]) for fault in Fault if faults.counts[fault]})
     player.stop()
 

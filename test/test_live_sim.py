@@ -79,10 +79,11 @@ def test_without_its_scheduler_the_run_goes_on_beside_another_run(tmp_path):
         [FLYWHEEL, "sim", "ramp", "--json"], cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as run:
         processes = read_until_driving(run)
-        named(processes, "vehicle_sim").suspend()
+        simulator = named(processes, "vehicle_sim")
+        simulator.suspend()
         named(processes, "gain_scheduler").kill()
         beside = flywheel("sim", short_bump(tmp_path), folder=tmp_path)
-        named(processes, "vehicle_sim").resume()
+        simulator.resume()
         result = json.loads(run.communicate(timeout=PATIENCE)[0])
     assert beside.returncode == 0 and "/sim_2" in beside.stderr
     assert result["fallback_share"] > 0

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +26,8 @@ from flywheel_control.udp import Address
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 _DIAGNOSTICS_PERIOD = 0.5  # s
 _CHORES_PERIOD = 0.04  # s between looks at the services
+
+_interrupted = threading.Event()
 
 
 class Diagnosis(NamedTuple):
@@ -78,6 +81,8 @@ class FlywheelNode(Node):
             self.spin_once()
 
     def spin_once(self, timeout: float = _CHORES_PERIOD) -> None:
+        if _interrupted.is_set():  # the exception was lost in a library
+            raise KeyboardInterrupt
         self.inputs.handle(timeout)
         if (now := time.monotonic()) >= self._next_chores:
             self._next_chores = now + _CHORES_PERIOD
@@ -107,6 +112,7 @@ def _interrupt(*_: object) -> None:
     # Under `ros2 launch`, Ctrl-C arrives twice: from the terminal and from the launcher.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
+    _interrupted.set()
     raise KeyboardInterrupt
 
 
@@ -124,6 +130,9 @@ def run_node(node_type: Any) -> None:
     except InputError as error:
         print(error, file=sys.stderr)
         status = 2
+    except Exception:
+        if not _interrupted.is_set():  # inside rclpy's bindings, an interrupt turns into another error
+            raise
     finally:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)
