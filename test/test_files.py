@@ -34,7 +34,7 @@ def test_shipped_scenarios_load(scenario):
     [
         RIG_TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
         RIG_TEXT.encode("utf-16"),
-        RIG_TEXT.replace("mass_kg: 22", "Mass_KG: '22.0'").encode(),
+        RIG_TEXT.replace("mass_kg: 22", "Mass_KG: '22.0'").replace("version: 1", "version: '1'").encode(),
         RIG_TEXT.replace("25e-6", "0.000025").replace("4e5", "400_000").encode(),
         ("---\n\n" + RIG_TEXT + "\n\n").encode(),
     ],

@@ -51,7 +51,7 @@ class Section(BaseModel):
 class Document(Section):
     """A whole file."""
 
-    format_version: Literal[1]
+    format_version: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)]
 
 
 DocumentType = TypeVar("DocumentType", bound=Document)

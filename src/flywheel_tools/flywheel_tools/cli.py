@@ -1,5 +1,6 @@
 """The `flywheel` command. Each subcommand is imported when it runs, so that `--help` is quick."""
 
+import io
 import math
 import signal
 import sys
@@ -207,6 +208,8 @@ def commission(
 def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal without µ must not cost the user a result
     try:
         app()
     except (InputError, RunError) as error:
