@@ -40,6 +40,7 @@ def test_services_lift_land_and_reset_with_a_serial_imu_and_the_black_box_runnin
     bench.emulate("--imu", bench.folder / "imu", "--fault", "amplifier-flag@0.6+0.05")
     bench.run_graph("--imu", bench.folder / "imu", "--black-box", "box", "--json", stdout=subprocess.PIPE)
     with probe("/flywheel") as ros:
+        wait_until(lambda: list((bench.folder / "box").glob("*/events.jsonl")), "the black box")
         bench.wait_for(0.5)
         assert not bench.memory.samples(0, bench.memory.written)["command"]["flag_bits"].any()
         assert ros.call(Trigger, "levitate").success

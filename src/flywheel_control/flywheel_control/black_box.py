@@ -41,7 +41,7 @@ class BlackBox:
             min(round(BEFORE / period), RING_SAMPLES // 2),
             min(round(AFTER / period), RING_SAMPLES // 4),
         )
-        self._read = max(memory.written - self._before, 0)  # what happened while this process was starting counts too
+        self._read = 0  # all that the ring still holds: what happened while this process was starting counts too
         self._last = (State.LANDED.value, False, 0)
         self._counts = np.zeros(len(Fault), np.int64)
         self._logged_counts = self._counts
