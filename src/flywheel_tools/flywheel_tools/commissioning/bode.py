@@ -29,15 +29,15 @@ def bode_plots(rig: Rig, response: Response, identified: Identified) -> Figure:
     for channel, name in enumerate(CHANNELS):
         for label, style, plant in curves:
             gain[channel].loglog(hertz, np.abs(plant[:, channel, channel]) / MICROMETRE, style, label=label)
-            phase[channel].plot(hertz, (np.angle(plant[:, channel, channel], deg=True) - 30) % -360 + 30, style)
+            phase[channel].plot(hertz, (np.angle(plant[:, channel, channel], deg=True) + 90) % -360 - 90, style)
         sensitivity[channel].plot(hertz, np.abs(response.sensitivity[:, channel]), ".-")
-        sensitivity[channel].axhline(MAX_SENSITIVITY, color="#c00000", linestyle="--", label="limit of zone A")
+        sensitivity[channel].axhline(MAX_SENSITIVITY, color="#c00000", linestyle="--")
         gain[channel].set_title(name)
         sensitivity[channel].set_xlabel("frequency (Hz)")
     for axes, label in ((gain, "Bode gain (µm/A)"), (phase, "Bode phase (°)"), (sensitivity, "sensitivity")):
         axes[0].set_ylabel(label)
     gain[0].legend(frameon=False)
-    sensitivity[0].legend(frameon=False, loc="center left")
+    sensitivity[0].text(hertz[0], MAX_SENSITIVITY, "limit of zone A", color="#c00000", va="top")
     for axes in figure.axes:
         axes.grid(alpha=0.3)
     return figure
