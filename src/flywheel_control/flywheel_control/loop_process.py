@@ -99,7 +99,8 @@ class LoopProcess:
             self._header.rights_known = self._on_bench
             setproctitle(f"bearing_loop {self._options.listen}")
         if self._owner is not None:
-            self._header.quit |= bool(select.select([self._owner], [], [], 0)[0])
+            if select.select([self._owner], [], [], 0)[0]:
+                self._header.quit = True
             return
         if self._header.written != self._written:
             self._written, self._last_frame_time = self._header.written, time.monotonic()
