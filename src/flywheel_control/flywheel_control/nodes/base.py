@@ -25,6 +25,7 @@ from flywheel_control.udp import Address
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 _DIAGNOSTICS_PERIOD = 0.5  # s
+_TEARDOWN_TIME = 8  # s
 _CHORES_PERIOD = 0.04  # s between looks at the services
 
 _interrupted = threading.Event()
@@ -138,6 +139,8 @@ def run_node(node_type: Any) -> None:
             signal.signal(number, signal.SIG_IGN)
         if node:
             node.close()
+            # The middleware's teardown has been seen to spin without end. SIGALRM then ends the process.
+            signal.alarm(_TEARDOWN_TIME)
             node.destroy_node()
         rclpy.try_shutdown()
     sys.exit(status)
