@@ -1,18 +1,17 @@
 """Each fault while the reference rotor crosses the 40 mm bump at 20 km/h and 3000 r/min, simulated offline.
 
-A fault is tried at 14 moments of the crossing, on scheduled gains, and the worst offset is shown.
+A fault is tried at 14 moments of the crossing, with the whole system, and the worst offset is shown.
 """
 
 import numpy as np
 
 from flywheel_bringup.shipped import find, shipped_vehicle
 from flywheel_control.faults import Fault, labels
-from flywheel_control.imu import FROZEN_SAMPLES, IMU_PERIOD
 from flywheel_control.network import SHIPPED_MODELS
 from flywheel_control.rig import load_rig
 from flywheel_control.supervisor import Request
+from flywheel_sim.advice import Schedule, new_advice
 from flywheel_sim.drive import drive
-from flywheel_sim.offline import TOPIC_DELAY_NS
 from flywheel_sim.rehearsal import Rehearsal
 from flywheel_sim.scenario import Bump, Scenario
 from flywheel_tools.progress import in_parallel
@@ -38,8 +37,11 @@ CASES = {
     "2.5 ms outage": ("lost@{}+0.0025", np.inf),
     "One-sample spike of 200 µm": ("spike@{}:0", np.inf),
     "Bench restarts": ("restart@{}", np.inf),
-    "IMU or a node dead": ("", 0.0),
-    "IMU frozen": ("", FROZEN_SAMPLES * IMU_PERIOD),
+    "A node dead": ("", 0.0),
+    "Every motion sensor dead": ("imu-dead@{}", 0.0),
+    "Every motion sensor frozen": ("imu-frozen@{}", 0.0),
+    "5 ms of 16 g in the housing fields": ("imu-spike@{}", np.inf),
+    "Housing sensors turned by 180°": ("imu-turned", np.inf),
     "Amplifier flag for 5 ms": ("amplifier-flag@{}+0.005", np.inf),
     "Amplifier flag stays": ("amplifier-flag@{}", np.inf),
     "Speed signal frozen": ("speed-frozen@{}", np.inf),
@@ -58,15 +60,11 @@ CASES = {
 
 
 def rehearse(fault: str, moment: float, gains_last: float = np.inf, seconds: float = 20) -> Rehearsal:
-    bench = Rehearsal(RIG, DRIVE, *([fault.format(f"{moment:.4f}")] if fault else []))
+    sent = SCHEDULE.stamps_ns * 1e-9 < moment + gains_last
+    advice = new_advice(Schedule(SCHEDULE.stamps_ns[sent], SCHEDULE.gains[sent]))
+    bench = Rehearsal(RIG, DRIVE, *([fault.format(f"{moment:.4f}")] if fault else []), advice=advice)
     bench.loop.ask(Request.LEVITATE)
-    last_true = np.searchsorted(SCHEDULE.stamps_ns, moment * 1e9) if np.isfinite(gains_last) else len(SCHEDULE.gains)
-    bench.run((SCHEDULE.stamps_ns[0] + TOPIC_DELAY_NS) * 1e-9)
-    for index, stamp_ns in enumerate(SCHEDULE.stamps_ns):
-        if stamp_ns * 1e-9 < moment + gains_last:  # a frozen IMU looks like a calm road
-            bench.loop.ask_for_gains(SCHEDULE.gains[index if index < last_true else round(BUMP_AT * 100) - 10])
-        bench.run(0.01)
-    bench.run(seconds - DRIVE.duration)
+    bench.run(seconds)
     return bench
 
 

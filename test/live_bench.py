@@ -26,9 +26,9 @@ class LiveBench:
         command = [FLYWHEEL, "emulate", "--listen", self.peer, "--peer", self.listen, "--lockstep", "--json", *options]
         self.emulator = self.start(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
 
-    def run_graph(self, *options, **streams):
+    def run_graph(self, *options, prefix=(), **streams):
         log = self._stack.enter_context((self.folder / "bench.log").open("a"))
-        self.graph = self.start([FLYWHEEL, "bench", *self.addresses, *options], **{"stderr": log, **streams})
+        self.graph = self.start([*prefix, FLYWHEEL, "bench", *self.addresses, *options], **{"stderr": log, **streams})
         self.attach()
 
     def attach(self):

@@ -13,6 +13,7 @@ from ruamel.yaml import YAML
 
 from flywheel_bringup.shipped import find, shipped_vehicle
 from flywheel_control import link
+from flywheel_control.feedforward.selection import Source, with_only
 from flywheel_control.rig import Rig, load_rig
 from flywheel_control.units import GRAVITY
 from flywheel_sim.course import STEP
@@ -28,25 +29,19 @@ PATIENCE = 300  # s; only a hang takes this long, however busy the machine
 def changed_rig(rig=RIG, **sections):
     data = rig.model_dump()
     for name, values in sections.items():
-        data[name] = {**data[name], **values} if isinstance(values, dict) else values
+        data[name] = {**(data[name] or {}), **values} if isinstance(values, dict) else values
     return Rig.model_validate(data)
 
 
 def noiseless(rig=RIG):
-    return changed_rig(rig, rotor={"eccentricity_m": 0}, displacement_sensor={"noise_m": 0})
+    return changed_rig(rig, rotor={"eccentricity_m": 0}, displacement_sensor={"noise_m": 0, "runout_m": ()})
 
 
-LONG_RIG = changed_rig(
-    name="long",
-    rotor={
-        "mass_kg": 35,
-        "polar_inertia_kg_m2": 0.15,
-        "transverse_inertia_kg_m2": 1.1,
-        "upper_plane_m": 0.3,
-        "lower_plane_m": -0.18,
-    },
-    displacement_sensor={"sample_rate_hz": 5000},
-)
+LONG_RIG, FLEXIBLE_RIG = (load_rig(find("rig", name)) for name in ("long", "flexible"))
+
+
+def unaided(rig=RIG):
+    return with_only(rig, Source.NONE)
 
 
 def write_yaml(path, data):

@@ -6,9 +6,14 @@ import numpy as np
 import pytest
 
 import linear_reference
-from flywheel_control.gain_set import checked_gain_set
+from flywheel_control.feedforward.selection import Source
+from flywheel_control.gain_set import checked_gain_set, cross_feedback
 from flywheel_control.rig import load_rig
-from support import RIG, changed_rig, flywheel, write_yaml
+from flywheel_control.supervisor import Request, State
+from flywheel_sim.nudges import nudged
+from flywheel_sim.rehearsal import Rehearsal
+from flywheel_tools.commissioning import nudge
+from support import RIG, changed_rig, flywheel, wait_until, write_yaml
 
 OFF_THE_FILE = changed_rig(
     radial={"force_per_current_n_per_a": 96, "force_per_displacement_n_per_m": 4.8e5},
@@ -75,7 +80,8 @@ def test_coefficients_20_percent_off_the_file_are_recovered_within_3_percent(ben
     assert "Bode" in (bench.folder / "flywheel-commission.html").read_text()
 
     gains = checked_gain_set(RIG).fallback[round(speed_rpm / 250)]
-    loop = linear_reference.sensitivity(OFF_THE_FILE, speed_rpm * np.pi / 30, gains, believed=RIG)
+    cross = cross_feedback(checked_gain_set(RIG), speed_rpm * np.pi / 30)
+    loop = linear_reference.sensitivity(OFF_THE_FILE, speed_rpm * np.pi / 30, gains, cross, believed=RIG)
     peaks = np.diagonal(loop.frequency_response(np.geomspace(30, 7500, 300)).magnitude).max(axis=0)
     assert list(result["peak_sensitivity"].values()) == pytest.approx(peaks, rel=0.12)
     assert bool(result["problems"]) == (max(result["peak_sensitivity"].values()) > 3)
@@ -83,3 +89,42 @@ def test_coefficients_20_percent_off_the_file_are_recovered_within_3_percent(ben
         bench.assert_spinning()
     else:
         assert bench.verdict()["touchdowns"] == 0
+
+
+UNCONFIRMED = changed_rig(imu={"axes_confirmed": False}, housing_sensors={"axes_confirmed": False})
+
+
+def test_a_nudge_confirms_the_housing_sensors_and_names_an_imu_that_is_turned_about_the_vertical(bench):
+    filed = write_yaml(bench.folder / "new.yaml", UNCONFIRMED.model_dump())
+    emulate(
+        bench, changed_rig(imu={"axes": "left,back,up"}), "--nudge", "--speed-rpm", 0, "--imu", bench.folder / "imu"
+    )
+    bench.run_graph("--imu", bench.folder / "imu", "--levitate", "--rig", filed)
+    wait_until(lambda: bench.state == State.LEVITATING and bench.newest()["imu_age"] < 0.05, "the IMU")
+    assert bench.newest()["source"] == Source.NONE
+
+    result = commission(bench, "--nudge", "--rig", filed)
+    assert result["confirmed"] == {"housing_sensors": True, "imu": False}
+    assert "point left,back,up" in result["problems"][0]
+    found = load_rig(bench.folder / "new-confirmed.yaml")
+    assert found == changed_rig(UNCONFIRMED, housing_sensors={"axes_confirmed": True})
+
+
+@pytest.mark.parametrize("speed", [0, 300])
+@pytest.mark.parametrize(
+    ("factors", "problem"),
+    [
+        ([1] * 6, None),
+        ([-1, -1, 1] * 2, "point back,right,up"),
+        ([1, 1, 1, 1, -1, 1], "the angular rate"),
+        ([1, 1, 1, 57.3, 57.3, 57.3], "times what the bearings feel"),
+        ([0] * 6, "does not follow"),
+    ],
+)
+def test_a_nudge_names_what_is_wrong_with_a_sensor(factors, problem, speed):
+    rehearsal = Rehearsal(UNCONFIRMED, nudged(speed))
+    rehearsal.loop.ask(Request.LEVITATE)
+    rehearsal.run(2)
+    recording = nudge.Recording.of(nudge.period_means(RIG, rehearsal.run(10)))
+    found = nudge.axes_problem(RIG, recording, recording.housing * factors, None)
+    assert found is None if problem is None else problem in found

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from flywheel_control import link
 from flywheel_control.config import InputError
 from flywheel_control.faults import Fault, labels
-from flywheel_control.gain_set import checked_gain_set, checked_speed, nearest_member, speed_band
+from flywheel_control.gain_set import checked_gain_set, nearest_member, speed_band
 from flywheel_control.loop_options import Inheritance
 from flywheel_control.loops import TopicsLoop
 from flywheel_control.operator_requests import refusal
@@ -17,7 +17,7 @@ from flywheel_control.supervisor import Request, State
 from flywheel_control.units import RPM
 from flywheel_sim.injection import parse_injections
 from flywheel_sim.rehearsal import Rehearsal
-from support import LONG_RIG, RIG, changed_rig, driven, frames, noiseless
+from support import LONG_RIG, RIG, changed_rig, driven, frames, noiseless, unaided
 
 BUMP = driven({"type": "bump", "at_s": 2, "height_m": 0.04}, roughness="B", duration_s=4)
 STILL = driven(speed_kmh=0, duration_s=1)
@@ -98,6 +98,14 @@ def test_a_coasting_rotor_is_not_landed_on_the_word_of_a_dead_encoder(faults):
     assert_landed_unharmed(bench, State.FAULT)
 
 
+@pytest.mark.parametrize("signal", ["speed-zero", "speed-frozen"])
+def test_cross_feedback_does_not_throw_a_rotor_that_slows_from_top_speed_unseen(signal):
+    drive = driven({"type": "bump", "at_s": 5.6, "height_m": 0.04}, rotor_speed_rpm=12000, roughness="B", duration_s=10)
+    bench = at_speed("angle-frozen@4.8", f"{signal}@4.8", drive=drive, seconds=12)
+    assert (bench.state, bench.rotor.speed, latched(bench)) == (State.SPINNING_DOWN, 0, ["speed_signal"])
+    assert bench.observed.peak_offset < 50e-6 and link.offset(bench.rotor.displacement) < 10e-6
+
+
 def test_a_speed_signal_that_freezes_at_speed_does_not_keep_a_stopped_rotor_up():
     bench = at_speed("speed-frozen@1.8")
     bench.loop.ask(Request.LAND)
@@ -155,17 +163,17 @@ def test_overspeed_latches():
 
 
 @pytest.mark.parametrize("tilt_rate", [0.5, 4.0])
-def test_the_permit_keeps_the_rotor_below_its_checked_speed_and_its_tilt_limit(tilt_rate):
+def test_the_permit_keeps_the_rotor_below_overspeed_and_its_tilt_limit(tilt_rate):
     rig = changed_rig(motor={"housing_tilt_rate_rad_s": tilt_rate})
-    bench = at_speed(rig=rig, drive=driven(rotor_speed_rpm=12000, speed_kmh=0, duration_s=1))
+    bench = at_speed(rig=rig, drive=driven(rotor_speed_rpm=13000, speed_kmh=0, duration_s=1))
     speeds = bench.run(5)["frame"]["speed"]
-    assert permitted_speed(rig) < speeds.max() < min(permitted_speed(rig) + 9, checked_speed(checked_gain_set(rig)))
+    assert permitted_speed(rig) < speeds.max() < permitted_speed(rig) + 9
     assert 0.25 * speeds.max() * tilt_rate < 120 * 8 * 0.24
     assert (bench.state, latched(bench)) == (State.LEVITATING, [])
 
 
 @pytest.mark.parametrize("rig", [RIG, LONG_RIG], ids=lambda rig: rig.name)
-@pytest.mark.parametrize("speed_rpm", [400, 3000, 5300])
+@pytest.mark.parametrize("speed_rpm", [500, 3000, 12000])
 def test_a_new_loop_catches_a_rotor_that_is_spinning_on_its_backup_bearings(rig, speed_rpm):
     bench = Rehearsal(rig, driven(rotor_speed_rpm=speed_rpm, rig=rig, duration_s=1))
     bench.rotor.speed = speed_rpm * RPM
@@ -202,6 +210,17 @@ def test_a_broken_angle_never_lands_a_rotor_whose_signal_says_that_it_spins(jitt
     assert set(loop.answer(block)["state"][failure:]) == {State.LEVITATING, State.SPINNING_DOWN}
 
 
+@pytest.mark.parametrize("rate", [-1, 0.5])
+def test_an_angle_that_suddenly_counts_backwards_or_at_half_rate_is_not_believed(rate):
+    loop, block = (
+        TopicsLoop(RIG),
+        frames(20_000, displacement=np.random.default_rng(0).normal(0, 5e-7, (20_000, 5)), speed=1200),
+    )
+    block["angle"] = np.cumsum(np.where(np.arange(len(block)) < 3000, 0.12, 0.12 * rate)) % (2 * np.pi)
+    assert loop.answer(block)["speed"][3000:] == pytest.approx(1200, rel=0.02)
+    assert loop.controller.speed_check.direction == 1 and labels(loop.controller.faults.latched).count("speed_signal")
+
+
 def test_all_sensors_freezing_together_clears_the_permit_within_25_ms():
     bench = at_speed(*(f"frozen-sensor@1.9:{channel}" for channel in range(5)), seconds=1.925)
     assert "displacement_sensor" in latched(bench)
@@ -236,10 +255,12 @@ def test_sensor_centres_from_the_rig_file_are_taken_off():
     assert at_speed(rig=rig, seconds=3).observed.peak_offset < 25e-6
 
 
-@pytest.mark.parametrize("speed_rpm", [0, 3000, 5300])
+@pytest.mark.parametrize("speed_rpm", [0, 3000, 12000])
 @pytest.mark.parametrize("interval", [0.001, 0.004, 0.03])
 def test_gains_that_jump_at_random_cannot_destabilise_the_rotor(speed_rpm, interval):
-    bench = at_speed(drive=driven(rotor_speed_rpm=speed_rpm, roughness="B", speed_kmh=20), seconds=2.3)
+    bench = at_speed(
+        drive=driven(rotor_speed_rpm=speed_rpm, roughness="B", speed_kmh=20, duration_s=7), rig=unaided(), seconds=4.8
+    )
     gain_set, rng = checked_gain_set(RIG), np.random.default_rng(speed_rpm)
     band = speed_band(gain_set, speed_rpm * RPM)
     for _ in range(round(1.5 / interval)):

@@ -9,9 +9,16 @@ import linear_reference
 from flywheel_control import gain_guard
 from flywheel_control.compiled import new_record
 from flywheel_control.config import InputError
-from flywheel_control.gain_set import checked_gain_set, checked_speed, distance_from_set, nearest_member, speed_band
+from flywheel_control.gain_set import (
+    checked_gain_set,
+    checked_speed,
+    cross_feedback,
+    distance_from_set,
+    nearest_member,
+    speed_band,
+)
 from flywheel_control.linear import axis_model
-from support import LONG_RIG, RIG, changed_rig
+from support import FLEXIBLE_RIG, LONG_RIG, RIG, changed_rig
 
 GAIN_SET = checked_gain_set(RIG)
 SPEED = 300.0
@@ -26,15 +33,16 @@ def member(gain_set, band, p_shares, d):
     )
 
 
-@pytest.mark.parametrize("rig", [RIG, LONG_RIG], ids=lambda rig: rig.name)
+@pytest.mark.parametrize("rig", [RIG, LONG_RIG, FLEXIBLE_RIG], ids=lambda rig: rig.name)
 def test_python_control_finds_the_sets_edge_stable_and_within_the_sensitivity_limit(rig):
     gain_set, rng = checked_gain_set(rig), np.random.default_rng(0)
-    frequencies = np.geomspace(5, 0.999 * np.pi / rig.period, 500)
+    frequencies = np.geomspace(5, 0.999 * np.pi / rig.period, 700)
+    assert checked_speed(gain_set) == pytest.approx(rig.motor.top_speed_rpm * np.pi / 30)
     peaks = []
     for speed in np.linspace(0, checked_speed(gain_set), 24):
         shares = np.clip(rng.uniform(-0.3, 1.3, 3), 0, 1)
         gains = member(gain_set, speed_band(gain_set, speed), shares, rng.choice([0, 1e9], 3))
-        loop = linear_reference.sensitivity(rig, speed, gains)
+        loop = linear_reference.sensitivity(rig, speed, gains, cross_feedback(gain_set, speed))
         assert np.abs(loop.poles()).max() < 1
         peaks.append(np.diagonal(control.frequency_response(loop, frequencies).magnitude).max())
     assert 2.8 < max(peaks) <= 3
@@ -43,7 +51,7 @@ def test_python_control_finds_the_sets_edge_stable_and_within_the_sensitivity_li
 def test_a_high_p_with_a_low_d_is_outside_the_set_though_each_occurs_in_it():
     stiffest, softest = member(GAIN_SET, BAND, [1] * 3, [0] * 3), member(GAIN_SET, BAND, [0] * 3, [0] * 3)
     mixed = np.stack([stiffest[:, 0], softest[:, 1]], axis=1)
-    assert not axis_model(RIG, 0).is_stable(*mixed[0])
+    assert not axis_model(RIG, 0).holds(*mixed[0], 20)
     assert distance_from_set(GAIN_SET, BAND, mixed) > gain_guard.TRIM_LIMIT
 
 
@@ -52,16 +60,20 @@ def test_a_rig_that_no_gains_can_hold_is_refused():
         checked_gain_set(changed_rig(axial={"force_per_displacement_n_per_m": 6e8}))
 
 
+def request(guard, gains):
+    return gain_guard.request(guard, GAIN_SET, np.array([gains] * 3), SPEED)
+
+
 def run_guard(guard, seconds):
     for _ in range(round(seconds / RIG.period)):
-        gain_guard.step(guard, GAIN_SET, SPEED, RIG.period)
+        gain_guard.step(guard, GAIN_SET, 0, np.full(3, np.inf), SPEED, RIG.period)
 
 
 def test_a_request_is_followed_while_fresh_and_then_gives_way_to_the_fallback():
     guard, wanted = new_record(gain_guard.GUARD_STATE), member(GAIN_SET, BAND, [0.4] * 3, [0] * 3)
     run_guard(guard, 0.01)
     assert guard.gains == pytest.approx(FALLBACK)
-    gain_guard.request(guard, GAIN_SET, wanted, SPEED)
+    request(guard, wanted)
     run_guard(guard, 0.095)
     assert guard.gains == pytest.approx(wanted)
     run_guard(guard, 0.03)
@@ -72,7 +84,7 @@ def test_a_request_is_followed_while_fresh_and_then_gives_way_to_the_fallback():
 def test_one_bad_value_rejects_the_whole_request(value):
     guard, wanted = new_record(gain_guard.GUARD_STATE), member(GAIN_SET, BAND, [0.1] * 3, [0] * 3)
     wanted[2, 1] = value
-    assert not gain_guard.request(guard, GAIN_SET, wanted, SPEED)
+    assert not request(guard, wanted)
     run_guard(guard, 0.05)
     assert guard.gains == pytest.approx(FALLBACK)
 
@@ -83,7 +95,7 @@ def test_whatever_is_requested_the_gains_stay_in_the_set_and_move_at_a_limited_r
     run_guard(guard, RIG.period)
     for factor in factors:
         with np.errstate(over="ignore"):
-            gain_guard.request(guard, GAIN_SET, factor * FALLBACK, SPEED)
+            request(guard, factor * FALLBACK)
         for _ in range(40):
             before = guard.gains.copy()
             run_guard(guard, RIG.period)

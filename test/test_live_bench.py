@@ -17,11 +17,12 @@ from std_srvs.srv import Trigger
 
 from flywheel_control.faults import Fault
 from flywheel_control.gain_set import checked_gain_set
+from flywheel_control.loop_memory import LoopMemory, private_folder
 from flywheel_control.nodes import messages
 from flywheel_control.supervisor import State
 from flywheel_msgs.msg import BearingGains, BearingStatus, RotorState
 from probe import probe
-from support import PATIENCE, RIG, changed_rig, flywheel, frames, is_running, wait_until, write_yaml
+from support import FLYWHEEL, PATIENCE, RIG, changed_rig, flywheel, frames, is_running, wait_until, write_yaml
 
 NODES = ("imu_ingest", "mode_classifier", "gain_scheduler", "bench_driver", "bearing_controller")
 
@@ -141,6 +142,40 @@ def test_a_loop_that_dies_with_its_standby_is_replaced_and_a_closed_terminal_lan
 
     os.close(master)
     assert bench.graph.wait(PATIENCE) in (0, 120)  # 120 is Python's own, for output that had nowhere to go
+    bench.assert_landed_unharmed()
+
+
+def test_ctrl_c_during_start_up_lifts_nothing(bench):
+    bench.emulate()
+    graph = bench.start([FLYWHEEL, "bench", *bench.addresses, "--imu", "link", "--levitate"], stderr=subprocess.PIPE)
+    assert "Starting the graph" in graph.stderr.readline()
+    wait_until(lambda: (private_folder() / f"loop-{bench.listen}").exists(), "a loop that is starting")
+    graph.send_signal(signal.SIGINT)
+    assert graph.wait(PATIENCE) == 0
+    wait_until(lambda: LoopMemory.attach(bench.listen) is None, "the loop's end")
+    assert bench.verdict()["drive_s"] == 0
+
+
+def test_a_stop_ends_in_a_landing_without_rights_or_disk_and_though_loop_and_standby_die(bench):
+    log = bench.folder / "box" / f"{bench.listen.host}-{bench.listen.port}" / "events.jsonl"
+    log.parent.mkdir(parents=True)
+    log.symlink_to("/dev/full")
+    as_root = ["setpriv", "--bounding-set=-sys_nice,-ipc_lock"] * (os.geteuid() == 0)
+    bench.emulate()
+    bench.run_graph("--imu", "link", "--levitate", "--black-box", "box", prefix=["prlimit", "--rtprio=0", *as_root])
+    bench.wait_until_at_speed()
+    wait_until(lambda: "WITHOUT real-time priority" in bench.log and "the black box cannot write" in bench.log)
+
+    bench.emulator.suspend()
+    bench.graph.send_signal(signal.SIGINT)
+    wait_until(lambda: bench.memory.controller.stopping)
+    for pid in (bench.memory.header.standby_pid, bench.memory.header.loop_pid):
+        os.kill(pid, signal.SIGKILL)
+    bench.wait_until_loop_ends()
+    bench.attach()
+    bench.emulator.resume()
+    assert bench.graph.wait(PATIENCE) == 0
+    assert "died during the stop" in bench.log and "Traceback" not in bench.log
     bench.assert_landed_unharmed()
 
 

@@ -14,7 +14,7 @@ from flywheel_control.network import SHIPPED_MODELS
 from flywheel_sim import trace
 from flywheel_sim.offline import simulate
 from flywheel_tools.scheduled_run import Networks
-from support import FLYWHEEL, PATIENCE, RIG, changed_rig, flywheel, is_running, started, wait_until, write_yaml
+from support import FLYWHEEL, PATIENCE, RIG, changed_rig, flywheel, is_running, started, unaided, wait_until, write_yaml
 
 NODES = ("vehicle_sim", "imu_ingest", "mode_classifier", "gain_scheduler", "bearing_controller", "bearing_loop")
 
@@ -25,9 +25,9 @@ def short_bump(folder, height=0.07):
     return write_yaml(folder / "it's <a> bump: 1.yaml", scenario)
 
 
-def offline_peak_um(scenario):
+def offline_peak_um(scenario, rig=RIG):
     drive = Simulation.load(str(scenario)).drive
-    return 1e6 * trace.peak_offset(simulate(RIG, drive, Networks(SHIPPED_MODELS).schedule(RIG, drive)))
+    return 1e6 * trace.peak_offset(simulate(rig, drive, Networks(SHIPPED_MODELS).schedule(RIG, drive)))
 
 
 def read_until_driving(process):
@@ -44,7 +44,8 @@ def test_the_tour_holds_the_rotor_and_names_every_mode(tmp_path):
     run = flywheel("sim", "tour", "--json", folder=tmp_path)
     assert run.returncode == 0, run.stderr
     result = json.loads(run.stdout)
-    assert result["peak_offset_um"] <= 25
+    assert result["peak_offset_um"] <= 2.5
+    assert result["feedforward_share"] == {"housing": 1}
     assert result["peak_offset_um"] == pytest.approx(offline_peak_um("tour"), rel=0.02)
     assert (result["touchdowns"], result["fallback_share"]) == (0, 0)
     events = [span["mode"] for span in result["modes"] if span["mode"] != "cruise"]
@@ -64,8 +65,18 @@ def test_the_topics_loop_gives_the_offline_result(tmp_path):
     assert "&lt;a&gt; bump" in (tmp_path / "r.html").read_text()
 
 
+def test_feedforward_from_the_imu_topic_gives_the_offline_result(tmp_path):
+    rig = changed_rig(housing_sensors=None)
+    run = flywheel("sim", "bump", "--rig", write_yaml(tmp_path / "r.yaml", rig.model_dump()), "--json", folder=tmp_path)
+    result = json.loads(run.stdout)
+    assert (result["feedforward_share"], result["fallback_share"]) == ({"imu": 1}, 0)
+    assert result["peak_offset_um"] == pytest.approx(offline_peak_um("bump", rig), rel=0.02)
+
+
 def test_another_rig_runs_on_fallback_gains_says_so_and_reports_an_exceeded_limit(tmp_path):
-    rig = write_yaml(tmp_path / "rig.yaml", changed_rig(rotor={"mass_kg": 25}, offset_limit_m=10e-6).model_dump())
+    rig = write_yaml(
+        tmp_path / "rig.yaml", changed_rig(unaided(), rotor={"mass_kg": 25}, offset_limit_m=10e-6).model_dump()
+    )
     run = flywheel("sim", short_bump(tmp_path), "--rig", rig, "--json", folder=tmp_path)
     assert run.returncode == 1, run.stderr
     assert "trained for another rig" in run.stderr

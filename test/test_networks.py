@@ -5,15 +5,12 @@ import pytest
 
 from flywheel_control.classifier import ModeClassifier, debounce
 from flywheel_control.config import InputError
-from flywheel_control.gain_set import checked_gain_set, nearest_member, speed_band
 from flywheel_control.imu import resample
 from flywheel_control.modes import Mode
 from flywheel_control.network import SHIPPED_MODELS, Network
 from flywheel_control.scheduler import GainScheduler
-from flywheel_control.units import RPM
 from flywheel_sim.imu_sensor import read_imu
 from flywheel_tools.paper_suite import paper_suite
-from flywheel_tools.suite_score import score_fixed, score_scheduled
 from flywheel_tools.training.classifier_score import ClassifierScore
 from flywheel_tools.training.random_drives import random_drive
 from support import LONG_RIG, RIG, driven
@@ -42,16 +39,6 @@ def test_the_classifier_names_every_event_of_the_paper_suite_in_time():
     assert score["false_events_per_minute"] <= 1
 
 
-def test_the_paper_suite_stays_within_25_um_at_three_quarters_of_the_stiffest_pids_loss():
-    cases, gain_set = paper_suite(RIG), checked_gain_set(RIG)
-    band = speed_band(gain_set, 3000 * RPM)
-    stiffest = np.array([nearest_member(gain_set, band, group, 1e12, 0.0) for group in range(3)])
-    scheduled = score_scheduled(RIG, cases, SHIPPED_MODELS)
-    fixed = score_fixed(RIG, [case for case in cases if case.mode == Mode.CRUISE], stiffest, "stiffest")
-    assert scheduled["peak_offset_um"] <= 25
-    assert scheduled["cruise_loss_w"] <= 0.75 * fixed["cruise_loss_w"]
-
-
 def test_sample_by_sample_the_classifier_gives_its_batch_answers_also_after_time_runs_backwards():
     classifier = ModeClassifier(SHIPPED_MODELS)
     expected = classifier.run(STAMPS_NS, SAMPLES)[1]
@@ -66,7 +53,7 @@ def test_sample_by_sample_the_scheduler_gives_its_batch_answers_and_stiffens_for
     expected = scheduler.run(STAMPS_NS, SAMPLES, np.zeros(len(SAMPLES), int), np.full(len(SAMPLES), 300.0))[1]
     answers = [scheduler.add(*sample, 0, 300.0) for sample in zip(STAMPS_NS.tolist(), SAMPLES, strict=True)]
     assert np.array([gains for gains in answers if gains is not None]) == pytest.approx(expected, rel=1e-4)
-    assert expected[210, 1, 0] > 1.5 * expected[190, 1, 0]
+    assert expected[210, 0, 1, 0] > 1.5 * expected[190, 0, 1, 0]
 
 
 def test_the_debouncer_lets_no_flicker_through():

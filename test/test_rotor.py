@@ -8,15 +8,14 @@ import pytest
 
 import linear_reference
 from flywheel_bringup.shipped import find
-from flywheel_control.gain_set import checked_gain_set, speed_band
-from flywheel_control.law import D, P
+from flywheel_control.gain_set import checked_gain_set, cross_feedback, speed_band
 from flywheel_control.linear import axis_model
-from flywheel_control.rig import load_rig
+from flywheel_control.rig import D, P, load_rig
 from flywheel_control.units import GRAVITY
 from flywheel_sim import trace
 from flywheel_sim.offline import simulate
 from flywheel_sim.rotor import advance, new_rotor
-from support import LONG_RIG, RIG, changed_rig, driven, noiseless, shaken
+from support import FLEXIBLE_RIG, LONG_RIG, RIG, changed_rig, driven, noiseless, shaken, unaided
 
 LEVEL = np.array([0, 0, GRAVITY, 0, 0, 0, 0, 0, 0.0])
 NO_MAGNETS = {"force_per_displacement_n_per_m": 0}
@@ -24,7 +23,7 @@ NO_MAGNETS = {"force_per_displacement_n_per_m": 0}
 
 def centred(rig):
     rotor = new_rotor(rig)
-    rotor.position = rotor.displacement = rotor.sensed = 0
+    rotor.position = rotor.displacement = rotor.at_sensors = rotor.sensed = 0
     return rotor
 
 
@@ -76,20 +75,22 @@ def test_the_backup_bearings_stop_a_falling_rotor():
 
 def test_steady_currents_carry_the_load_and_the_gyroscopic_moment():
     drive = shaken(3, 300, lambda t: min(max(t - 1.5, 0), 1) * np.array([5, 0, 3, 0, 0.5, 0]))
-    upper_x, upper_y, lower_x, lower_y, axial = simulate(noiseless(), drive)["current"][-1]
+    upper_x, upper_y, lower_x, lower_y, axial = simulate(unaided(noiseless()), drive)["current"][-1]
     assert [upper_x, lower_x, axial] == pytest.approx([22 * 5 / 240] * 2 + [22 * 3 / 160], rel=1e-3)
     assert [upper_y, lower_y] == pytest.approx(np.array([-1, 1]) * 0.25 * 300 * 0.5 / 0.24 / 120, rel=1e-3)
 
 
-@pytest.mark.parametrize("rig", [RIG, LONG_RIG], ids=lambda rig: rig.name)
+@pytest.mark.parametrize("rig", [RIG, LONG_RIG, FLEXIBLE_RIG], ids=lambda rig: rig.name)
 def test_the_closed_loop_answers_a_jolt_as_python_control_does(rig):
-    drive = shaken(1.6, 250, lambda t: np.array([3, -2, 4, 0, 0, 0]) * np.interp(t, [1.5, 1.502], [0, 1]))
-    rows = simulate(noiseless(rig), drive)[300:]
+    # Just below the speed at which the unbalance is learnt, which the reference leaves out.
+    drive = shaken(1.6, 95, lambda t: np.array([3, -2, 4, 0, 0, 0]) * np.interp(t, [1.5, 1.502], [0, 1]))
+    rows = simulate(unaided(noiseless(rig)), drive)[300:]
 
-    gains = checked_gain_set(rig).fallback[speed_band(checked_gain_set(rig), 250)]
+    gains = checked_gain_set(rig).fallback[speed_band(checked_gain_set(rig), 95)]
+    loop = linear_reference.response_to_force(rig, 95, gains, cross_feedback(checked_gain_set(rig), 95))
     time = np.arange(round(0.1 / rig.period)) * rig.period
     force = np.outer([3, -2, 4], np.interp(time + rig.period / 2, [0, 0.002], [0, 1]))
-    expected = control.forced_response(linear_reference.response_to_force(rig, 250, gains), time, force).outputs
+    expected = control.forced_response(loop, time, force).outputs
     expected = np.asarray(expected)
     offsets = np.max([np.hypot(*expected[:2]), np.hypot(*expected[2:4]), np.abs(expected[4])], axis=0)
     assert rows["offset"] == pytest.approx(offsets.reshape(len(rows), -1).max(axis=1), abs=0.01 * offsets.max())
@@ -98,7 +99,9 @@ def test_the_closed_loop_answers_a_jolt_as_python_control_does(rig):
 def test_the_noise_loss_of_the_linear_model_is_the_simulated_one():
     gains = checked_gain_set(RIG).fallback[0]
     predicted = sum(axis_model(RIG, group).noise_loss(gains[group, P], gains[group, D]) for group in range(3))
-    assert trace.mean_loss(simulate(RIG, shaken(4, 0, lambda t: np.zeros(6)))) == pytest.approx(predicted, rel=0.03)
+    assert trace.mean_loss(simulate(unaided(), shaken(4, 0, lambda t: np.zeros(6)))) == pytest.approx(
+        predicted, rel=0.03
+    )
 
 
 def test_a_magnetic_circuit_gives_the_coefficients_of_equation_1_and_levitates():

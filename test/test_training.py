@@ -10,11 +10,11 @@ from flywheel_control.modes import Mode
 from flywheel_control.rig import load_rig
 from flywheel_control.scheduler import GainScheduler
 from flywheel_tools.training.classifier_score import ClassifierScore, true_modes_at
-from flywheel_tools.training.gain_labels import demand
-from flywheel_tools.training.gain_ladder import Ladder
 from flywheel_tools.training.random_drives import _Driver
 from flywheel_tools.training.sa_bpnn import fit_mode_network, metropolis_accepts
-from support import RIG, RIG_FILE, driven, flywheel, shaken
+from flywheel_tools.tuning.gain_labels import demand
+from flywheel_tools.tuning.gain_ladder import Ladder
+from support import LONG_RIG, RIG, changed_rig, driven, flywheel, shaken, write_yaml
 
 LADDER = Ladder(RIG, 300.0, (0.02,) * 3)
 STAMPS_NS = np.arange(1, 800) * 5_000_000
@@ -75,13 +75,16 @@ def test_annealing_learns_and_is_seeded():
     assert torch.equal(first, again) and not torch.equal(first, other)
 
 
-def test_train_makes_both_networks_for_another_rig_and_keeps_them_from_being_overwritten(tmp_path):
-    (tmp_path / "rig.yaml").write_text(RIG_FILE.read_text().replace("mass_kg: 22", "mass_kg: 18"))
+def test_train_makes_both_networks_for_the_long_rig_explains_a_miss_and_keeps_them_from_being_overwritten(tmp_path):
+    rig = changed_rig(LONG_RIG, imu={"offset_target_m": 3e-6}, housing_sensors=None)
+    write_yaml(tmp_path / "rig.yaml", rig.model_dump())
     run = flywheel("train", "--rig", "rig.yaml", "--effort", "0.01", "--json", folder=tmp_path)
-    assert run.returncode in (0, 1), run.stderr
+    assert run.returncode == 1, run.stderr
     scores = json.loads(run.stdout)
     assert scores["classifier"]["annealed"]["window_accuracy"] > 0.7
-    assert scores["paper_suite"]["touchdowns"] == 0
+    by_source = scores["paper_suite_by_source"]
+    assert by_source["none"]["peak_offset_um"] < 40 and by_source["none"]["touchdowns"] == 0
+    assert "even the stiffest gains" in by_source["imu"]["why"]
     assert GainScheduler(tmp_path / "models").mismatch(load_rig(tmp_path / "rig.yaml")) is None
 
     again = flywheel("train", folder=tmp_path)

@@ -49,6 +49,7 @@ displacement_sensor:
 
 imu:
   axes: forward,left,up
+  axes_confirmed: true
   rate_hz: 200
   bandwidth_hz: 80
   latency_s: 5e-3
@@ -57,6 +58,7 @@ imu:
   scale_error: 0.01
 
 housing_sensors:
+  axes_confirmed: true
   bandwidth_hz: 1000
   latency_s: 0.3e-3
   force_noise_m_s2: 0.04

@@ -94,6 +94,7 @@ class Bench:
             "cpu": self.cpu,
             "black_box": str(self.black_box.resolve()),
             "black_box_mb": self.black_box_mb,
+            "imu_feedforward": imu != "link",  # that would be the housing sensors again, only later
         }
         nodes = (
             NodeSpec("bearing_controller", common | loop),

@@ -10,8 +10,8 @@ from flywheel_control.config import InputError
 from flywheel_control.rig import Rig, load_rig
 from flywheel_control.udp import free_loopback_addresses
 from flywheel_control.units import NS_PER_S
+from flywheel_sim.advice import TOPIC_DELAY_NS
 from flywheel_sim.drive import Drive
-from flywheel_sim.offline import TOPIC_DELAY_NS
 from flywheel_sim.run_setup import load_drive
 
 LOOPS = ("direct", "topics")

@@ -19,6 +19,7 @@ def run(options: LoopOptions) -> None:
     memory = LoopMemory.create(options.listen, options.peer, options.rig.digest)
     process = LoopProcess(options, link.fileno(), memory)
     standby = process.start_standby() if options.owner_pid is None else None
+    process.keep_black_box()  # now, so that it is there for a fault in the first seconds
     controller = new_controller(options.rig)
     if options.inheritance:
         options.inheritance.pass_to(controller)

@@ -20,6 +20,9 @@ Array: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Fused multiply-adds and reciprocals change only the rounding. NaN and infinity keep their meaning.
+_SHORTCUTS = {"contract", "arcp"}
+
 
 def record_type(**fields: Any) -> np.dtype:
     """An aligned record type. A field is a dtype, or a (dtype, shape) pair."""
@@ -55,7 +58,7 @@ def compiled(function: Function) -> Function:
     users_folder = config["CACHE_DIR"]
     config["CACHE_DIR"] = str(_cache_folder(function.__module__.partition(".")[0]))
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_SHORTCUTS)(function))
     finally:
         config["CACHE_DIR"] = users_folder
 

@@ -1,5 +1,10 @@
 """One sensor frame in, one command out. The live loop, the topics loop and the offline simulator all call `answer`."""
 
+import functools
+import math
+
+import numpy as np
+
 from flywheel_control import (
     coil_check,
     command_hold,
@@ -10,13 +15,17 @@ from flywheel_control import (
     gain_guard,
     law,
     link,
+    ringing,
     speed_check,
     supervisor,
+    unbalance,
 )
 from flywheel_control.compiled import Array, Record, compiled, copy_into, new_record, record_type
 from flywheel_control.faults import Fault
+from flywheel_control.feedforward import imu_predictor, selection
 from flywheel_control.gain_set import GAIN_SET, checked_gain_set
-from flywheel_control.rig import Rig
+from flywheel_control.mailbox import IMU_SLOTS
+from flywheel_control.rig import GAINS_SHAPE, TILT, Rig
 from flywheel_control.speed_limits import OVERSPEED, permitted_speed
 from flywheel_control.supervisor import Request, Situation, State, is_down
 from flywheel_control.units import RPM
@@ -24,17 +33,21 @@ from flywheel_control.units import RPM
 _TOUCHING = 0.9  # of the clearance
 _SLOW = 0.9  # of the landing speed
 _PERMIT_RETURNS = 0.97  # of the permitted speed
-
-# What the controller is asked. A request is new when its serial number is. Gains wait for their bench time.
-MAILBOX = record_type(
-    gains=("f8", law.GAINS_SHAPE), gains_serial="u8", gains_due_ns="u8", request="u1", request_serial="u8"
-)
+_STRAYING, _MOST_STRAYING = 2.0, 0.5  # of the offset limit, and of the clearance
+_ALARM_TIME = 1.0  # s on fallback gains, after the rotor has strayed or a source of feedforward is lost
+_GAP = 1.5  # periods
+_FASTEST = 1.25  # of the overspeed; the terms that grow with speed stop there
+_SAME_CLOCK = (-0.005, 1.0)  # s: the ages at which an IMU sample's stamp is taken to be in bench time
 
 # What the controller saw and did in one sample.
 SAMPLE = record_type(
-    gains=("f8", law.GAINS_SHAPE),
+    gains=("f8", GAINS_SHAPE),
     frame=link.SENSOR_FRAME,
     command=link.COMMAND_FRAME,
+    imu=("f4", 6),  # the newest sample that the loop has taken
+    imu_age="f4",  # s
+    feedforward_gain=("f4", 3),
+    source="u1",  # of feedforward
     speed="f4",  # as checked
     latched_faults="u4",
     state="u1",
@@ -49,6 +62,7 @@ CONTROLLER = record_type(
     law_parameters=law.LAW_PARAMETERS,
     gain_set=GAIN_SET,
     offset_limit="f8",
+    straying_offset="f8",
     permitted_speed="f8",
     overspeed="f8",
     # The parts, in the order in which a frame passes them.
@@ -58,7 +72,10 @@ CONTROLLER = record_type(
     displacement_check=displacement_check.DISPLACEMENT_CHECK,
     faults=faults.FAULTS,
     supervisor=supervisor.SUPERVISOR,
+    ringing=ringing.RINGING,
+    feedforward=selection.FEEDFORWARD,
     guard=gain_guard.GUARD_STATE,
+    unbalance=unbalance.UNBALANCE,
     law=law.LAW_STATE,
     excitation=excitation.EXCITATION,
     hold=command_hold.COMMAND_HOLD,
@@ -67,23 +84,38 @@ CONTROLLER = record_type(
     inherits_spin_down="?",
     too_fast="?",
     commanded=("f8", 5),
+    flowed=("f8", 5),  # A, since the law's last step
     since_step="f8",
+    alarm_time="f8",
+    imu=("f8", 6),
+    imu_serial="i8",
     gains_serial="u8",
     request_serial="u8",
 )
 
 
 def new_controller(rig: Rig) -> Record:
+    return np.array([_pristine_controller(rig)], CONTROLLER).view(np.recarray)[0]
+
+
+@functools.lru_cache(maxsize=16)
+def _pristine_controller(rig: Rig) -> Record:
+    clearance = min(bearing.clearance_m for bearing in rig.bearings)
     return new_record(
         CONTROLLER,
         law_parameters=law.law_parameters(rig),
         gain_set=checked_gain_set(rig),
         offset_limit=rig.offset_limit_m,
+        straying_offset=min(_STRAYING * rig.offset_limit_m, max(_MOST_STRAYING * clearance, rig.offset_limit_m)),
         permitted_speed=permitted_speed(rig),
         overspeed=OVERSPEED * rig.motor.top_speed_rpm * RPM,
         speed_check=speed_check.new_speed_check(rig),
         coil_check=coil_check.new_coil_check(rig),
         displacement_check=displacement_check.new_displacement_check(rig),
+        ringing=ringing.new_ringing(rig),
+        feedforward=selection.new_feedforward(rig),
+        unbalance=unbalance.new_unbalance(rig),
+        law=law.new_law(rig),
     )
 
 
@@ -95,6 +127,7 @@ def answer(controller: Record, mailbox: Record, sample: Record, overtaken: bool)
     sample.in_order = dt > 0
     if sample.in_order:
         _check_machine(controller, frame, dt)
+        _take_imu(controller, mailbox, frame, dt)
     if overtaken or not sample.in_order:
         faults.count(controller.faults, Fault.LATE_FRAME, 1)
         sample.held = True
@@ -109,6 +142,7 @@ def answer(controller: Record, mailbox: Record, sample: Record, overtaken: bool)
     else:
         dt, controller.since_step = controller.since_step, 0.0
         _supervise(controller, mailbox, dt)
+        _feed_forward(controller, frame, dt)
         _schedule(controller, mailbox, frame, dt)
         _control(controller, sample, dt)
         command_hold.remember(controller.hold, command.current, period)
@@ -131,6 +165,30 @@ def _check_machine(controller: Record, frame: Record, dt: float) -> None:
     speed = controller.speed_check.speed
     faults.watch(controller.faults, Fault.OVERSPEED, speed > controller.overspeed, dt)
     controller.too_fast = speed > controller.permitted_speed * (_PERMIT_RETURNS if controller.too_fast else 1.0)
+
+
+@compiled
+def _take_imu(controller: Record, mailbox: Record, frame: Record, dt: float) -> None:
+    predictor = controller.feedforward.imu_predictor
+    controller.imu_serial = min(max(controller.imu_serial, mailbox.imu_serial - IMU_SLOTS), mailbox.imu_serial)
+    while controller.imu_serial < mailbox.imu_serial:
+        entry = mailbox.imu[controller.imu_serial % IMU_SLOTS]
+        if entry.due_ns > frame.time_ns:
+            break
+        age = (np.int64(frame.time_ns) - entry.stamp_ns) * 1e-9
+        imu_predictor.add(
+            predictor, entry.stamp_ns, entry.sample, age if _SAME_CLOCK[0] <= age <= _SAME_CLOCK[1] else entry.age
+        )
+        copy_into(controller.imu, entry.sample)
+        controller.imu_serial += 1
+    imu_predictor.step(predictor, dt)
+
+
+@compiled
+def _signed_speed(controller: Record) -> float:
+    check = controller.speed_check
+    fastest = controller.permitted_speed if speed_check.is_blind(check) else _FASTEST * controller.overspeed
+    return check.direction * min(check.speed, fastest)
 
 
 @compiled
@@ -172,6 +230,39 @@ def _supervise(controller: Record, mailbox: Record, dt: float) -> None:
 
 
 @compiled
+def _note_currents(controller: Record, frame: Record, is_gap: bool) -> None:
+    parameters = controller.law_parameters
+    if is_gap:  # over which the bench has held the recent mean
+        command_hold.recent_mean(controller.hold, parameters.period, controller.flowed)
+        return
+    for channel in range(5):
+        is_possible = abs(frame.current[channel]) <= 2 * parameters.max_current  # false for NaN
+        controller.flowed[channel] = frame.current[channel] if is_possible else controller.commanded[channel]
+
+
+@compiled
+def _feed_forward(controller: Record, frame: Record, dt: float) -> None:
+    feedforward, parameters, before = controller.feedforward, controller.law_parameters, controller.feedforward.in_use
+    is_gap, floating = dt > _GAP * parameters.period, controller.supervisor.progress == 1
+    strays = floating and link.offset(controller.displacement_check.displacement) > controller.straying_offset
+    _note_currents(controller, frame, is_gap)
+    disturbed = (is_gap and dt > link.HOLD_WINDOW / 2) or strays or is_down(controller.supervisor.state)
+    rings = ringing.step(
+        controller.ringing, controller.faults, controller.flowed, controller.guard.gains, disturbed, dt
+    )
+
+    if not floating or not controller.law.has_position:
+        selection.pause(feedforward)
+    elif strays or rings:
+        selection.withdraw(feedforward, controller.law, parameters, controller.faults)
+    else:
+        selection.feed(feedforward, controller.law, parameters, controller.faults, frame, _signed_speed(controller), dt)
+    controller.alarm_time -= dt
+    if strays or feedforward.in_use < before:
+        controller.alarm_time = _ALARM_TIME
+
+
+@compiled
 def _schedule(controller: Record, mailbox: Record, frame: Record, dt: float) -> None:
     guard, speed = controller.guard, controller.speed_check.speed
     if mailbox.gains_serial != controller.gains_serial and frame.time_ns >= mailbox.gains_due_ns:
@@ -179,9 +270,11 @@ def _schedule(controller: Record, mailbox: Record, frame: Record, dt: float) -> 
         if not gain_guard.request(guard, controller.gain_set, mailbox.gains, speed):
             faults.count(controller.faults, Fault.REJECTED_GAINS, 1)
     # A rotor in trouble needs the stiff gains, and a measurement needs steady ones.
-    if controller.faults.latched or controller.excitation.samples_left > 0:
+    if controller.faults.latched or controller.alarm_time > 0 or controller.excitation.samples_left > 0:
         guard.time_left = 0.0
-    gain_guard.step(guard, controller.gain_set, speed, dt)
+    gain_guard.step(guard, controller.gain_set, controller.feedforward.in_use, controller.ringing.ceiling, speed, dt)
+    blind, cross = speed_check.is_blind(controller.speed_check), controller.law.cross[TILT]
+    gain_guard.choose_cross_feedback(guard, controller.gain_set, _signed_speed(controller), blind, cross)
 
 
 @compiled
@@ -189,8 +282,21 @@ def _control(controller: Record, sample: Record, dt: float) -> None:
     state, parameters, current = controller.supervisor.state, controller.law_parameters, sample.command.current
     displacement = controller.displacement_check.displacement
     if not is_down(state):
-        centring = supervisor.centring(controller.supervisor)
-        law.step(controller.law, parameters, displacement, centring, controller.guard.gains, dt, current)
+        centring, gains = supervisor.centring(controller.supervisor), controller.guard.gains
+        speed, angle = _signed_speed(controller), sample.frame.angle
+        knows_angle = centring == 1 and math.isfinite(angle) and controller.speed_check.turning
+        unbalance.step(
+            controller.unbalance,
+            controller.law,
+            parameters,
+            gains,
+            speed * knows_angle,
+            angle if math.isfinite(angle) else 0.0,
+        )
+        law.step(controller.law, parameters, displacement, centring, gains, controller.unbalance.force, dt, current)
+        selection.observe(
+            controller.feedforward, controller.law, parameters, displacement, controller.flowed, speed, dt
+        )
     if controller.excitation.samples_left > 0:
         sample.excited = state == State.LEVITATING and link.offset(displacement) < controller.offset_limit
         if sample.excited:
@@ -219,3 +325,9 @@ def _complete(controller: Record, sample: Record) -> None:
         controller.faults.latched,
     )
     sample.fallback = controller.guard.time_left == 0
+    feedforward = controller.feedforward
+    sample.source, sample.imu_age = feedforward.in_use, feedforward.imu_predictor.age
+    copy_into(sample.imu, controller.imu)
+    copy_into(
+        sample.feedforward_gain, feedforward.housing.gain if feedforward.housing.healthy else feedforward.imu.gain
+    )

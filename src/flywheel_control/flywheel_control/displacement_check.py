@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from flywheel_control.compiled import Record, clamp, compiled, new_record, record_type
 from flywheel_control.faults import Fault, count, watch
 from flywheel_control.rig import Rig
@@ -20,7 +22,8 @@ DISPLACEMENT_CHECK = record_type(
     spike_size="f8",
     least_noise="f8",
     telling_current="f8",
-    displacement=("f8", 5),  # the result
+    bearings_from_sensors=("f8", (5, 5)),
+    displacement=("f8", 5),  # the result, in the bearings' planes
     reading=("f8", 5),  # the last that was believed
     has_reading="?",
     calm="?",
@@ -38,6 +41,7 @@ def new_displacement_check(rig: Rig) -> Record:
     return new_record(
         DISPLACEMENT_CHECK,
         centre=sensor.centre_m,
+        bearings_from_sensors=rig.channels_from_axes @ np.linalg.inv(rig.sensors_from_axes),
         reach=[_REACH * bearing.clearance_m for bearing in rig.bearings],
         spike_size=_SPIKE_NOISE * math.sqrt(2) * sensor.noise_m,
         least_noise=_LEAST_NOISE * sensor.noise_m or math.inf,
@@ -72,7 +76,10 @@ def is_usable(check: Record, faults: Record, frame: Record, floating: bool, dt: 
     any_failed = False
     for channel in range(5):
         any_failed |= check.failed[channel] > 0
-        check.displacement[channel] = _stand_in(check, channel) if check.failed[channel] else check.reading[channel]
+        displacement = check.bearings_from_sensors[channel, channel] * _believed(check, channel)
+        if channel < 4:
+            displacement += check.bearings_from_sensors[channel, channel ^ 2] * _believed(check, channel ^ 2)
+        check.displacement[channel] = displacement
     watch(faults, Fault.DISPLACEMENT_SENSOR, any_failed, dt)
     return True
 
@@ -96,7 +103,9 @@ def _take_readings(check: Record, frame: Record, floating: bool, dt: float) -> N
 
 
 @compiled
-def _stand_in(check: Record, channel: int) -> float:
-    """The other plane's reading, or the centre: neither winds the law up, and the other axes stay in control."""
+def _believed(check: Record, channel: int) -> float:
+    """For a failed sensor, the other plane's reading or the centre: neither winds the law up."""
+    if not check.failed[channel]:
+        return check.reading[channel]
     other_plane = channel ^ 2
     return check.reading[other_plane] if channel < 4 and not check.failed[other_plane] else 0.0

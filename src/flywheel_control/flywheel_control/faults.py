@@ -20,6 +20,8 @@ class Fault(IntEnum):
     OVERSPEED = 11
     OVERHEATED_COIL = 12
     TOUCHDOWN = 13
+    CONTRADICTED_FEEDFORWARD = 14
+    RINGING = 15
 
     @property
     def label(self) -> str:

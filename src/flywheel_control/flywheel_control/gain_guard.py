@@ -1,9 +1,12 @@
 """Between requests for gains and the law: checks them, falls back without them, and limits how fast gains move."""
 
-from flywheel_control.compiled import Array, Record, all_finite, compiled, record_type
-from flywheel_control.gain_set import distance_from_set, nearest_member, speed_band
-from flywheel_control.law import GAINS_SHAPE, D, P
+import math
 
+from flywheel_control.compiled import Array, Record, all_finite, compiled, copy_into, record_type
+from flywheel_control.gain_set import cross_factor, distance_from_set, nearest_member, speed_band
+from flywheel_control.rig import GAINS_SHAPE, TILT, D, P
+
+REQUEST_SHAPE = (3, *GAINS_SHAPE)  # gains for each source of feedforward
 REQUEST_LIFETIME = 0.1  # s of bench time
 
 # A network's answer lands near the set's edge, on either side. Within this share, a request is trimmed onto the edge.
@@ -16,8 +19,9 @@ FALL_RATE = 10.0
 
 GUARD_STATE = record_type(
     gains=("f8", GAINS_SHAPE),  # in force
-    requested=("f8", GAINS_SHAPE),
+    requested=("f8", REQUEST_SHAPE),
     time_left="f8",  # of the request
+    settled_on="i8",  # the band and source whose target the gains have reached, or 0
 )
 
 
@@ -29,31 +33,59 @@ def is_acceptable(gain_set: Record, gains: Array, speed: float) -> bool:
 @compiled
 def request(guard: Record, gain_set: Record, gains: Array, speed: float) -> bool:
     """Take a request as a whole, or refuse it and leave the previous one to run out."""
-    if not is_acceptable(gain_set, gains, speed):
-        return False
-    for group in range(3):
-        guard.requested[group, P], guard.requested[group, D] = gains[group, P], gains[group, D]
-    guard.time_left = REQUEST_LIFETIME
+    for source in range(len(gains)):
+        if not is_acceptable(gain_set, gains[source], speed):
+            return False
+    for source in range(len(gains)):
+        for group in range(3):
+            copy_into(guard.requested[source, group], gains[source, group])
+    guard.time_left, guard.settled_on = REQUEST_LIFETIME, 0
     return True
 
 
 @compiled
-def step(guard: Record, gain_set: Record, speed: float, dt: float) -> None:
-    """Move the gains in force towards the request or the fallback, without leaving the set."""
+def step(guard: Record, gain_set: Record, source: int, ceiling: Array, speed: float, dt: float) -> None:
+    """Move the gains in force towards the request or the fallback, without leaving the set.
+
+    `ceiling` is on each group's D, and takes effect at once.
+    """
     band = speed_band(gain_set, speed)
     guard.time_left = max(guard.time_left - dt, 0.0)
+    aim = 4 * band + 1 + (source if guard.time_left > 0 else 3)
+    if guard.settled_on == aim and ceiling[0] == ceiling[1] == math.inf:
+        return
+    guard.settled_on = aim
     for group in range(3):
         if guard.time_left > 0:
-            requested_p, requested_d = guard.requested[group, P], guard.requested[group, D]
+            requested_p, requested_d = guard.requested[source, group, P], guard.requested[source, group, D]
             target_p, target_d = nearest_member(gain_set, band, group, requested_p, requested_d)
         else:
             target_p, target_d = gain_set.fallback[band, group, P], gain_set.fallback[band, group, D]
-        p, d = guard.gains[group, P], guard.gains[group, D]
+        target_p, target_d = _under_ceiling(gain_set, band, group, target_p, target_d, ceiling[group])
+        p, d = _under_ceiling(gain_set, band, group, guard.gains[group, P], guard.gains[group, D], ceiling[group])
         if p == 0:  # the first sample
             p, d = target_p, target_d
         share = min(_allowed_share(p, target_p, dt), _allowed_share(d, target_d, dt))
         p, d = nearest_member(gain_set, band, group, p + share * (target_p - p), d + share * (target_d - d))
         guard.gains[group, P], guard.gains[group, D] = p, d
+        if share < 1:
+            guard.settled_on = 0
+
+
+@compiled
+def choose_cross_feedback(guard: Record, gain_set: Record, speed: float, blind: bool, cross: Array) -> None:
+    """After `step`. `blind` says that the rotor may be turning at any speed below this one, which needs other gains."""
+    for term in range(3):
+        cross[term] = cross_factor(gain_set, term, speed, blind)
+    if blind:
+        copy_into(guard.gains[TILT], gain_set.blind)
+        guard.settled_on = 0
+
+
+@compiled
+def _under_ceiling(gain_set: Record, band: int, group: int, p: float, d: float, ceiling: float) -> tuple[float, float]:
+    """At the same damping ratio."""
+    return nearest_member(gain_set, band, group, p * (ceiling / d) ** 2, ceiling) if d > ceiling else (p, d)
 
 
 @compiled

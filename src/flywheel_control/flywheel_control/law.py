@@ -1,24 +1,18 @@
 """The bearing law: a PID on each of the rotor's five axes. It does no I/O, reads no clock and allocates nothing.
 
-Gains are an array [group, term]. P and D are the net stiffness and damping of an axis: the law cancels the bearings'
-own negative stiffness separately.
+P and D are the net stiffness and damping of an axis: the law cancels the bearings' own negative stiffness separately.
 """
 
 import math
 
 import numpy as np
 
+from flywheel_control import notches
 from flywheel_control.compiled import Array, Record, clamp, compiled, new_record, record_type
-from flywheel_control.rig import Rig
+from flywheel_control.rig import GROUP_OF_AXIS, D, P, Rig
 
-GROUPS = ("radial", "axial", "tilt")
-RADIAL, AXIAL, TILT = range(3)
-P, D = range(2)
-GAINS_SHAPE = (3, 2)
-GROUP_OF_AXIS = (RADIAL, RADIAL, AXIAL, TILT, TILT)
-
-# I = P² / (3·D). On a bare mass, this ratio can put all three closed-loop poles together.
-INTEGRAL_RATIO = 3.0
+# I = share·P·D / inertia. On a bare mass, a share of 1 is the edge of stability.
+INTEGRAL_SHARE = 1 / 3
 
 # Of the sample rate. A lower corner saves little noise for the stiffness that its lag costs.
 DERIVATIVE_CORNER = 0.3
@@ -28,6 +22,8 @@ _LANDING_REACH = 1.005  # of the clearance: just into contact
 LAW_PARAMETERS = record_type(
     channels_from_axes=("f8", (5, 5)),
     axes_from_channels=("f8", (5, 5)),
+    inertia=("f8", 5),
+    polar_inertia="f8",
     kx=("f8", 5),
     ki=("f8", 5),
     clearance=("f8", 5),
@@ -38,12 +34,17 @@ LAW_PARAMETERS = record_type(
 )
 
 LAW_STATE = record_type(
+    # [group, P I D]: a factor on each term. With the two tilts as one complex axis, its imaginary part is the
+    # gyroscopic cross-feedback. For the other groups it is 1.
+    cross=("c16", (3, 3)),
+    notches=notches.NOTCHES,
     position=("f8", 5),
     rate=("f8", 5),
     has_position="?",
     origin=("f8", 5),  # the end of the reference's path that is not the centre
     error=("f8", 5),
     proportional_gain=("f8", 5),
+    proportional_error=("f8", 5),
     integral=("f8", 5),  # a force, so that a new I gain cannot jolt it
     force=("f8", 5),
     excess=("f8", 5),  # the force that each axis asked for and the amplifiers cannot give
@@ -51,24 +52,32 @@ LAW_STATE = record_type(
 )
 
 
-def derivative_corner(rig: Rig) -> float:
-    return 2 * math.pi * DERIVATIVE_CORNER / rig.period
+def term_responses(rig: Rig, group: int, frequency: Array) -> Array:
+    """[P I D, frequency]: each term's force for a unit gain, without cross-feedback."""
+    z, pole = np.exp(1j * frequency * rig.period), math.exp(-2 * math.pi * DERIVATIVE_CORNER)
+    notched = notches.notch_response(rig, group, frequency)
+    return np.array([notched, rig.period * z / (z - 1), notched * (1 - pole) * (z - 1) / (z - pole) / rig.period])
+
+
+def new_law(rig: Rig) -> Record:
+    return new_record(LAW_STATE, cross=1, notches=notches.new_notches(rig))
 
 
 def law_parameters(rig: Rig) -> Record:
     geometry = rig.channels_from_axes
-    ki = np.array([bearing.ki for bearing in rig.bearings])
     return new_record(
         LAW_PARAMETERS,
         channels_from_axes=geometry,
         axes_from_channels=np.linalg.inv(geometry),
+        inertia=rig.inertias,
+        polar_inertia=rig.rotor.polar_inertia_kg_m2,
         kx=[bearing.kx for bearing in rig.bearings],
-        ki=ki,
+        ki=[bearing.ki for bearing in rig.bearings],
         clearance=[bearing.clearance_m for bearing in rig.bearings],
         # Rounded down, so that a command stays within the limit as a 32-bit float.
         max_current=np.nextafter(np.float32(rig.amplifier.max_current_a), np.float32(0)),
-        max_integral=np.abs(geometry.T) @ ki * rig.amplifier.max_current_a,
-        derivative_corner=derivative_corner(rig),
+        max_integral=rig.largest_forces,
+        derivative_corner=2 * math.pi * DERIVATIVE_CORNER / rig.period,
         period=rig.period,
     )
 
@@ -78,7 +87,8 @@ def start(law: Record, parameters: Record, displacement: Array) -> None:
     """Forget the past, and make the rotor's present position the origin, so that the law takes over without a jolt."""
     for axis in range(5):
         law.origin[axis] = _axis_position(parameters, displacement, axis)
-        law.rate[axis] = law.integral[axis] = law.error[axis] = law.excess[axis] = 0.0
+        law.rate[axis] = law.integral[axis] = law.proportional_error[axis] = law.excess[axis] = 0.0
+    notches.reset(law.notches)
     law.has_position = False
 
 
@@ -101,31 +111,55 @@ def share_of_clearance(parameters: Record, displacement: Array) -> float:
 
 @compiled
 def step(
-    law: Record, parameters: Record, displacement: Array, centring: float, gains: Array, dt: float, current: Array
+    law: Record,
+    parameters: Record,
+    displacement: Array,
+    centring: float,
+    gains: Array,
+    extra: Array,
+    dt: float,
+    current: Array,
 ) -> None:
     """Fill `current` for one finite displacement sample, taken `dt` after the last.
 
-    The reference lies at the origin when `centring` is 0, and at the centre when it is 1.
+    The reference lies at the origin when `centring` is 0, and at the centre when it is 1. `extra` is added to the
+    axes' forces before they are limited.
     """
     smoothing = 1 - math.exp(-parameters.derivative_corner * dt)
     for axis in range(5):
         position = _axis_position(parameters, displacement, axis)
         if law.has_position:
             law.rate[axis] += smoothing * ((position - law.position[axis]) / dt - law.rate[axis])
-        law.position[axis] = position
-
-        p, d = gains[GROUP_OF_AXIS[axis], P], gains[GROUP_OF_AXIS[axis], D]
-        # The integral takes up what a change of P would add to the output.
-        integral = law.integral[axis] - (p - law.proportional_gain[axis]) * law.error[axis]
-        error = (1 - centring) * law.origin[axis] - position
-        # No winding into saturation, nor over a gap in which the law had no say.
-        if error * law.excess[axis] <= 0:
-            integral += p * p / (INTEGRAL_RATIO * d) * error * min(dt, 2 * parameters.period)
-        law.integral[axis] = clamp(integral, -parameters.max_integral[axis], parameters.max_integral[axis])
-        law.error[axis], law.proportional_gain[axis] = error, p
-        law.force[axis] = p * error + law.integral[axis] - d * law.rate[axis]
+        law.position[axis], law.error[axis] = position, (1 - centring) * law.origin[axis] - position
     law.has_position = True
+
+    for axis in range(5):
+        group = GROUP_OF_AXIS[axis]
+        p, d = gains[group, P], gains[group, D]
+        # The integral takes up what a change of P would add to the output.
+        integral = law.integral[axis] - (p - law.proportional_gain[axis]) * law.proportional_error[axis]
+        # No winding into saturation, nor over a gap in which the law had no say.
+        growth = _crossed(law.error, axis, law.cross[group, 1])
+        if growth * law.excess[axis] <= 0:
+            integral += INTEGRAL_SHARE * p * d / parameters.inertia[axis] * growth * min(dt, 2 * parameters.period)
+        set_integral(law, parameters, axis, integral)
+        law.proportional_gain[axis], law.proportional_error[axis] = p, _crossed(law.error, axis, law.cross[group, 0])
+        feedback = p * law.proportional_error[axis] - d * _crossed(law.rate, axis, law.cross[group, 2])
+        law.force[axis] = notches.apply(law.notches, axis, feedback) + law.integral[axis] + extra[axis]
     _allocate(law, parameters, displacement, current)
+
+
+@compiled
+def set_integral(law: Record, parameters: Record, axis: int, force: float) -> None:
+    law.integral[axis] = clamp(force, -parameters.max_integral[axis], parameters.max_integral[axis])
+
+
+@compiled
+def _crossed(values: Array, axis: int, cross: complex) -> float:
+    if axis < 3:
+        return values[axis]
+    crossed = cross * complex(values[3], values[4])
+    return crossed.real if axis == 3 else crossed.imag
 
 
 @compiled

@@ -1,126 +1,118 @@
-"""The sampled linear model of one axis group under the law: its stability, peak sensitivity and noise loss.
+"""The linear model of one axis group under the law: which gains hold it, and what loss the sensors' noise causes.
 
-The two tilts form one complex axis, in which positive frequencies are forward whirl and negative ones backward. Every
-function takes arrays of P and D, and answers for each pair.
+The two tilts form one complex axis, in which positive frequencies are forward whirl and negative ones backward.
 """
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import expm
 
-from flywheel_control.compiled import Array
-from flywheel_control.law import AXIAL, INTEGRAL_RATIO, RADIAL, TILT, derivative_corner
-from flywheel_control.rig import Rig
+from flywheel_control.compiled import Array, compiled
+from flywheel_control.law import INTEGRAL_SHARE, term_responses
+from flywheel_control.responses import actuator, lag, resonance
+from flywheel_control.rig import AXIAL, RADIAL, TILT, Rig
 
-# Radians per sample, both directions of whirl.
-_ANGLES = np.concatenate([-np.geomspace(math.pi, 1e-3, 300), np.geomspace(1e-3, math.pi, 300)])
+_ANGLES = np.geomspace(1e-3, math.pi, 200)  # radians per sample
+_AROUND_MODE = np.linspace(0.8, 1.2, 201)
 
-# Per sample. A pole that decays more slowly could hide its peak between the frequencies above.
-_LEAST_DECAY = 1e-3
+# Radial and tilt gains both feed a bending mode, yet each group is checked alone.
+_BENDING_MARGIN = 2.0
+
+NO_CROSS = np.ones(3, complex)
 
 
 @dataclass(frozen=True)
 class AxisModel:
-    """Polynomials in z, highest power first. `position` and `coil_force` over `poles` answer a commanded force."""
+    """Responses at `frequencies`. Those of the law are [term, frequency]: what the P, I and D gains each multiply,
+    after a first row for the rest.
+    """
 
     inertia: float
-    negative_stiffness: float
     period: float
-    filter_pole: float
-    poles: Array
-    position: Array
-    coil_force: Array
-    loss_per_gain: float  # W, for a unit gain from the axis's sensor noise to its coil force
+    open_loop: Array  # the characteristic function without the law
+    closed_loop: Array  # the same with the law, scaled to tend to 1
+    noise_to_loss: Array  # the law's output, over the closed loop, gives the coils' loss as a sum of squares
 
-    def is_stable(self, p: Array, d: Array) -> Array:
-        """By the Schur-Cohn test."""
-        closed = self._weights(p, d) @ self._closed_loop_basis()
-        closed = closed * math.exp(-_LEAST_DECAY) ** np.arange(closed.shape[-1])[::-1]
-        stable = np.ones(closed.shape[:-1], bool)
-        while closed.shape[-1] > 1:
-            closed = closed / closed[..., :1]
-            stable &= np.abs(closed[..., -1]) < 1
-            closed = (closed - closed[..., -1:] * closed[..., ::-1].conj())[..., :-1]
-        return stable
-
-    def peak_sensitivity(self, p: Array, d: Array) -> Array:
-        """Meaningful only where the loop is stable."""
-        basis = _on_circle(self._closed_loop_basis())
-        return_difference = self._weights(p, d) @ (basis / basis[0])
-        return (return_difference.real**2 + return_difference.imag**2).min(axis=-1) ** -0.5
+    def holds(self, p: Array, d: Array, max_sensitivity: float) -> Array:
+        """For each pair, whether the loop is stable with at most that peak sensitivity."""
+        weights = self._weights(p, d)
+        least = np.abs(self.open_loop / max_sensitivity) ** 2
+        return _holds(self.closed_loop.T.copy(), least, weights.reshape(-1, 4)).reshape(weights.shape[:-1])
 
     def noise_loss(self, p: Array, d: Array) -> Array:
-        """The mean loss (W) in all the group's coils that the sensors' noise causes."""
+        """The mean loss (W) in all the group's coils."""
         weights = self._weights(p, d)
-        to_force = _on_circle(np.array([np.convolve(term, self.coil_force) for term in self._law_basis()]))
-        power = np.abs((weights[..., 1:] @ to_force) / (weights @ _on_circle(self._closed_loop_basis()))) ** 2
-        return self.loss_per_gain * power @ np.gradient(_ANGLES) / (2 * math.pi)
+        return (np.abs((weights @ self.noise_to_loss) / (weights @ self.closed_loop)) ** 2).sum(axis=-1)
 
     def _weights(self, p: Array, d: Array) -> Array:
         p, d = np.broadcast_arrays(np.asarray(p, float), np.asarray(d, float))
-        return np.stack([np.ones_like(p), p + self.negative_stiffness, p * p / (INTEGRAL_RATIO * d), d], axis=-1)
-
-    def _law_basis(self) -> Array:
-        """The numerators of the P, I and D terms over the law's poles."""
-        return np.array(
-            [
-                np.poly([1, self.filter_pole]),
-                np.poly([0, self.filter_pole]) * self.period,
-                np.poly([1, 1]) * (1 - self.filter_pole) / self.period,
-            ]
-        )
-
-    def _closed_loop_basis(self) -> Array:
-        """The characteristic polynomial is the weighted sum of these; the first is the open loop's."""
-        law = self._law_basis()
-        return np.array([np.convolve(law[0], self.poles), *(np.convolve(term, self.position) for term in law)])
+        return np.stack([np.ones_like(p), p, INTEGRAL_SHARE * p * d / self.inertia, d], axis=-1)
 
 
-def _on_circle(polynomials: Array) -> Array:
-    return polynomials @ np.vander(np.exp(1j * _ANGLES), polynomials.shape[-1]).T
+@compiled
+def _holds(basis: Array, least_square: Array, weights: Array) -> Array:
+    """By the argument principle: a stable loop's characteristic function does not wind round zero.
+
+    One that turns by a right angle between two frequencies has a pole too lightly damped to judge, and fails too.
+    """
+    holds, culprit = np.zeros(len(weights), np.bool_), 0
+    for pair in range(len(weights)):
+        p, i, d = weights[pair, 1], weights[pair, 2], weights[pair, 3]
+        windings, before = 0, 1 + 0j
+        for step in range(-1, len(basis)):
+            at = culprit if step < 0 else step  # where a pair failed, its neighbour mostly does
+            value = basis[at, 0] + p * basis[at, 1] + i * basis[at, 2] + d * basis[at, 3]
+            if value.real**2 + value.imag**2 < least_square[at]:
+                culprit = at
+                break
+            if step >= 0:
+                if value.real * before.real + value.imag * before.imag <= 0:
+                    break
+                if value.real + before.real < 0:
+                    windings += int(value.imag < 0) - int(before.imag < 0)
+                before = value
+        else:
+            holds[pair] = windings == 0
+    return holds
 
 
-def axis_model(rig: Rig, group: int, speed: float = 0.0) -> AxisModel:
-    """The model of a group at a rotor speed (rad/s), which matters to tilt alone."""
+def frequencies(rig: Rig) -> Array:
+    """Up to half the sample rate, and close together around the rig's resonances."""
+    modes = [mode for mode in (rig.housing, rig.rotor.bending_mode) if mode]
+    every = np.concatenate([_ANGLES / rig.period, *(2 * math.pi * mode.frequency_hz * _AROUND_MODE for mode in modes)])
+    return np.unique(every[every <= math.pi / rig.period])
+
+
+def axis_model(rig: Rig, group: int, speed: float = 0.0, cross: Array = NO_CROSS) -> AxisModel:
+    """The model of a group. The rotor's speed (rad/s) and the law's cross-feedback matter to tilt alone."""
     axis = {RADIAL: 0, AXIAL: 2, TILT: 4}[group]
-    bearing = rig.axial if group == AXIAL else rig.radial
-    inertia = rig.rotor.transverse_inertia_kg_m2 if group == TILT else rig.rotor.mass_kg
+    bearing, inertia = rig.axial if group == AXIAL else rig.radial, rig.inertias[axis]
     momentum = rig.rotor.polar_inertia_kg_m2 * speed if group == TILT else 0.0
     negative_stiffness = bearing.kx * float(np.sum(rig.channels_from_axes[:, axis] ** 2))
-    amplifier, eddy, sensor = (
-        2 * math.pi * hertz
-        for hertz in (rig.amplifier.bandwidth_hz, bearing.eddy_bandwidth_hz, rig.displacement_sensor.bandwidth_hz)
-    )
+    to_channels, from_sensors = np.linalg.inv(rig.channels_from_axes)[axis], np.linalg.inv(rig.sensors_from_axes)[axis]
 
-    # Forces are states per unit of inertia, and time counts in samples: this keeps the polynomials well scaled.
-    dt = rig.period
-    position, velocity, coil, force, measured, command = range(6)
-    rates = np.zeros((6, 6), complex)
-    rates[position, velocity] = rates[velocity, force] = 1
-    rates[velocity, [position, velocity]] = negative_stiffness / inertia * dt**2, 1j * momentum / inertia * dt
-    rates[coil, [coil, command]] = -amplifier * dt, amplifier * dt
-    rates[force, [force, coil]] = -eddy * dt, eddy * dt
-    rates[measured, [measured, position]] = -sensor * dt, sensor * dt
-    transition = expm(rates)
-    transition[command] = 0  # replaced each sample by the law's last output: the one sample of delay
+    frequency = np.concatenate([-frequencies(rig)[::-1], frequencies(rig)])
+    s = 1j * frequency
+    rigid = inertia * s**2 - 1j * momentum * s
+    at_bearings = at_sensors = resonance(frequency, rig.housing) / rig.housing.inertias[axis] if rig.housing else 0 * s
+    if mode := rig.rotor.bending_mode:
+        pushed, sensed = to_channels @ mode.channel_shapes[0], from_sensors @ mode.channel_shapes[1]
+        bending = _BENDING_MARGIN * resonance(frequency, mode) / rig.rotor.mass_kg
+        at_bearings, at_sensors = at_bearings + pushed @ pushed * bending, at_sensors + sensed @ pushed * bending
 
-    def numerator(output: int) -> Array:
-        fed_back = transition.copy()
-        fed_back[command, output] = -1
-        return np.poly(fed_back) - np.poly(transition)
+    scale = s / (inertia * (s + 0.05 / rig.period) ** 3)
+    open_loop = scale * (rigid - negative_stiffness * (1 + rigid * at_bearings))
+    around = actuator(rig, bearing, frequency) * lag(frequency, rig.displacement_sensor.bandwidth_hz)
+    terms = term_responses(rig, group, frequency) * (cross if group == TILT else NO_CROSS)[:, None]
+    law = np.vstack([np.full_like(s, negative_stiffness), terms])
+    closed_loop = law * around * scale * (1 + rigid * at_sensors)
+    closed_loop[0] += open_loop
 
-    # The same shares take noise from the channels to an axis, and force from the axis to the channels.
-    spread = float(np.sum(np.linalg.inv(rig.channels_from_axes)[axis] ** 2))
-    loss_per_axis = rig.amplifier.coil_resistance_ohm * (spread * rig.displacement_sensor.noise_m / bearing.ki) ** 2
+    decay = math.exp(-2 * math.pi * rig.amplifier.bandwidth_hz * rig.period)
+    coil = (1 - decay) / (np.exp(s * rig.period) - decay) / bearing.ki
+    noise = rig.displacement_sensor.noise_m**2 * (from_sensors @ from_sensors) * np.gradient(frequency) * rig.period
+    loss = rig.amplifier.coil_resistance_ohm * (to_channels @ to_channels) * (1 if group == AXIAL else 2)
     return AxisModel(
-        inertia=inertia,
-        negative_stiffness=negative_stiffness,
-        period=dt,
-        filter_pole=math.exp(-derivative_corner(rig) * dt),
-        poles=np.poly(transition),
-        position=numerator(measured) * dt**2 / inertia,
-        coil_force=numerator(coil),
-        loss_per_gain=loss_per_axis * (1 if group == AXIAL else 2),
+        inertia, rig.period, open_loop, closed_loop, law * open_loop * coil * np.sqrt(loss * noise / (2 * math.pi))
     )

@@ -4,9 +4,10 @@ import numpy as np
 
 from flywheel_control import link, udp
 from flywheel_control.compiled import Array, Record, compiled
-from flywheel_control.controller import MAILBOX, answer
+from flywheel_control.controller import answer
 from flywheel_control.faults import Fault, count
 from flywheel_control.loop_memory import collect, fence
+from flywheel_control.mailbox import MAILBOX
 from flywheel_control.real_time import hold_until_thread_ends
 
 
@@ -23,6 +24,7 @@ def serve(descriptor: int, header: Record, ring: Array, pid: int) -> None:
     header.loop_pid = pid
     # Until the mailbox has been read whole, nothing in it is new.
     mailboxes[0].gains_serial, mailboxes[0].request_serial = controller.gains_serial, controller.request_serial
+    mailboxes[0].imu_serial = controller.imu_serial
 
     while not header.quit:
         if is_waiting:

@@ -119,11 +119,14 @@ class LoopProcess:
         if self._standby is None or self._standby.poll() is not None:
             self._header.standby_pid, self._next_restart = 0, time.monotonic() + _RESTART_PAUSE
             self.start_standby()
+        self.keep_black_box()
+
+    def keep_black_box(self) -> None:
         is_ours = self._black_box is not None and self._black_box.poll() is None
         if self._options.black_box and not is_ours and (vacancy := claim(f"black-box-{self._options.listen}")):
             vacancy.close()
             self._next_restart = time.monotonic() + _RESTART_PAUSE
-            self._black_box = subprocess.Popen(self._options.command("nodes.black_box"))
+            self._black_box = subprocess.Popen(self._options.command("nodes.black_box"), stderr=subprocess.DEVNULL)
 
     def _watch_for_frozen_loop(self) -> None:
         unanswered = self._header.written == self._written and select.select([self._link], [], [], 0)[0]

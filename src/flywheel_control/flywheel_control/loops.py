@@ -6,10 +6,11 @@ import numpy as np
 
 from flywheel_control.compiled import Array, Record, new_record
 from flywheel_control.config import InputError
-from flywheel_control.controller import MAILBOX, SAMPLE, answer_block, new_controller
+from flywheel_control.controller import SAMPLE, answer_block, new_controller
 from flywheel_control.loop_memory import LoopMemory, claim, post
 from flywheel_control.loop_options import LoopOptions
 from flywheel_control.loop_start import start_loop
+from flywheel_control.mailbox import MAILBOX, put_imu
 from flywheel_control.rig import Rig
 from flywheel_control.supervisor import Request
 
@@ -27,8 +28,13 @@ class Loop:
         return bool(self.controller.request_serial != self.mailbox.request_serial)
 
     def ask_for_gains(self, gains: Array, due_ns: int = 0) -> None:
+        """`gains` are [source, group, term], or [group, term] for every source."""
         self.mailbox.gains, self.mailbox.gains_due_ns = gains, due_ns
         self.mailbox.gains_serial += np.uint64(1)
+        self._post()
+
+    def pass_imu(self, sample: Array, stamp_ns: int, age: float, due_ns: int = 0) -> None:
+        put_imu(self.mailbox, sample, stamp_ns, age, due_ns)
         self._post()
 
     def new_samples(self) -> Array:

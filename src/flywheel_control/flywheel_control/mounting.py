@@ -12,6 +12,11 @@ _DIRECTIONS = {
 }
 
 
+def direction_name(vector: Array) -> str:
+    """Of the nearest direction in body axes."""
+    return max(_DIRECTIONS, key=lambda name: float(vector @ _DIRECTIONS[name]))
+
+
 def body_from_sensor(axes: str) -> Array:
     """The matrix that turns a sample into body axes, from where the sensor's x, y and z point."""
     names = axes.lower().replace(",", " ").replace(";", " ").split()

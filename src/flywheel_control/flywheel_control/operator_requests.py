@@ -2,6 +2,7 @@
 
 from flywheel_control.compiled import Record
 from flywheel_control.faults import labels
+from flywheel_control.feedforward.imu_predictor import STALE
 from flywheel_control.supervisor import Request, State
 from flywheel_control.units import RPM
 
@@ -16,6 +17,20 @@ def refusal(controller: Record, request: Request) -> str | None:
     if request == Request.RESET_FAULT and (present := latched & int(controller.faults.present)):
         return f"still present: {', '.join(labels(present))}"
     return None
+
+
+def troubles(controller: Record) -> list[str]:
+    """What the loop is making do without, though no fault has latched."""
+    feedforward, found = controller.feedforward, []
+    for name, source in (("the housing sensors", feedforward.housing), ("the IMU", feedforward.imu)):
+        if source.withdrawn_for > 0 and not feedforward.housing.healthy:
+            found.append(f"no feedforward from {name}, which the rotor has contradicted")
+    predictor = feedforward.imu_predictor
+    if feedforward.imu.confirmed and not feedforward.housing.healthy and predictor.age_on_arrival >= STALE:
+        found.append("no feedforward from the IMU, whose samples arrive too late; check their stamps")
+    if (controller.ringing.ceiling < controller.gain_set.d_range[0, :, -1, 1]).any():
+        found.append("a resonance rings, so the gains are held down; describe it in the rig file, or give it a notch")
+    return found
 
 
 def describe(controller: Record) -> str:

@@ -3,10 +3,10 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from flywheel_control.compiled import Array
 from flywheel_control.config import Document, NonNegative, Number, Positive, Section, load
@@ -15,10 +15,62 @@ from flywheel_control.mounting import BODY_AXES, body_from_sensor
 
 CHANNELS = ("upper x", "upper y", "lower x", "lower y", "axial")
 
+# Axes are x, y, z, tilt about x and tilt about y. Gains are an array [group, term].
+GROUPS = ("radial", "axial", "tilt")
+RADIAL, AXIAL, TILT = range(3)
+GROUP_OF_AXIS = (RADIAL, RADIAL, AXIAL, TILT, TILT)
+P, D = range(2)
+GAINS_SHAPE = (3, 2)
+
+MOST_NOTCHES = 4
+MOST_HARMONICS = 8
+
+_HIGHEST_NOTCH = 0.45  # of the sample rate
+_BENDING_NOTCH_WIDTH = 0.5  # of the mode's frequency
+
 Bandwidth = Annotated[Number, Field(ge=1, le=1e6)]
 ScaleError = Annotated[Number, Field(ge=-0.5, le=0.5)]
 Centre = Annotated[Number, Field(ge=-0.01, le=0.01)]
 Distance = Annotated[Number, Field(ge=-10, le=10)]
+Shape = Annotated[Number, Field(ge=-10, le=10)]
+Group = Annotated[Literal["radial", "axial", "tilt"], BeforeValidator(lambda value: str(value).lower())]
+
+
+class Resonance(Section):
+    frequency_hz: Annotated[Number, Field(ge=20, le=5000)]
+    damping_ratio: Annotated[Number, Field(ge=0.002, le=0.5)]
+
+
+class BendingMode(Resonance):
+    """Shapes are upper, then lower, scaled so that the modal mass is the rotor's mass."""
+
+    shape_at_bearings: tuple[Shape, Shape]
+    shape_at_sensors: tuple[Shape, Shape] | None = None
+
+    @property
+    def channel_shapes(self) -> tuple[Array, Array]:
+        """[channel, bending in x or y], at the bearings and at the sensors."""
+        shapes = self.shape_at_bearings, self.shape_at_sensors or self.shape_at_bearings
+        pushed, sensed = (np.array([[up, 0], [0, up], [low, 0], [0, low], [0, 0]], float) for up, low in shapes)
+        return pushed, sensed
+
+
+class Housing(Resonance):
+    """On a mount that resonates at one frequency along each axis and about x and y."""
+
+    mass_kg: Annotated[Number, Field(ge=1e-3, le=1e6)]
+    transverse_inertia_kg_m2: Annotated[Number, Field(ge=1e-9, le=1e7)]
+
+    @property
+    def inertias(self) -> Array:
+        return np.array([self.mass_kg] * 3 + [self.transverse_inertia_kg_m2] * 2)
+
+
+class Notch(Section):
+    frequency_hz: Annotated[Number, Field(ge=10)]
+    width_hz: Annotated[Number, Field(ge=1, le=1e5)]
+    gain: Annotated[Number, Field(ge=0, lt=1)] = 0  # at its centre
+    groups: tuple[Group, ...] = ("radial", "axial", "tilt")
 
 
 class Rotor(Section):
@@ -28,6 +80,7 @@ class Rotor(Section):
     upper_plane_m: Distance
     lower_plane_m: Distance
     eccentricity_m: Annotated[NonNegative, Field(le=1e-3)]
+    bending_mode: BendingMode | None = None
 
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
@@ -113,6 +166,9 @@ class DisplacementSensor(Section):
     bandwidth_hz: Bandwidth
     noise_m: Annotated[NonNegative, Field(le=1e-3)]
     centre_m: tuple[Centre, Centre, Centre, Centre, Centre] = (0, 0, 0, 0, 0)
+    upper_plane_m: Distance | None = None  # if not the bearing's
+    lower_plane_m: Distance | None = None
+    runout_m: Annotated[tuple[Annotated[NonNegative, Field(le=1e-3)], ...], Field(max_length=MOST_HARMONICS)] = ()
 
 
 class VehicleImu(Section):
@@ -123,6 +179,8 @@ class VehicleImu(Section):
     rate_noise_density: NonNegative = 1e-4  # rad/s/√Hz
     scale_error: ScaleError = 0.01
     axes: str = BODY_AXES
+    axes_confirmed: bool = False
+    offset_target_m: Positive | None = None
 
     @field_validator("axes", mode="before")
     @classmethod
@@ -140,6 +198,8 @@ class HousingSensors(Section):
     force_noise_m_s2: NonNegative
     rate_noise_rad_s: NonNegative
     scale_error: ScaleError
+    axes_confirmed: bool = False
+    offset_target_m: Positive | None = None
 
 
 class Rig(Document):
@@ -154,11 +214,18 @@ class Rig(Document):
     displacement_sensor: DisplacementSensor
     imu: VehicleImu = VehicleImu()
     housing_sensors: HousingSensors | None = None
+    housing: Housing | None = None
+    notches: Annotated[tuple[Notch, ...], Field(max_length=MOST_NOTCHES)] | None = None
 
     @model_validator(mode="after")
-    def _check_limit(self) -> Self:
+    def _check_across_sections(self) -> Self:
         if self.offset_limit_m >= min(self.radial.clearance_m, self.axial.clearance_m):
             raise ValueError("expected offset_limit_m below the radial and the axial clearance_m")
+        upper, lower = self.sensor_planes
+        if upper - lower < 1e-3:
+            raise ValueError("expected displacement_sensor.upper_plane_m above its lower_plane_m")
+        if any(notch.frequency_hz * self.period > _HIGHEST_NOTCH for notch in self.notches or ()):
+            raise ValueError(f"expected each notch's frequency_hz at most {_HIGHEST_NOTCH:g} of the sample rate")
         return self
 
     @property
@@ -173,11 +240,38 @@ class Rig(Document):
     @property
     def channels_from_axes(self) -> Array:
         """The matrix from the rotor's axes (x, y, z, tilt about x, tilt about y) to the channels' displacements."""
-        upper, lower = self.rotor.upper_plane_m, self.rotor.lower_plane_m
-        return np.array(
-            [[1, 0, 0, 0, upper], [0, 1, 0, -upper, 0], [1, 0, 0, 0, lower], [0, 1, 0, -lower, 0], [0, 0, 1, 0, 0]],
-            dtype=float,
+        return _geometry(self.rotor.upper_plane_m, self.rotor.lower_plane_m)
+
+    @property
+    def sensor_planes(self) -> tuple[float, float]:
+        sensor, rotor = self.displacement_sensor, self.rotor
+        return (
+            rotor.upper_plane_m if sensor.upper_plane_m is None else sensor.upper_plane_m,
+            rotor.lower_plane_m if sensor.lower_plane_m is None else sensor.lower_plane_m,
         )
+
+    @property
+    def sensors_from_axes(self) -> Array:
+        return _geometry(*self.sensor_planes)
+
+    @property
+    def inertias(self) -> Array:
+        return np.array([self.rotor.mass_kg] * 3 + [self.rotor.transverse_inertia_kg_m2] * 2)
+
+    @property
+    def largest_forces(self) -> Array:
+        """That the bearings can give along or about each axis."""
+        ki = np.array([bearing.ki for bearing in self.bearings])
+        return np.abs(self.channels_from_axes.T) @ ki * self.amplifier.max_current_a
+
+    @property
+    def notches_in_force(self) -> tuple[Notch, ...]:
+        """Those of the file. Where it is silent, one on the bending mode."""
+        mode = self.rotor.bending_mode
+        if self.notches is not None or mode is None or mode.frequency_hz * self.period > _HIGHEST_NOTCH:
+            return self.notches or ()
+        width = _BENDING_NOTCH_WIDTH * mode.frequency_hz
+        return (Notch(frequency_hz=mode.frequency_hz, width_hz=width, groups=("radial", "tilt")),)
 
     @property
     def digest(self) -> str:
@@ -195,9 +289,17 @@ class Rig(Document):
             *(self.axial.kx, self.axial.ki, self.axial.eddy_bandwidth_hz),
             *(amplifier.max_current_a, amplifier.max_voltage_v, amplifier.bandwidth_hz, amplifier.coil_inductance_h),
             *(sensor.sample_rate_hz, sensor.bandwidth_hz, sensor.noise_m),
-            *(self.offset_limit_m, *self.position_m),
+            *(self.offset_limit_m, *self.position_m, *self.sensor_planes),
         ]
-        return hashlib.sha256(json.dumps([f"{value:.6e}" for value in values]).encode()).hexdigest()[:16]
+        sections: list[Any] = [rotor.bending_mode, self.housing, *self.notches_in_force]
+        targets = [each and each.offset_target_m for each in (self.imu, self.housing_sensors)]
+        described = [[f"{value:.6e}" for value in values], [each and each.model_dump() for each in sections], targets]
+        return hashlib.sha256(json.dumps(described).encode()).hexdigest()[:16]
+
+
+def _geometry(upper: float, lower: float) -> Array:
+    rows = [[1, 0, 0, 0, upper], [0, 1, 0, -upper, 0], [1, 0, 0, 0, lower], [0, 1, 0, -lower, 0], [0, 0, 1, 0, 0]]
+    return np.array(rows, float)
 
 
 def load_rig(path: Path) -> Rig:

@@ -38,7 +38,7 @@ class GainScheduler:
         )
 
     def add(self, stamp_ns: int, sample: Array, mode: int, speed: float) -> Array | None:
-        """Take the next sample of the even stream, and give gains [group, term] once a period."""
+        """Take the next sample of the even stream, and give gains [source, group, term] once a period."""
         self._window.add(stamp_ns, sample)
         self._repeats = self._repeats + 1 if (self._window.samples[-1] == self._window.samples[-2]).all() else 0
         # A frozen IMU would hide every bump, so without gains the loop is better off.

@@ -15,6 +15,7 @@ _WINDOW = 0.01  # s. The median of three outvotes a glitch.
 _STEADY_WINDOWS = 4
 _FIRST_LOOK = 1e-3  # s, before which an encoder's steps would pass for speed
 _TOLERANCE = 0.05  # of the speed
+_KNOWN_SHARE = 0.85
 _COASTING_SHARE = 0.9  # of the weakest braking, for a margin
 
 SPEED_CHECK = record_type(
@@ -22,9 +23,12 @@ SPEED_CHECK = record_type(
     slack="f8",  # rad/s, for a signal that lags
     largest_change="f8",  # rad/s, that the motor can cause from one window to the next
     coasting="f8",  # rad/s²
+    braking="f8",
     longest_step="f8",  # s, in which the rotor cannot make half a turn
     # The results.
     speed="f8",  # rad/s, without sign
+    least_speed="f8",  # had it been braked as hard as can be since the angle last bore the speed out
+    direction="f8",  # 1 or -1, about z
     turning="?",  # whether the angle bears the speed out, or there has been no time to see
     found_spinning="?",  # set once, if the angle shows it in the first windows
     suspect="?",
@@ -51,8 +55,10 @@ def new_speed_check(rig: Rig) -> Record:
         slack=motor.landing_speed_rpm * RPM / 4 + 3 * change,
         largest_change=1.5 * change + motor.landing_speed_rpm * RPM / 20,
         coasting=_COASTING_SHARE * motor.unpowered_braking_n_m / inertia,
+        braking=motor.torque_n_m / inertia,
         longest_step=max(2.5 / (motor.top_speed_rpm * RPM), 1.5 * rig.period),
         angle=math.nan,
+        direction=1,
     )
 
 
@@ -62,9 +68,18 @@ def step(check: Record, faults: Record, frame: Record, continuous: bool, braking
     if _window_ends(check, frame, signal, continuous, dt) and check.windows >= 3:
         _judge(check, braking)
     elif check.windows < 3:  # just started: better to catch a rotor too many
-        by_angle = abs(check.turned / check.time) if check.time >= _FIRST_LOOK else abs(check.angle_speeds[0])
-        check.speed, check.turning = max(abs(signal), by_angle), True
+        by_angle = check.turned / check.time if check.time >= _FIRST_LOOK else check.angle_speeds[0]
+        check.speed, check.turning = max(abs(signal), abs(by_angle)), True
+        check.direction = math.copysign(1.0, by_angle if abs(by_angle) > check.landing_speed else signal)
+    is_borne_out = check.turning and check.windows >= 3
+    check.least_speed = check.speed if is_borne_out else check.least_speed - check.braking * dt
     watch(faults, Fault.SPEED_SIGNAL, check.suspect or not math.isfinite(frame.speed), dt)
+
+
+@compiled
+def is_blind(check: Record) -> bool:
+    """Whether the rotor may by now be turning much more slowly than it seems to."""
+    return check.speed > check.landing_speed and check.least_speed < _KNOWN_SHARE * check.speed
 
 
 @compiled
@@ -81,8 +96,12 @@ def _judge(check: Record, braking: bool) -> None:
     check.by_angle, check.steady_windows = by_angle, check.steady_windows + 1 if is_steady else 0
     check.suspect = abs(by_signal - by_angle) > check.slack + _TOLERANCE * abs(by_angle)
     check.turning = abs(by_angle) > check.landing_speed / 2 and check.steady_windows >= _STEADY_WINDOWS
+    # Against the signal, an angle counts only if it carries on from the speed so far: it can fail steadily too.
+    carries_on = abs(by_angle - check.direction * check.speed) <= check.slack + _TOLERANCE * check.speed
+    check.turning &= carries_on or not check.suspect or check.windows == 3 or check.speed < check.landing_speed
     if check.turning:
         check.speed, check.signal_is_wrong = abs(by_angle), check.suspect
+        check.direction = math.copysign(1.0, by_angle)
         return
 
     check.signal_is_wrong &= check.suspect

@@ -1,6 +1,10 @@
 # A request for gains. The stamp is that of the newest IMU sample used.
 std_msgs/Header header
-Gains gains
+Gains gains  # while there is no feedforward
+
+# While feedforward comes from that source. Left at zero, each stands for `gains`.
+Gains gains_with_imu
+Gains gains_with_housing
 
 # The scheduler's other inputs, for the record.
 uint8 mode           # a DrivingMode constant

@@ -25,6 +25,14 @@ Gains gains                          # in force
 bool fallback                        # true while no fresh, acceptable gains are at hand
 builtin_interfaces/Time gains_stamp  # of the newest request handed to the loop
 
+uint8 NO_FEEDFORWARD=0
+uint8 IMU_FEEDFORWARD=1
+uint8 HOUSING_FEEDFORWARD=2
+
+uint8 feedforward                  # the source in use
+float32[3] feedforward_gain        # as learnt for it: radial, axial, tilt
+builtin_interfaces/Time imu_stamp  # of the newest IMU sample handed to the loop
+
 # Counts since the loop started.
 uint64 rejected_gains  # requests outside the checked set
 uint64 lost_frames     # gaps in the sequence

@@ -1,4 +1,4 @@
-# Net stiffness (P) and damping (D) of each axis group. The integral gain follows: I = P^2 / (3 D).
+# Net stiffness (P) and damping (D) of each axis group. The integral gain follows: I = P D / (3 inertia).
 float64 radial_p  # N/m
 float64 radial_d  # N s/m
 float64 axial_p   # N/m

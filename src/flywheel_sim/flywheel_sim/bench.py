@@ -9,7 +9,9 @@ from flywheel_control.supervisor import LIFT_TIME, STEADY_TIME
 from flywheel_control.units import NS_PER_S
 from flywheel_sim.course import STEP
 from flywheel_sim.drive import Drive
-from flywheel_sim.rotor import ROTOR, advance, follow, lag_weights, new_rotor
+from flywheel_sim.rotor import ROTOR, advance, follow, lag_weights, new_rotor, runout
+
+_SHAKE_SAMPLES = 64  # of the housing's own motion, kept for the sensors' latency
 
 _HOUSING_SENSORS = record_type(
     fitted="?",
@@ -19,6 +21,7 @@ _HOUSING_SENSORS = record_type(
     noise=("f8", 6),
     input=("f8", 6),
     output=("f8", 6),
+    shakes=("f8", (_SHAKE_SAMPLES, 5)),
 )
 
 BENCH = record_type(
@@ -72,7 +75,9 @@ def sense(bench: Record, motion: Array, rng: np.random.Generator, frame: Record)
     frame.flag_bits = link.AMPLIFIERS_ON if bench.flag_bits & link.ENABLE_AMPLIFIERS else 0
     for channel in range(5):
         noise = bench.displacement_noise * rng.standard_normal()
-        frame.displacement[channel] = rotor.sensed[channel] + bench.sensor_centre[channel] + noise
+        frame.displacement[channel] = (
+            rotor.sensed[channel] + runout(rotor, channel) + bench.sensor_centre[channel] + noise
+        )
         frame.current[channel] = rotor.current[channel]
     frame.speed, frame.angle = rotor.speed, rotor.angle
     if not sensors.fitted:
@@ -81,6 +86,8 @@ def sense(bench: Record, motion: Array, rng: np.random.Generator, frame: Record)
     row, share = _place(len(motion), (bench.time_ns - bench.drive_start_ns) * 1e-9 - sensors.latency)
     for axis in range(6):
         value = motion[row, axis] + share * (motion[row + 1, axis] - motion[row, axis])
+        if rotor.mount[0] and axis < 5:
+            value += _shake(bench, axis)
         sensors.output[axis] = follow(sensors.output[axis], sensors.input[axis], value, sensors.lag[0], sensors.lag[1])
         sensors.input[axis] = value
         reading = sensors.scale * sensors.output[axis] + sensors.noise[axis] * rng.standard_normal()
@@ -88,6 +95,22 @@ def sense(bench: Record, motion: Array, rng: np.random.Generator, frame: Record)
             frame.specific_force[axis] = reading
         else:
             frame.angular_rate[axis - 3] = reading
+
+
+@compiled
+def _shake(bench: Record, axis: int) -> float:
+    """The housing's acceleration or tilt rate on its mount, one latency ago."""
+    rotor, sensors, now = bench.rotor, bench.housing_sensors, bench.time_ns // bench.period_ns
+    is_force = axis < 3  # known for the middle of the last substep
+    sensors.shakes[now % _SHAKE_SAMPLES, axis] = (
+        rotor.housing_acceleration[axis] if is_force else rotor.housing_velocity[axis]
+    )
+    ago = clamp((sensors.latency - is_force * rotor.dt / 2) / (bench.period_ns * 1e-9), 0.0, _SHAKE_SAMPLES - 2.0)
+    later, earlier = (
+        sensors.shakes[(now - int(ago)) % _SHAKE_SAMPLES, axis],
+        sensors.shakes[(now - int(ago) - 1) % _SHAKE_SAMPLES, axis],
+    )
+    return later + (ago - int(ago)) * (earlier - later)
 
 
 @compiled

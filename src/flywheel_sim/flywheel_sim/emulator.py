@@ -10,12 +10,13 @@ import numpy as np
 from flywheel_control import command_hold, link
 from flywheel_control.compiled import Array, Record, all_finite, compiled, copy_into, new_record, record_type
 from flywheel_control.rig import Rig
-from flywheel_control.units import RPM
+from flywheel_control.units import GRAVITY, RPM
 from flywheel_sim import bench
 from flywheel_sim.drive import Drive
 from flywheel_sim.injection import Injection, active_kinds, has
 
 MOST_DATAGRAMS = 2  # in one sample
+IMU_RANGE = 15.9 * GRAVITY
 
 _NOT_YET_NS = 2**62
 _EVERY = 10  # samples between late, reordered or short frames
@@ -149,6 +150,14 @@ def _corrupt_machine_signals(emulator: Record, kinds: int) -> None:
         frame.flag_bits |= link.AMPLIFIER_FAULT
     if has(kinds, Injection.IMU_DEAD):
         frame.flag_bits &= ~link.HOUSING_MOTION_VALID
+    if has(kinds, Injection.IMU_TURNED):
+        for axis in range(2):
+            frame.specific_force[axis], frame.angular_rate[axis] = (
+                -frame.specific_force[axis],
+                -frame.angular_rate[axis],
+            )
+    if has(kinds, Injection.IMU_SPIKE):
+        frame.specific_force[2] = IMU_RANGE
     if has(kinds, Injection.IMU_FROZEN):
         copy_into(frame.specific_force, healthy.specific_force)
         copy_into(frame.angular_rate, healthy.angular_rate)

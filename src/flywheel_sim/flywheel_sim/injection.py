@@ -42,6 +42,8 @@ class Injection(IntEnum):
     # Both IMUs.
     IMU_FROZEN = 25
     IMU_DEAD = 26
+    IMU_TURNED = 27
+    IMU_SPIKE = 28
 
     @property
     def label(self) -> str:
@@ -50,7 +52,12 @@ class Injection(IntEnum):
 
 INJECTION = record_type(kind="i8", start="f8", end="f8", channel="i8", other="i8")
 
-_BRIEF = {Injection.SPIKE: 0.0, Injection.RESTART: 0.0, Injection.SHOCK: 0.01}  # s, if no duration is given
+_BRIEF = {
+    Injection.SPIKE: 0.0,
+    Injection.IMU_SPIKE: 0.005,
+    Injection.RESTART: 0.0,
+    Injection.SHOCK: 0.01,
+}  # s, if no duration is given
 _NUMBER = r"\d+\.?\d*(?:e-?\d+)?|\.\d+"
 _FORM = re.compile(rf"([a-z_-]+)(?:@({_NUMBER})(?:\+({_NUMBER}))?)?(?::([0-4])(?:,([0-4]))?)?")
 

@@ -17,6 +17,7 @@ class RunResult:
     status_times: Array  # s
     gains: Array  # [status, group, term], in force
     fallback: Array
+    feedforward: Array  # the source in use
 
     def save(self, path: Path) -> None:
         with path.open("wb") as file:

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from flywheel_control import link
 from flywheel_control.compiled import Array, Record, compiled, copy_into, record_type
 from flywheel_control.units import NS_PER_S
 
@@ -16,6 +15,8 @@ LIFT_OFF_TIME = 0.4  # s
 
 TRACE_ROW = record_type(
     offset="f4",  # m, peak
+    plane_offset="f4",  # m, the peak at the two radial bearings
+    forward_range=("f4", 2),  # m, the least and the most of upper x
     group_offset=("f4", 3),  # m, the peaks that radial, axial and tilt motion give alone at a bearing
     displacement=("f4", 5),  # m, at the peak offset
     current=("f4", 5),  # A, mean
@@ -34,7 +35,11 @@ def new_trace(duration: float) -> Array:
 @compiled
 def note_sample(trace: Array, time_ns: int, rotor: Record) -> None:
     row = trace[min(time_ns // ROW_NS, len(trace) - 1)]
-    offset = link.offset(rotor.displacement)
+    at, is_first = rotor.displacement, row.samples == 0
+    plane_offset = math.sqrt(max(at[0] ** 2 + at[1] ** 2, at[2] ** 2 + at[3] ** 2))
+    offset, row.plane_offset = max(plane_offset, abs(at[4])), max(row.plane_offset, plane_offset)
+    row.forward_range[0] = at[0] if is_first else min(row.forward_range[0], at[0])
+    row.forward_range[1] = at[0] if is_first else max(row.forward_range[1], at[0])
     if offset > row.offset:
         row.offset = offset
         copy_into(row.displacement, rotor.displacement)

@@ -27,6 +27,12 @@ class Loop(StrEnum):
     TOPICS = "topics"
 
 
+class SuiteName(StrEnum):
+    PAPER = "paper"
+    HARD = "hard"
+    RANDOM = "random"
+
+
 class Discovery(StrEnum):
     LOCALHOST = "localhost"
     SUBNET = "subnet"
@@ -82,6 +88,25 @@ def train(
     from flywheel_tools.commands.train import run
 
     raise typer.Exit(run(rig, out, seed, effort, overwrite, as_json))
+
+
+@app.command()
+def evaluate(
+    rig: RigOption = "reference",
+    models: ModelsOption = None,
+    suite: Annotated[
+        list[SuiteName] | None,
+        typer.Option(case_sensitive=False, help="Run only this one. May be repeated.", show_default="all"),
+    ] = None,
+    drives: Annotated[int, typer.Option(min=1, max=100_000, help="How many random drives.")] = 1000,
+    seed: Annotated[int, typer.Option(min=0, max=2**32, help="Chooses the roads, the noise and the drives.")] = 0,
+    report: Annotated[Path, typer.Option(metavar="FILE", help="The HTML report.")] = Path("flywheel-evaluate.html"),
+    as_json: JsonOption = False,
+) -> None:
+    """Compare the system with tuned opponents and check it against its targets, offline."""
+    from flywheel_tools.commands.evaluate import run
+
+    raise typer.Exit(run(rig, models, {name.value for name in suite or SuiteName}, drives, seed, report, as_json))
 
 
 @app.command()
@@ -144,6 +169,7 @@ def emulate(
     scenario: Annotated[
         str | None, typer.Option(metavar="FILE", help="What the vehicle does.", show_default="it stands still")
     ] = None,
+    nudge: Annotated[bool, typer.Option("--nudge", help="Nudge the housing, as `commission --nudge` asks.")] = False,
     speed_rpm: Annotated[
         float | None,
         typer.Option(
@@ -174,7 +200,7 @@ def emulate(
 
     addresses = Address.parse(listen), Address.parse(peer)
     raise typer.Exit(
-        run(Emulation(*addresses, rig, scenario, speed_rpm, duration, lockstep, imu, fault or []), as_json)
+        run(Emulation(*addresses, rig, scenario, nudge, speed_rpm, duration, lockstep, imu, fault or []), as_json)
     )
 
 
@@ -185,24 +211,31 @@ def commission(
     ] = LOOP_ADDRESS,
     peer: PeerOption = BENCH_ADDRESS,
     landed: Annotated[bool, typer.Option("--landed", help="Check the wiring, before the first lift-off.")] = False,
+    nudge: Annotated[
+        bool, typer.Option("--nudge", help="Confirm the motion sensors' axes, while you nudge the housing.")
+    ] = False,
     levitate: Annotated[
         bool, typer.Option("--levitate", help="With no loop running, lift the rotor to measure it.")
     ] = False,
     rig: RigOption = "reference",
     out: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="The new rig file.", show_default="RIG-checked or RIG-measured.yaml"),
+        typer.Option(
+            metavar="FILE", help="The new rig file.", show_default="RIG-checked, -measured or -confirmed.yaml"
+        ),
     ] = None,
     report: Annotated[Path, typer.Option(metavar="FILE", help="The Bode plots.")] = Path("flywheel-commission.html"),
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the new rig file if it exists.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Check a landed rig's wiring, or measure a levitated one, and write what was found as a rig file."""
+    """Check a landed rig's wiring, measure a levitated one or confirm its sensors, and write a new rig file."""
     from flywheel_control.udp import Address
-    from flywheel_tools.commands.commission import Commissioning, check_landed, measure_levitated
+    from flywheel_tools.commands.commission import Commissioning, check_landed, confirm_axes, measure_levitated
 
+    if landed and nudge:
+        raise InputError("--nudge needs a levitated rotor, so it cannot go with --landed")
     job = Commissioning(Address.parse(listen), Address.parse(peer), rig, out, levitate, overwrite, as_json)
-    raise typer.Exit(check_landed(job) if landed else measure_levitated(job, report))
+    raise typer.Exit(check_landed(job) if landed else confirm_axes(job) if nudge else measure_levitated(job, report))
 
 
 def main() -> None:

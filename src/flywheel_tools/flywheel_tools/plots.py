@@ -8,9 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from flywheel_control.compiled import Array
-from flywheel_control.law import GROUPS, D, P
 from flywheel_control.modes import Mode, Span, spans
-from flywheel_control.rig import CHANNELS, Rig
+from flywheel_control.rig import CHANNELS, GROUPS, D, P, Rig
 from flywheel_control.units import GRAVITY, MICROMETRE
 from flywheel_sim import trace
 from flywheel_sim.drive import Drive

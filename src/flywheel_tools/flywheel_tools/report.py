@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
@@ -10,9 +11,13 @@ from matplotlib.figure import Figure
 
 from flywheel_control.config import InputError
 
+Table = list[list[str]]  # the first row is the heading
+
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem; color: #222 }
 th { text-align: left; padding-right: 2rem; font-weight: 600; vertical-align: top; white-space: nowrap }
+.grid { border-collapse: collapse; margin-top: 1.5rem }
+.grid td { border-top: 1px solid #ddd; padding-right: 2rem; vertical-align: top }
 svg { max-width: 100%; height: auto; margin-top: 1.5rem }
 """
 
@@ -25,15 +30,24 @@ def check_report_path(report: Path) -> None:
         raise InputError(f"{report}: cannot write the report there; choose another place with --report")
 
 
-def write_report(path: Path, title: str, introduction: str, rows: dict[str, str], figures: list[Figure]) -> None:
+def write_report(
+    path: Path, title: str, introduction: str, rows: dict[str, str], figures: list[Figure], tables: Sequence[Table] = ()
+) -> None:
     table = "".join(f"<tr><th>{escape(name)}</th><td>{escape(value)}</td></tr>" for name, value in rows.items())
+    body = [f"<table>{table}</table>" * bool(rows), *map(_grid, tables), *map(_inline_svg, figures)]
     path.write_text(
         f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><title>{escape(title)}</title>'
         f"<style>{_STYLE}</style></head>\n<body><h1>{escape(title)}</h1><p>{escape(introduction)}</p>"
-        f"<table>{table}</table>\n{''.join(map(_inline_svg, figures))}</body></html>\n",
+        f"{''.join(body)}</body></html>\n",
         encoding="utf-8",
         errors="replace",
     )
+
+
+def _grid(table: Table) -> str:
+    tags = ["th", *["td"] * (len(table) - 1)]
+    rows = ("".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) for tag, row in zip(tags, table, strict=True))
+    return f'<table class="grid">{"".join(f"<tr>{row}</tr>" for row in rows)}</table>'
 
 
 def _inline_svg(figure: Figure) -> str:

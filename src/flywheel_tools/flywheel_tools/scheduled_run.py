@@ -2,17 +2,15 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from flywheel_control.classifier import ModeClassifier
 from flywheel_control.imu import resample
 from flywheel_control.rig import Rig
 from flywheel_control.scheduler import GainScheduler, modes_before
 from flywheel_control.units import NS_PER_S
+from flywheel_sim.advice import Schedule, completed_at
 from flywheel_sim.bench import expected_speed
 from flywheel_sim.drive import Drive
 from flywheel_sim.imu_sensor import read_imu
-from flywheel_sim.offline import Schedule
 
 
 class Networks:
@@ -25,5 +23,4 @@ class Networks:
         modes = modes_before(stamps_ns, *self.classifier.run(stamps_ns, samples))
         speeds = expected_speed(rig, drive, stamps_ns / NS_PER_S)
         due_ns, gains = self.scheduler.run(stamps_ns, samples, modes, speeds)
-        # An even sample exists only once the raw one after it has arrived.
-        return Schedule(raw_stamps_ns[np.searchsorted(raw_stamps_ns, due_ns)], gains)
+        return Schedule(completed_at(raw_stamps_ns, due_ns), gains)

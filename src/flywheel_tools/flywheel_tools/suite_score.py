@@ -1,47 +1,42 @@
 """Offset and loss over the paper suite, offline."""
 
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from flywheel_control.compiled import Array
 from flywheel_control.modes import Mode
 from flywheel_control.rig import Rig
 from flywheel_control.units import MICROMETRE
-from flywheel_sim.drive import Drive
-from flywheel_sim.offline import Schedule, simulate
+from flywheel_sim.advice import Schedule
+from flywheel_sim.offline import simulate
 from flywheel_sim.trace import mean_loss, peak_offset, touchdowns
-from flywheel_tools.paper_suite import Case
+from flywheel_tools.paper_suite import Case, paper_suite
 from flywheel_tools.progress import in_parallel
-from flywheel_tools.scheduled_run import Networks
 
 
-def score_suite(rig: Rig, cases: list[Case], schedule: Callable[[Drive], Schedule | None], name: str) -> dict[str, Any]:
-    def run(case: Case) -> Array:
-        drive = case.drive(rig)
-        return simulate(rig, drive, schedule(drive))
+class Suite:
+    def __init__(self, rig: Rig, seed: int = 0, cases: list[Case] | None = None) -> None:
+        self.cases = cases or paper_suite(rig, seed)
+        self.drives = in_parallel(lambda case: case.drive(rig), self.cases, "Driving the paper suite")
 
-    traces = in_parallel(run, cases, f"Paper suite: {name}")
-    offsets = np.array([peak_offset(trace) / MICROMETRE for trace in traces])
-    modes = np.array([case.mode for case in cases])
-    cruise_losses = [mean_loss(trace) for trace, mode in zip(traces, modes, strict=True) if mode == Mode.CRUISE]
-    return {
-        "peak_offset_um": round(float(offsets.max()), 2),
-        "worst_case": cases[offsets.argmax()].name,
-        "peak_offset_um_by_mode": {
-            mode.label: round(float(offsets[modes == mode].max()), 2) for mode in Mode if mode in modes
-        },
-        "cruise_loss_w": round(float(np.mean(cruise_losses)), 4),
-        "touchdowns": sum(touchdowns(trace) for trace in traces),
-    }
+    def schedules(self, schedule: Callable[..., Schedule]) -> list[Schedule]:
+        return in_parallel(schedule, self.drives, "Scheduling")
 
-
-def score_scheduled(rig: Rig, cases: list[Case], models: Path) -> dict[str, Any]:
-    networks = Networks(models)
-    return score_suite(rig, cases, lambda drive: networks.schedule(rig, drive), "scheduled")
-
-
-def score_fixed(rig: Rig, cases: list[Case], gains: Array, name: str) -> dict[str, Any]:
-    return score_suite(rig, cases, lambda drive: Schedule.fixed(gains, drive.duration), name)
+    def score(
+        self, rig: Rig, schedules: Sequence[Schedule | None], name: str, plant: Rig | None = None
+    ) -> dict[str, Any]:
+        jobs = list(zip(self.drives, schedules, strict=True))
+        traces = in_parallel(lambda job: simulate(rig, *job, plant=plant), jobs, f"Suite: {name}")
+        offsets = np.array([peak_offset(trace) / MICROMETRE for trace in traces])
+        losses, modes = np.array([mean_loss(trace) for trace in traces]), np.array([case.mode for case in self.cases])
+        return {
+            "peak_offset_um": round(float(offsets.max()), 2),
+            "worst_case": self.cases[offsets.argmax()].name,
+            "peak_offset_um_by_mode": {
+                mode.label: round(float(offsets[modes == mode].max()), 2) for mode in Mode if mode in modes
+            },
+            "cruise_loss_w": round(float(losses[modes == Mode.CRUISE].mean()), 4),
+            "mean_loss_w": round(float(losses.mean()), 4),
+            "touchdowns": sum(touchdowns(trace) for trace in traces),
+        }

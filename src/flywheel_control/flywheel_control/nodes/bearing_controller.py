@@ -8,24 +8,31 @@ from pathlib import Path
 import numpy as np
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.parameter import Parameter
+from sensor_msgs.msg import Imu
 from std_srvs.srv import Trigger
 
 from flywheel_control.compiled import Array, Record
 from flywheel_control.config import InputError
 from flywheel_control.faults import Fault
+from flywheel_control.feedforward.selection import Source
 from flywheel_control.gain_guard import is_acceptable
-from flywheel_control.law import GAINS_SHAPE
+from flywheel_control.imu import IMU_PERIOD
 from flywheel_control.loop_options import DEFAULT_BLACK_BOX, DEFAULT_BLACK_BOX_MB, LoopOptions
 from flywheel_control.loops import DirectLoop, Loop, TopicsLoop
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.base import ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.operator_requests import describe, refusal
+from flywheel_control.operator_requests import describe, refusal, troubles
+from flywheel_control.rig import GAINS_SHAPE
+from flywheel_control.scheduler import SCHEDULER_PERIOD_NS
 from flywheel_control.supervisor import Request, State, is_down
 from flywheel_control.units import NS_PER_S
+from flywheel_control.window import is_due
 from flywheel_msgs.msg import BearingCommand, BearingGains, BearingStatus, RotorState
 
 _STATUS_PERIOD = 0.02  # s, at the longest
 _REQUEST_PATIENCE = 0.2  # s
+_SAME_CLOCK = 3600.0  # s; stamps further from now are on a clock of their own
+_USUAL_IMU_AGE = 0.003  # s, for those
 _FIXED_GAINS = "Radial, axial and tilt P and D, to use instead of bearing/gains. Six zeros for the scheduler's."
 
 
@@ -36,11 +43,11 @@ class BearingController(FlywheelNode):
         self._gains_delay = self.setting(
             "gains_delay_s",
             0.0,
-            "0: gains apply on arrival. Otherwise this long after their stamp, which makes a run repeatable. "
-            "That needs an IMU that is stamped in bench time.",
+            "0: gains and IMU samples apply on arrival. Otherwise this long after their stamp, which makes a run "
+            "repeatable. That needs an IMU that is stamped in bench time.",
         )
         self._status = BearingStatus(state_name=State.LANDED.label, fallback=True)
-        self._gains_stamp = self._status.gains_stamp
+        self._gains_stamp = self._imu_stamp = self._status.gains_stamp
         self._frames_arriving, self._next_report = False, 0.0
         self._told: set[str] = set()
         self._statuses = self.output(BearingStatus, "bearing/status")
@@ -55,6 +62,10 @@ class BearingController(FlywheelNode):
             "fixed_gains", [0.0] * 6, ParameterDescriptor(description=_FIXED_GAINS, dynamic_typing=True)
         )
         self.inputs.add(BearingGains, "bearing/gains", self._on_gains)
+        if self.setting(
+            "imu_feedforward", True, "Hand imu/data to the loop, which uses it if the rig file confirms it."
+        ):
+            self.inputs.add(Imu, "imu/data", self._on_imu)
         for request in (Request.LEVITATE, Request.LAND, Request.RESET_FAULT):
             self.create_service(Trigger, request.name.lower(), functools.partial(self._on_request, request))
 
@@ -99,11 +110,22 @@ class BearingController(FlywheelNode):
                 self._report()
 
     def _on_gains(self, message: BearingGains) -> None:
-        due_ns = max(messages.to_ns(message.header.stamp), 0) + round(self._gains_delay * NS_PER_S)
-        gains = messages.gains_array(message.gains) if self._fixed_gains is None else self._fixed_gains
-        self._loop.ask_for_gains(gains, due_ns if self._gains_delay > 0 else 0)
+        gains = messages.requested_gains(message) if self._fixed_gains is None else self._fixed_gains
+        self._loop.ask_for_gains(gains, self._due_ns(messages.to_ns(message.header.stamp)))
         self._gains_stamp = message.header.stamp
         self._report()
+
+    def _on_imu(self, message: Imu) -> None:
+        stamp_ns = messages.to_ns(message.header.stamp)
+        age = (time.time_ns() - stamp_ns) / NS_PER_S
+        age = max(age, 0.0) if -IMU_PERIOD < age < _SAME_CLOCK else _USUAL_IMU_AGE
+        self._loop.pass_imu(messages.imu_sample(message), stamp_ns, age, self._due_ns(stamp_ns))
+        self._imu_stamp = message.header.stamp
+        if self._gains_delay > 0 and not is_due(stamp_ns, SCHEDULER_PERIOD_NS):  # a simulator is waiting to hear of it
+            self._report()
+
+    def _due_ns(self, stamp_ns: int) -> int:
+        return max(stamp_ns, 0) + round(self._gains_delay * NS_PER_S) if self._gains_delay > 0 else 0
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         for parameter in parameters:
@@ -151,10 +173,8 @@ class BearingController(FlywheelNode):
             self._frames_arriving = True
             self._status = messages.status_message(samples, self._rig)
         status, counts = self._status, self._loop.controller["faults"]["counts"].tolist()
-        status.gains_stamp, status.coil_heat = (
-            self._gains_stamp,
-            float(self._loop.controller["coil_check"]["heat"].max()),
-        )
+        status.gains_stamp, status.imu_stamp = self._gains_stamp, self._imu_stamp
+        status.coil_heat = float(self._loop.controller["coil_check"]["heat"].max())
         named = [counts[fault] for fault in (Fault.REJECTED_GAINS, Fault.LOST_FRAME, Fault.LATE_FRAME)]
         status.rejected_gains, status.lost_frames, status.late_frames = named
         status.other_faults = sum(counts) - sum(named)
@@ -165,6 +185,7 @@ class BearingController(FlywheelNode):
     def diagnose(self) -> Diagnosis:
         controller, arriving, self._frames_arriving = self._loop.controller, self._frames_arriving, False
         values: dict[str, object] = {fault.label: controller.faults.counts[fault] for fault in Fault}
+        values["feedforward"] = Source(controller.feedforward.in_use).label
         if isinstance(self._loop, DirectLoop):
             header = self._loop.memory.header
             self._tell_of_shortcomings(header)
@@ -176,6 +197,8 @@ class BearingController(FlywheelNode):
             return Diagnosis(ERROR, describe(controller), values)
         if not arriving:
             return Diagnosis(WARN, f"no sensor frames; last {describe(controller)}", values)
+        if trouble := troubles(controller):
+            return Diagnosis(WARN, f"{describe(controller)}; {'; '.join(trouble)}", values)
         if self._status.fallback and not is_down(controller.supervisor.state):
             return Diagnosis(WARN, f"{describe(controller)}; on fallback gains", values)
         return Diagnosis(OK, describe(controller), values)

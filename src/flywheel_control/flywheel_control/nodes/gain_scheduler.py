@@ -6,7 +6,7 @@ from sensor_msgs.msg import Imu
 
 from flywheel_control.modes import Mode
 from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.nodes.messages import gains_message, imu_sample, to_ns
+from flywheel_control.nodes.messages import imu_sample, request_message, to_ns
 from flywheel_control.scheduler import GainScheduler
 from flywheel_msgs.msg import BearingGains, BearingStatus, DrivingMode
 
@@ -45,9 +45,7 @@ class GainSchedulerNode(FlywheelNode):
         mode = next(earlier, int(Mode.CRUISE))
         if (gains := self._scheduler.add(stamp_ns, imu_sample(message), mode, self._speed)) is not None:
             self._scheduling = True
-            self._output.publish(
-                BearingGains(header=message.header, gains=gains_message(gains), mode=mode, rotor_speed=self._speed)
-            )
+            self._output.publish(request_message(gains, header=message.header, mode=mode, rotor_speed=self._speed))
 
     def diagnose(self) -> Diagnosis:
         scheduling, self._scheduling = self._scheduling, False

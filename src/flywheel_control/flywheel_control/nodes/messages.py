@@ -12,14 +12,14 @@ from std_msgs.msg import Header
 from flywheel_control import link
 from flywheel_control.compiled import Array
 from flywheel_control.faults import labels
-from flywheel_control.law import GAINS_SHAPE, GROUPS
-from flywheel_control.rig import Rig
+from flywheel_control.rig import GAINS_SHAPE, GROUPS, Rig
 from flywheel_control.supervisor import State
 from flywheel_control.units import NS_PER_S
-from flywheel_msgs.msg import BearingCommand, BearingStatus, Gains, RotorState
+from flywheel_msgs.msg import BearingCommand, BearingGains, BearingStatus, Gains, RotorState
 
 BODY_FRAME = "base_link"
 _GAIN_FIELDS = [f"{group}_{term}" for group in GROUPS for term in "pd"]
+_REQUEST_FIELDS = ("gains", "gains_with_imu", "gains_with_housing")  # by source
 
 
 def to_ns(stamp: Time) -> int:
@@ -58,6 +58,16 @@ def gains_message(gains: Array) -> Gains:
     return Gains(**dict(zip(_GAIN_FIELDS, gains.ravel().tolist(), strict=True)))
 
 
+def requested_gains(message: BearingGains) -> Array:
+    """[source, group, term]"""
+    gains = np.array([gains_array(getattr(message, field)) for field in _REQUEST_FIELDS])
+    return np.where(gains.any(axis=(1, 2), keepdims=True), gains, gains[0])
+
+
+def request_message(gains: Array, **others: Any) -> BearingGains:
+    return BearingGains(**dict(zip(_REQUEST_FIELDS, map(gains_message, gains), strict=True)), **others)
+
+
 def status_message(samples: Array, rig: Rig) -> BearingStatus:
     """All of a status that the samples themselves tell."""
     frames, newest = samples["frame"], samples[-1]
@@ -77,6 +87,8 @@ def status_message(samples: Array, rig: Rig) -> BearingStatus:
         loss=float(rig.amplifier.coil_resistance_ohm * (currents**2).sum() / len(samples)),
         gains=gains_message(newest["gains"]),
         fallback=bool(newest["fallback"]),
+        feedforward=int(newest["source"]),
+        feedforward_gain=np.array(newest["feedforward_gain"]),
     )
 
 

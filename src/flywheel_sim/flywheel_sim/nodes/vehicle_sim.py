@@ -11,20 +11,21 @@ from sensor_msgs.msg import Imu
 
 from flywheel_control.classifier import CLASSIFIER_PERIOD_NS
 from flywheel_control.compiled import Array
-from flywheel_control.law import GAINS_SHAPE
+from flywheel_control.imu import IMU_PERIOD_NS
 from flywheel_control.modes import Mode
 from flywheel_control.mounting import body_from_sensor
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.base import OK, Diagnosis, FlywheelNode, run_node
+from flywheel_control.rig import GAINS_SHAPE
 from flywheel_control.scheduler import SCHEDULER_PERIOD_NS
 from flywheel_control.udp import open_link
 from flywheel_control.units import MICROMETRE, NS_PER_S
 from flywheel_msgs.msg import BearingCommand, BearingStatus, DrivingMode, RotorState, VehicleDisturbance
 from flywheel_sim import trace
+from flywheel_sim.advice import TOPIC_DELAY_NS
 from flywheel_sim.course import STEP
 from flywheel_sim.imu_sensor import read_imu
 from flywheel_sim.lockstep import PATIENCE, LockstepBench, NoAnswerError
-from flywheel_sim.offline import TOPIC_DELAY_NS
 from flywheel_sim.result import RunResult
 from flywheel_sim.run_setup import load_drive
 
@@ -62,8 +63,9 @@ class VehicleSim(FlywheelNode):
         self._imu_sent, self._imu_message = 0, Imu()
         self._bench = LockstepBench(self._rig, self._drive)
         self._modes: list[tuple[float, int]] = []
-        self._statuses: list[tuple[float, Array, bool]] = []
+        self._statuses: list[tuple[float, Array, bool, int]] = []
         self._classifier, self._scheduler = Follower(CLASSIFIER_PERIOD_NS), Follower(SCHEDULER_PERIOD_NS)
+        self._controller = Follower(IMU_PERIOD_NS)
 
         self._imu = self.output(Imu, "imu/data_raw")
         self._rotor_state = self.output(RotorState, "rotor/state")
@@ -105,11 +107,13 @@ class VehicleSim(FlywheelNode):
         self._spin_until(lambda: False, 0.5)  # for the others to discover each other
         self._classifier.awaited = self.count_publishers("driving_mode") > 0
         self._scheduler.awaited = self.count_publishers("bearing/gains") > 0
+        self._controller.awaited = self.count_publishers("imu/data") > 0
 
     def _run_block(self, end_ns: int) -> None:
         """Run up to the time at which the next gains are due, while the other nodes work them out."""
         first_frame = self._exchange_until(self._bench.time_ns + 1)  # the loop takes the gains that are due now
-        due = int(np.searchsorted(self._imu_stamps_ns, end_ns - TOPIC_DELAY_NS, side="right"))
+        # What is due during the next block has to be in the loop's mailbox before that starts. It waits there.
+        due = int(np.searchsorted(self._imu_stamps_ns, end_ns + SCHEDULER_PERIOD_NS - TOPIC_DELAY_NS))
         for index in range(self._imu_sent, due):
             self._imu.publish(
                 messages.imu_message(self._imu_stamps_ns[index], self._imu_samples[index], self._imu_message)
@@ -137,11 +141,11 @@ class VehicleSim(FlywheelNode):
         return self._bench.frame[:0]
 
     def _wait_for_advice(self, imu_stamp_ns: int) -> None:
-        """Hold the clock for the networks, so that the result does not depend on how busy the machine is."""
-        followers = (self._classifier, self._scheduler)
+        """Hold the clock for the other nodes, so that the result does not depend on how busy the machine is."""
+        followers = (self._classifier, self._scheduler, self._controller)
         self.spin_once(0)
         if not self._spin_until(lambda: not any(each.is_behind(imu_stamp_ns) for each in followers), _ADVICE_PATIENCE):
-            for follower, what in zip(followers, ("driving modes", "gains"), strict=True):
+            for follower, what in zip(followers, ("driving modes", "gains", "checked IMU samples"), strict=True):
                 if follower.is_behind(imu_stamp_ns):
                     follower.awaited = False
                     self.get_logger().warning(f"going on without {what}, which have stopped arriving")
@@ -163,9 +167,10 @@ class VehicleSim(FlywheelNode):
 
     def _on_status(self, message: BearingStatus) -> None:
         self._scheduler.heard(messages.to_ns(message.gains_stamp))
+        self._controller.heard(messages.to_ns(message.imu_stamp))
         stamp = messages.to_ns(message.header.stamp) / NS_PER_S
         if stamp > (self._statuses[-1][0] if self._statuses else 0):
-            self._statuses.append((stamp, messages.gains_array(message.gains), message.fallback))
+            self._statuses.append((stamp, messages.gains_array(message.gains), message.fallback, message.feedforward))
 
     def _publish_truth(self, stamp_ns: int) -> None:
         index, row = round(stamp_ns / NS_PER_S / STEP), stamp_ns // trace.ROW_NS
@@ -191,9 +196,10 @@ class VehicleSim(FlywheelNode):
                 wall_time=wall_time,
                 mode_times=np.array([0.0, *(stamp for stamp, _ in self._modes)]),
                 modes=np.array([Mode.CRUISE, *(mode for _, mode in self._modes)]),
-                status_times=np.array([stamp for stamp, _, _ in self._statuses]),
-                gains=np.array([gains for _, gains, _ in self._statuses]).reshape(-1, *GAINS_SHAPE),
-                fallback=np.array([fallback for _, _, fallback in self._statuses], bool),
+                status_times=np.array([status[0] for status in self._statuses]),
+                gains=np.array([status[1] for status in self._statuses]).reshape(-1, *GAINS_SHAPE),
+                fallback=np.array([status[2] for status in self._statuses], bool),
+                feedforward=np.array([status[3] for status in self._statuses], int),
             ).save(Path(self._result_file))
         else:
             self.get_logger().info(f"done: peak offset {peak / MICROMETRE:.1f} µm (simulated), {touchdowns} touchdowns")

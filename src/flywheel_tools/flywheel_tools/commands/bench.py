@@ -11,7 +11,7 @@ from flywheel_bringup.processes import RunningGraph
 from flywheel_control.config import InputError
 from flywheel_control.faults import Fault, labels
 from flywheel_control.loop_memory import LoopMemory
-from flywheel_control.operator_requests import describe
+from flywheel_control.operator_requests import describe, troubles
 from flywheel_control.supervisor import State, is_down
 from flywheel_control.units import RPM
 from flywheel_tools.errors import RunError
@@ -97,7 +97,12 @@ class _Watch:
         if memory.written != self._written:
             self._written, self._written_at = memory.written, time.monotonic()
         silent = time.monotonic() - self._written_at > _SILENCE
-        news = str((silent, controller.supervisor.state, controller.too_fast, controller.faults.latched))
+        trouble = troubles(controller)
+        news = str((silent, controller.supervisor.state, controller.too_fast, controller.faults.latched, trouble))
         if news != self._told:
             self._told = news
-            say(f"Waiting for frames from {self._bench.peer}." if silent else f"Rotor: {describe(controller)}.")
+            say(
+                f"Waiting for frames from {self._bench.peer}."
+                if silent
+                else f"Rotor: {'; '.join([describe(controller), *trouble])}."
+            )

@@ -1,4 +1,4 @@
-"""`flywheel commission`: check a landed rig's wiring, or measure a levitated one."""
+"""`flywheel commission`: check a landed rig's wiring, measure a levitated one, or confirm its motion sensors."""
 
 import contextlib
 import json
@@ -22,7 +22,7 @@ from flywheel_control.rig import CHANNELS, Rig, load_rig
 from flywheel_control.supervisor import STEADY_TIME, Request, State
 from flywheel_control.udp import Address, open_link
 from flywheel_control.units import MICROMETRE, RPM
-from flywheel_tools.commissioning import wiring
+from flywheel_tools.commissioning import nudge, wiring
 from flywheel_tools.commissioning.bode import bode_plots
 from flywheel_tools.commissioning.frequency_response import measure
 from flywheel_tools.commissioning.identification import identify
@@ -145,11 +145,38 @@ def measure_levitated(job: Commissioning, report: Path) -> int:
         result["rig_file"], rows["Rig file with these values"] = str(out.resolve()), str(out)
     else:
         problems.append(
-            "a rigid rotor does not fit the measurement, so no rig file was written; keep the vehicle still"
+            "the rig file's model does not fit the measurement, so no rig file was written. Keep the vehicle still; "
+            "check that speed and angle count anticlockwise from above, and that any resonance is described"
         )
     introduction = " ".join(f"{problem}." for problem in problems) or "Every channel is in zone A of ISO 14839-3."
     write_report(report, f"Commissioning: {rig.name}", introduction, rows, [bode_plots(rig, response, found)])
     return job.tell(result, rows | {"Report": str(report)})
+
+
+def confirm_axes(job: Commissioning) -> int:
+    rig, out = job.files("confirmed")
+    with _levitated(job, rig) as memory:
+        recording = nudge.guide(rig, memory)
+
+    problems, rows, confirmed = [], {}, {}
+    for key, name, motion, axes in (
+        ("housing_sensors", "Housing sensors", recording.housing, None),
+        ("imu", "Vehicle IMU", recording.imu, rig.imu.axes),
+    ):
+        if (sensors := getattr(rig, key)) is None or not nudge.is_heard(motion):
+            rows[name] = "not in the rig file" if sensors is None else "not heard, so left as it was"
+            continue
+        problem = nudge.axes_problem(rig, recording, motion, axes)
+        problems += [f"{name}: {problem}"] if problem else []
+        confirmed[key], rows[name] = not problem, "NOT confirmed" if problem else "confirmed"
+        rig = rig.model_copy(update={key: sensors.model_copy(update={"axes_confirmed": not problem})})
+    result: dict[str, Any] = {"problems": problems, "confirmed": confirmed}
+    if confirmed:
+        save(out, rig, "With axes_confirmed as found by nudging the housing.")
+        result["rig_file"], rows["Rig file with this result"] = str(out.resolve()), str(out)
+    else:
+        problems.append("no motion sensor was heard. For a vehicle IMU, run `flywheel bench` with it first")
+    return job.tell(result, rows)
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ import numpy as np
 from flywheel_bringup.shipped import find, find_drive_files, shipped_vehicle
 from flywheel_control import link
 from flywheel_control.compiled import Array, Record
-from flywheel_control.config import load
+from flywheel_control.config import InputError, load
 from flywheel_control.mounting import body_from_sensor
 from flywheel_control.real_time import LOOP_PRIORITY, raise_priority
 from flywheel_control.rig import Rig, load_rig
@@ -21,9 +21,10 @@ from flywheel_control.udp import Address, open_link
 from flywheel_control.units import MICROMETRE, RPM
 from flywheel_sim.course import STEP
 from flywheel_sim.drive import BENCH_STREAM, IMU_STREAM, Drive, drive
-from flywheel_sim.emulator import drive_time, new_emulator
+from flywheel_sim.emulator import IMU_RANGE, drive_time, new_emulator
 from flywheel_sim.emulator_link import play
 from flywheel_sim.injection import Injection, has, parse_injections
+from flywheel_sim.nudges import nudged
 from flywheel_sim.scenario import Scenario
 from flywheel_sim.vehicle import Vehicle
 from flywheel_sim.wt901_emulator import Wt901Emulator
@@ -40,6 +41,7 @@ class Emulation:
     peer: Address
     rig: str
     scenario: str | None
+    nudge: bool
     speed_rpm: float | None
     duration: float | None
     lockstep: bool
@@ -84,7 +86,11 @@ def run(emulation: Emulation, as_json: bool) -> int:
 
 
 def _drive(emulation: Emulation, rig: Rig) -> Drive:
-    if emulation.scenario:
+    if emulation.scenario and emulation.nudge:
+        raise InputError("--nudge is for a vehicle that stands still, so it cannot go with --scenario")
+    if emulation.nudge:
+        driven = nudged(rig.motor.nominal_speed_rpm * RPM)
+    elif emulation.scenario:
         scenario_file, vehicle_file = find_drive_files(emulation.scenario)
         driven = drive(load(scenario_file, Scenario), load(vehicle_file, Vehicle), rig)
     else:
@@ -106,7 +112,10 @@ def _accompany(player: threading.Thread, emulator: Record, rig: Rig, driven: Dri
         elif imu:
             if not has(emulator.kinds, Injection.IMU_FROZEN):
                 row = int(min(max((drive_time(emulator) - rig.imu.latency_s) / STEP, 0), len(driven.motion) - 1))
-                sample = (driven.motion[row] * (1 + rig.imu.scale_error) + noise * rng.standard_normal(6)) @ mounting
+                motion = driven.motion[row] * (1 + rig.imu.scale_error) + noise * rng.standard_normal(6)
+                motion *= np.tile([-1, -1, 1], 2) if has(emulator.kinds, Injection.IMU_TURNED) else 1
+                motion[2] = IMU_RANGE if has(emulator.kinds, Injection.IMU_SPIKE) else motion[2]
+                sample = motion @ mounting
             imu.plug_in()
             imu.step(time.monotonic(), sample)
         if time.monotonic() >= next_log:

@@ -1,5 +1,6 @@
 """`flywheel train`: both networks for a rig, from nothing."""
 
+import functools
 import json
 import tempfile
 import time
@@ -8,11 +9,13 @@ from typing import Any
 
 from flywheel_bringup.shipped import find
 from flywheel_control.config import InputError
+from flywheel_control.feedforward.selection import Source
 from flywheel_control.rig import Rig, load_rig
 from flywheel_control.speed_limits import permitted_speed
-from flywheel_control.units import MICROMETRE, RPM
-from flywheel_tools.paper_suite import paper_suite
-from flywheel_tools.suite_score import score_scheduled
+from flywheel_control.units import RPM
+from flywheel_tools.evaluation.shortfall import SOURCE_NAMES, score_sources, speed_shortfall
+from flywheel_tools.scheduled_run import Networks
+from flywheel_tools.suite_score import Suite
 
 SCORES_FILE = "scores.json"
 
@@ -40,8 +43,7 @@ def run(rig_name: str, out: Path, seed: int, effort: float, overwrite: bool, as_
         for path in Path(folder).iterdir():
             path.replace(out / path.name)
 
-    suite = scores["paper_suite"]
-    within_limits = suite["peak_offset_um"] * MICROMETRE <= rig.offset_limit_m and not suite["touchdowns"]
+    by_source = scores["paper_suite_by_source"]
     if as_json:
         print(json.dumps(scores))
     else:
@@ -50,13 +52,21 @@ def run(rig_name: str, out: Path, seed: int, effort: float, overwrite: bool, as_
             f"Trained for the rig '{rig.name}' in {(time.monotonic() - start) / 60:.1f} min. Simulated results:",
             f"  Classifier   {classifier['named_in_time']} of {classifier['events']} held-out events named in time; "
             f"{classifier['false_events_per_minute']} false events a minute",
-            f"  Paper suite  {suite['peak_offset_um']} µm at worst ({suite['worst_case']}), "
-            f"{'within' if within_limits else 'BEYOND'} the limit; cruise loss {suite['cruise_loss_w']} W",
+            *(line for source, score in by_source.items() for line in _verdict(source, score)),
+            *([f"  Top speed    MISSED: {scores['top_speed_missed']}."] if scores["top_speed_missed"] else []),
             f"  Scores       {out / SCORES_FILE}",
             f"Use the models with --models {out}",
             sep="\n",
         )
-    return 0 if within_limits else 1
+    return int(any("why" in score for score in by_source.values()))
+
+
+def _verdict(source: str, score: dict[str, Any]) -> list[str]:
+    line = (
+        f"  Paper suite  {SOURCE_NAMES[Source[source.upper()]]}: {score['peak_offset_um']} µm at worst "
+        f"({score['worst_case']}), of {score['target_um']:g}; cruise loss {score['cruise_loss_w']} W"
+    )
+    return [line, f"               MISSED: {score['why']}."] if "why" in score else [line]
 
 
 def _train(rig: Rig, folder: Path, seed: int, effort: float) -> dict[str, Any]:
@@ -67,12 +77,17 @@ def _train(rig: Rig, folder: Path, seed: int, effort: float) -> dict[str, Any]:
         raise InputError(
             f"training needs {error.name}. In the repository, run `make setup-dev`, or `pip install '.[train]'`"
         ) from error
+    classifier, scheduler = train_classifier(rig, folder, seed, effort), train_scheduler(rig, folder, seed, effort)
+    suite = Suite(rig)
+    by_source = score_sources(rig, suite, suite.schedules(functools.partial(Networks(folder).schedule, rig)))
     return {
         "simulated": True,
         "rig": rig.name,
         "seed": seed,
         "effort": effort,
-        "classifier": train_classifier(rig, folder, seed, effort),
-        "scheduler": train_scheduler(rig, folder, seed, effort),
-        "paper_suite": score_scheduled(rig, paper_suite(rig), folder),
+        "classifier": classifier,
+        "scheduler": scheduler,
+        "top_speed_missed": speed_shortfall(rig),
+        "paper_suite": by_source[max(by_source)],
+        "paper_suite_by_source": {source.label: score for source, score in by_source.items()},
     }

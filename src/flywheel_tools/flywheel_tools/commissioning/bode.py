@@ -7,10 +7,11 @@ from matplotlib.figure import Figure
 
 from flywheel_control.compiled import Array
 from flywheel_control.gain_set import MAX_SENSITIVITY
+from flywheel_control.responses import NOMINAL_DELAY, plant_response
 from flywheel_control.rig import CHANNELS, Rig
 from flywheel_control.units import MICROMETRE
 from flywheel_tools.commissioning.frequency_response import Response
-from flywheel_tools.commissioning.identification import NOMINAL_DELAY, Identified, plant_response
+from flywheel_tools.commissioning.identification import Identified
 
 
 def bode_plots(rig: Rig, response: Response, identified: Identified) -> Figure:
@@ -19,7 +20,7 @@ def bode_plots(rig: Rig, response: Response, identified: Identified) -> Figure:
     hertz = response.frequency / (2 * math.pi)
 
     def model(of: Rig, delay: float) -> Array:
-        return plant_response(of, delay, response.frequency, response.speed)
+        return plant_response(of, response.frequency, response.speed, delay / rig.period)
 
     curves = (
         ("measured", ".", response.plant),

@@ -10,9 +10,9 @@ from flywheel_control import link
 from flywheel_control.compiled import Array
 from flywheel_control.excitation import LARGEST_SHARE, PERIOD_SAMPLES
 from flywheel_control.gain_set import speed_band
-from flywheel_control.law import GROUP_OF_AXIS, INTEGRAL_RATIO
+from flywheel_control.law import INTEGRAL_SHARE
 from flywheel_control.loop_memory import LoopMemory
-from flywheel_control.rig import Rig
+from flywheel_control.rig import GROUP_OF_AXIS, Rig
 from flywheel_tools.commissioning.open_loop import PATIENCE
 from flywheel_tools.errors import RunError
 from flywheel_tools.progress import with_progress
@@ -78,8 +78,8 @@ def _wave(rig: Rig, memory: LoopMemory, channel: int) -> Array:
     gains = controller.gain_set.fallback[speed_band(controller.gain_set, float(controller.speed_check.speed))]
     s = 2j * math.pi * _TONES[:, None] / (PERIOD_SAMPLES * rig.period)
     p, d = gains[list(GROUP_OF_AXIS)].T
-    inertia = np.array([rig.rotor.mass_kg] * 3 + [rig.rotor.transverse_inertia_kg_m2] * 2)
-    stiffness = inertia * s**2 + d * s + p + p * p / (INTEGRAL_RATIO * d * s)
+    inertia = rig.inertias
+    stiffness = inertia * s**2 + d * s + p + INTEGRAL_SHARE * p * d / (inertia * s)
     compliance = bearing.ki * (rig.channels_from_axes[channel] ** 2 / stiffness).sum(axis=1)  # m/A, roughly
     sizes = np.minimum(1 / np.abs(compliance), _LARGEST_BOOST / np.abs(compliance).max())
     sizes[np.abs(compliance).argmax() :] = sizes.min()

@@ -3,21 +3,18 @@
 Displacement and current show only forces over mass, so the rotor's mass stays as the rig file has it.
 """
 
-import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.optimize import least_squares
 
 from flywheel_control.compiled import Array
+from flywheel_control.responses import NOMINAL_DELAY, plant_response
 from flywheel_control.rig import Rig
 from flywheel_control.units import RPM
 from flywheel_tools.commissioning.frequency_response import Response
 
-NOMINAL_DELAY = 1.5  # samples: one until a command applies, and half of its hold
-
-_LARGEST_MISFIT = 0.15  # beyond it, the machine is not the rigid rotor of the model
+_LARGEST_MISFIT = 0.15  # beyond it, the machine is not the one that the rig file describes
 
 
 @dataclass(frozen=True)
@@ -31,36 +28,13 @@ class Identified:
         return self.misfit < _LARGEST_MISFIT
 
 
-def plant_response(rig: Rig, delay: float, frequency: Array, speed: float) -> Array:
-    """m/A, [frequency, sensor, coil]"""
-    s, rotor, geometry = 1j * frequency[:, None, None], rig.rotor, rig.channels_from_axes
-    inertia = np.diag([rotor.mass_kg] * 3 + [rotor.transverse_inertia_kg_m2] * 2)
-    gyroscopic = np.zeros((5, 5))
-    gyroscopic[3, 4], gyroscopic[4, 3] = rotor.polar_inertia_kg_m2 * speed, -rotor.polar_inertia_kg_m2 * speed
-    kx, ki, eddy = np.array([(each.kx, each.ki, each.eddy_bandwidth_hz) for each in rig.bearings]).T
-    stiffness = inertia * s**2 + gyroscopic * s - geometry.T * kx @ geometry
-
-    def lag(hertz: Any) -> Array:
-        return 1 / (1 + s / (2 * math.pi * hertz))
-
-    hold = np.sinc(frequency * rig.period / (2 * math.pi))[:, None, None]
-    drive = (
-        ki
-        * lag(eddy)
-        * lag(rig.amplifier.bandwidth_hz)
-        * lag(rig.displacement_sensor.bandwidth_hz)
-        * hold
-        * np.exp(-s * delay)
-    )
-    return geometry @ np.linalg.inv(stiffness) @ geometry.T * drive
-
-
 def identify(rig: Rig, response: Response) -> Identified:
     scale = np.sqrt(np.mean(np.abs(response.displacement) ** 2))
     spins = abs(response.speed) > rig.motor.landing_speed_rpm * RPM
 
     def plant(logs: Array) -> Array:
-        return plant_response(*_scaled(rig, np.exp(logs), spins=spins), response.frequency, response.speed)
+        tried, delay = _scaled(rig, np.exp(logs), spins=spins)
+        return plant_response(tried, response.frequency, response.speed, delay / rig.period)
 
     def flat(error: Array) -> Array:
         return np.concatenate([error.real.ravel(), error.imag.ravel()]) / scale

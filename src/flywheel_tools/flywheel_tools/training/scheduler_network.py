@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from flywheel_control.law import GAINS_SHAPE
 from flywheel_control.modes import Mode
+from flywheel_control.rig import GAINS_SHAPE
 from flywheel_control.units import GRAVITY
 from flywheel_tools.progress import with_progress
 
@@ -74,6 +74,22 @@ class SchedulerNetwork(nn.Module):
 
     def forward(self, window: Tensor, mode: Tensor, speed: Tensor) -> Tensor:
         return self.log_gains(window, mode, speed).exp()
+
+
+class WithRestingGains(nn.Module):
+    """The network's gains for each source of feedforward: no softer than that source's resting gains."""
+
+    resting: Tensor
+
+    def __init__(self, network: SchedulerNetwork, resting: Tensor, band_width: float) -> None:
+        """`resting` is [speed band, source, group, term]."""
+        super().__init__()
+        self.network, self.band_width = network, band_width
+        self.register_buffer("resting", resting)
+
+    def forward(self, window: Tensor, mode: Tensor, speed: Tensor) -> Tensor:
+        band = (speed.abs() / self.band_width).clamp(max=len(self.resting) - 1).long().clamp(0, len(self.resting) - 1)
+        return torch.maximum(self.network(window, mode, speed)[:, None], self.resting[band])
 
 
 def fit_scheduler_network(examples: Examples, top_speed: float, steps: int, seed: int) -> SchedulerNetwork:

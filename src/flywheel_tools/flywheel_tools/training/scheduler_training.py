@@ -8,9 +8,10 @@ import torch
 
 from flywheel_control.classifier import ModeClassifier
 from flywheel_control.compiled import Array
-from flywheel_control.law import GROUPS, D, P
+from flywheel_control.feedforward.selection import Source
+from flywheel_control.gain_set import checked_gain_set
 from flywheel_control.modes import Mode
-from flywheel_control.rig import Rig
+from flywheel_control.rig import GROUPS, D, P, Rig
 from flywheel_control.scheduler import (
     SCHEDULER_FILE,
     SCHEDULER_PERIOD_NS,
@@ -25,16 +26,16 @@ from flywheel_sim.bench import spin_up_time
 from flywheel_tools.progress import in_parallel
 from flywheel_tools.training.classifier_score import true_modes_at
 from flywheel_tools.training.export import export
-from flywheel_tools.training.gain_labels import demand
 from flywheel_tools.training.random_drives import random_drive
-from flywheel_tools.training.resting_gains import RestingGains, optimise_resting_gains
-from flywheel_tools.training.scheduler_network import Examples, fit_scheduler_network
+from flywheel_tools.training.scheduler_network import Examples, WithRestingGains, fit_scheduler_network
+from flywheel_tools.tuning.gain_labels import demand
+from flywheel_tools.tuning.resting_gains import RestingGains, optimise_resting_gains
 
-_SPEEDS = 6
-_DRIVES = 450
-_HELD_OUT_DRIVES = 80
+_SPEEDS = 5
+_DRIVES = 400
+_HELD_OUT_DRIVES = 60
 _DRIVE_DURATION = 20.0  # s
-_GRADIENT_STEPS = 24_000
+_GRADIENT_STEPS = 20_000
 _SHARE_OF_RESTING = 0.15  # most moments rest, and teach little
 
 
@@ -56,13 +57,14 @@ def train_scheduler(rig: Rig, folder: Path, seed: int, effort: float) -> dict[st
     top_speed = permitted_speed(rig)
     network = fit_scheduler_network(examples, top_speed, max(round(_GRADIENT_STEPS * effort), 100), seed)
     inputs = {"window": examples.window[:2], "mode": examples.mode[:2], "speed": examples.speed[:2]}
-    export(
-        network, inputs, folder / SCHEDULER_FILE, kind="scheduler", rig_name=rig.name, rig_fingerprint=rig.fingerprint
-    )
+    gain_set = checked_gain_set(rig)
+    by_band = np.array([resting.gains_at((band + 0.5) * gain_set.band_width) for band in range(max(gain_set.bands, 1))])
+    whole = WithRestingGains(network, torch.as_tensor(by_band, dtype=torch.float32), float(gain_set.band_width))
+    export(whole, inputs, folder / SCHEDULER_FILE, kind="scheduler", rig_name=rig.name, rig_fingerprint=rig.fingerprint)
 
     windows, modes, speeds, gains, true_modes = labelled(_HELD_OUT_DRIVES, "Labelling held-out drives", held_out=True)
     scheduler, batches = GainScheduler(folder), np.array_split(np.arange(len(gains)), len(gains) // 1024 + 1)
-    predicted = np.concatenate([scheduler.gains(windows[at], modes[at], speeds[at]) for at in batches])
+    predicted = np.concatenate([scheduler.gains(windows[at], modes[at], speeds[at])[:, Source.NONE] for at in batches])
     return {
         mode.label: _errors(predicted[true_modes == mode], gains[true_modes == mode])
         for mode in Mode
@@ -79,10 +81,10 @@ def _labelled_drive(
     speed = sensed.drive.rotor_speed
     at_speed = sensed.stamps_ns > (spin_up_time(rig, speed) + 0.5) * NS_PER_S
     due = np.flatnonzero(is_due(sensed.stamps_ns, SCHEDULER_PERIOD_NS) & at_speed)
-    ladder, levels = resting.ladder(speed), resting.levels_at(speed)
+    ladder, levels = resting.ladder(speed), resting.levels_at(speed, Source.NONE)
     gains = demand(ladder, sensed.drive, sensed.stamps_ns[due]).labels(levels)
     if not held_out:
-        rests = (gains == ladder.gains[levels, np.arange(3)]).all(axis=(1, 2))
+        rests = (gains == ladder.at(levels)).all(axis=(1, 2))
         kept = ~rests | (np.random.default_rng(seed).random(len(due)) < _SHARE_OF_RESTING)
         due, gains = due[kept], gains[kept]
     stamps_ns = sensed.stamps_ns[due]

@@ -6,14 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from flywheel_control.compiled import Array
-from flywheel_control.gain_set import checked_gain_set, nearest_member, speed_band
-from flywheel_control.law import D, P
+from flywheel_control.feedforward.selection import Source, with_only
+from flywheel_control.gain_set import checked_gain_set, cross_feedback, nearest_member, speed_band
 from flywheel_control.linear import axis_model
-from flywheel_control.rig import Rig
+from flywheel_control.rig import D, P, Rig
 from flywheel_control.units import GRAVITY
+from flywheel_sim.advice import Schedule
 from flywheel_sim.course import STEP, STOP_TIME
 from flywheel_sim.drive import Drive
-from flywheel_sim.offline import Schedule, simulate
+from flywheel_sim.offline import simulate
 
 _SCALE = 0.1
 _AT_REST = np.array([0, 0, GRAVITY, 0, 0, 0])
@@ -43,6 +44,13 @@ class Ladder:
         """[level, group, term]"""
         return self._gains_at(LEVELS)
 
+    def at(self, levels: Array) -> Array:
+        """The gains [..., group, term] for a level [..., group] of each group."""
+        return self.gains[levels, np.arange(3)]
+
+    def loss(self, levels: Array) -> float:
+        return float(self.losses[levels, np.arange(3)].sum())
+
     def _gains_at(self, levels: Array) -> Array:
         gain_set = checked_gain_set(self.rig)
         band = speed_band(gain_set, self.speed)
@@ -57,17 +65,17 @@ class Ladder:
     @cached_property
     def losses(self) -> Array:
         """[level, group]: the loss (W) from sensor noise. Carrying the load costs the same on every level."""
-        gains = self.gains
-        models = [axis_model(self.rig, group, self.speed) for group in range(3)]
+        gains, cross = self.gains, cross_feedback(checked_gain_set(self.rig), self.speed)
+        models = [axis_model(self.rig, group, self.speed, cross) for group in range(3)]
         losses = [model.noise_loss(gains[:, group, P], gains[:, group, D]) for group, model in enumerate(models)]
         return np.exp(np.log(np.maximum(losses, 1e-12)) @ _smoothing(LEVELS, 2)).T
 
     def simulated_offsets(self, drive: Drive) -> Array:
-        """[trace row, group, simulated level]: each group's offset on fixed gains.
+        """[trace row, group, simulated level]: each group's offset on fixed gains, without feedforward.
 
         This is the vehicle's doing alone: a network cannot know the sensors' noise, and unbalance does not grow.
         """
-        quiet_sensor = self.rig.displacement_sensor.model_copy(update={"noise_m": 0.0})
+        quiet_sensor = self.rig.displacement_sensor.model_copy(update={"noise_m": 0.0, "runout_m": ()})
         balanced = self.rig.rotor.model_copy(update={"eccentricity_m": 0.0})
         plant = self.rig.model_copy(
             update={"displacement_sensor": quiet_sensor, "rotor": balanced, "housing_sensors": None}
@@ -75,8 +83,9 @@ class Ladder:
         # Scaled down, since a touchdown on a soft level would spoil the rest of the drive.
         small = replace(drive, motion=_AT_REST + _SCALE * (drive.motion - _AT_REST))
         schedules = [Schedule.fixed(gains, drive.duration) for gains in self._gains_at(_SIMULATED_LEVELS)]
+        unaided = with_only(self.rig, Source.NONE)
         return np.stack(
-            [simulate(self.rig, small, schedule, plant=plant)["group_offset"] / _SCALE for schedule in schedules], -1
+            [simulate(unaided, small, schedule, plant=plant)["group_offset"] / _SCALE for schedule in schedules], -1
         )
 
     def release_offsets(self, template: Drive) -> Array:

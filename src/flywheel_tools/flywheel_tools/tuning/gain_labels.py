@@ -10,16 +10,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from flywheel_control.compiled import Array, compiled
-from flywheel_control.law import AXIAL, RADIAL, TILT
-from flywheel_control.rig import Rig
+from flywheel_control.rig import AXIAL, RADIAL, TILT, Rig
 from flywheel_control.scheduler import SCHEDULER_WINDOW
 from flywheel_sim.course import STEP
 from flywheel_sim.drive import Drive
 from flywheel_sim.trace import ROW, ROW_NS
-from flywheel_tools.training.gain_ladder import Ladder, on_all_levels
+from flywheel_tools.tuning.gain_ladder import Ladder, on_all_levels
+from flywheel_tools.tuning.targets import tuning_aim
 
-TARGET_SHARE = 0.88  # of the rig's offset limit; the rest is for other roads, other noise and the network's error
 HEADROOM = 2.5
+
+# Hard braking is rare and brief, so stiff gains cost little there, and its end is the sharpest load of all.
+_HARD_BRAKING = 3.0  # m/s²
+_BRAKING_HEADROOM = 25.0  # on the deceleration beyond that
 
 # A peak counts in full and then fades, to nothing before it leaves the network's window.
 _FULL_ROWS = 16
@@ -37,15 +40,16 @@ class Demand:
 
     def labels(self, resting_levels: Array) -> Array:
         """Gains [stamp, group, term], no softer than the resting levels (indices into LEVELS, by group)."""
-        target = TARGET_SHARE * self.ladder.rig.offset_limit_m
+        target = tuning_aim(self.ladder.rig)
         levels = _cheapest_levels(on_all_levels(self.offsets), self.ladder.losses, resting_levels, target)
-        return self.ladder.gains[levels, np.arange(3)]
+        return self.ladder.at(levels)
 
 
 def demand(ladder: Ladder, drive: Drive, stamps_ns: Array) -> Demand:
     offsets = HEADROOM * ladder.simulated_offsets(drive)
     row_starts = np.arange(len(offsets)) * round(ROW / STEP)
     load = np.hypot(*drive.motion[row_starts, :2].T)
+    load += _BRAKING_HEADROOM * np.maximum(-drive.motion[row_starts, 0] - _HARD_BRAKING, 0)
     offsets[:, RADIAL] = np.maximum(offsets[:, RADIAL], np.outer(load, ladder.release_offsets(drive)))
 
     newest_rows = np.maximum(stamps_ns // ROW_NS - 1 - _unseen_rows(ladder.rig), 0)

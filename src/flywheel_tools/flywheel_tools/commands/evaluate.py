@@ -1,0 +1,123 @@
+"""`flywheel evaluate`: the system beside its opponents and against its targets, offline."""
+
+import functools
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from flywheel_bringup.graph import checked_models
+from flywheel_bringup.shipped import find
+from flywheel_control.config import InputError
+from flywheel_control.gain_set import MAX_SENSITIVITY
+from flywheel_control.rig import Rig, load_rig
+from flywheel_control.speed_limits import permitted_speed
+from flywheel_control.units import MICROMETRE, RPM
+from flywheel_tools.evaluation.comparison import Comparison, compare
+from flywheel_tools.evaluation.hard_cases import Finding, hard_cases
+from flywheel_tools.evaluation.plot import offset_against_loss
+from flywheel_tools.evaluation.random_suite import score_random_drives
+from flywheel_tools.evaluation.sensitivity import peak_sensitivities
+from flywheel_tools.evaluation.shortfall import SOURCE_NAMES, score_sources, speed_shortfall
+from flywheel_tools.report import Table, check_report_path, write_report
+from flywheel_tools.scheduled_run import Networks
+from flywheel_tools.suite_score import Suite
+from flywheel_tools.tuning.resting_gains import nominal_ladder
+
+_LOSS_SHARE = 50.0  # %
+_WITHIN_LIMIT = 99.0  # % of the random drives
+
+
+def run(
+    rig_name: str, models: Path | None, suites: set[str], drives: int, seed: int, report: Path, as_json: bool
+) -> int:
+    rig, networks = load_rig(find("rig", rig_name)), Networks(checked_models(models))
+    if networks.scheduler.mismatch(rig):
+        raise InputError(
+            f"the models were trained for another rig. Run `flywheel train --rig {rig_name}`, and give its folder "
+            "as --models"
+        )
+    check_report_path(report)
+    result: dict[str, Any] = {"simulated": True, "rig": rig.name, "seed": seed, "report": str(report.resolve())}
+    sensitivity = result["peak_sensitivity"] = peak_sensitivities(rig, networks.scheduler)
+    note = f"{sensitivity['worst_over_tolerances']} over the tolerances below"
+    findings = [Finding("Peak sensitivity, at any speed", sensitivity["nominal"], MAX_SENSITIVITY, unit="", note=note)]
+    permitted, top = round(permitted_speed(rig) / RPM), rig.motor.top_speed_rpm
+    findings.append(Finding("Permitted speed", permitted, top, "r/min", at_least=True, note=speed_shortfall(rig) or ""))
+
+    comparison = None
+    if suites & {"paper", "hard"}:
+        ladder, suite = nominal_ladder(rig), Suite(rig, seed)
+        schedules = suite.schedules(functools.partial(networks.schedule, rig))
+    if "paper" in suites:
+        by_source = score_sources(rig, suite, schedules)
+        comparison = compare(ladder, networks, suite, by_source)
+        result["controllers"] = comparison.rows
+        for source, score in by_source.items():
+            note = "; ".join(filter(None, [f"cruise loss {score['cruise_loss_w']:.3f} W", score.get("why")]))
+            findings.append(
+                Finding(f"Paper suite, {SOURCE_NAMES[source]}", score["peak_offset_um"], score["target_um"], note=note)
+            )
+        first, *_, last = (row["cruise_loss_w"] for row in comparison.rows.values())
+        share = round(100 * last / max(first, 1e-9), 1)
+        findings.append(Finding("Cruise loss of the whole system, of the stiffest PID's", share, _LOSS_SHARE, "%"))
+    if "hard" in suites:
+        findings += hard_cases(ladder, networks, suite, schedules)
+    if "random" in suites:
+        result["random_drives"] = score_random_drives(rig, networks, drives, seed)
+        findings += _random_findings(rig, result["random_drives"])
+
+    result["targets"] = [asdict(finding) | {"met": finding.met} for finding in findings]
+    tables = [*([_controller_table(comparison)] if comparison else []), _target_table(findings)]
+    missed = sum(not finding.met for finding in findings)
+    verdict = f"{missed} of {len(findings)} targets missed" if missed else "Every target is met"
+    introduction = f"Simulated: the rig '{rig.name}'. {verdict}."
+    figures = [offset_against_loss(comparison, rig.offset_limit_m / MICROMETRE)] if comparison else []
+    write_report(report, f"Evaluation: {rig.name}", introduction, {}, figures, tables)
+    print(json.dumps(result) if as_json else "\n\n".join([introduction, *map(_as_text, tables), f"Report: {report}"]))
+    return int(missed > 0)
+
+
+def _random_findings(rig: Rig, score: dict[str, Any]) -> list[Finding]:
+    apart = (
+        f"apart from {score['beyond_the_bearings_force']} that need more force than the bearings have, "
+        f"of which {score['touchdowns_beyond_the_force']} touch down"
+    )
+    spread = ", ".join(f"{name} {value} µm" for name, value in score["offset_um"].items())
+    within = f"Random drives within {rig.offset_limit_m / MICROMETRE:g} µm"
+    return [
+        Finding(f"Touchdowns in {score['drives']} random drives", score["touchdowns"], 0, unit="", note=apart),
+        Finding(within, round(100 * score["share_within_limit"], 2), _WITHIN_LIMIT, "%", at_least=True, note=spread),
+    ]
+
+
+def _controller_table(comparison: Comparison) -> Table:
+    modes = list(next(iter(comparison.rows.values()))["peak_offset_um_by_mode"])
+    return [["Worst offset (µm)", *modes, "Cruise loss (W)", "Mean loss (W)"]] + [
+        [
+            name,
+            *(f"{value:.1f}" for value in row["peak_offset_um_by_mode"].values()),
+            f"{row['cruise_loss_w']:.3f}",
+            f"{row['mean_loss_w']:.3f}",
+        ]
+        for name, row in comparison.rows.items()
+    ]
+
+
+def _target_table(findings: list[Finding]) -> Table:
+    return [["Case", "Result", "Target", "Note"]] + [
+        [
+            each.case,
+            f"{each.value:g} {each.unit}".strip() + ("" if each.met else ", MISSED"),
+            f"{each.target:g} {each.unit}".strip(),
+            each.note,
+        ]
+        for each in findings
+    ]
+
+
+def _as_text(table: Table) -> str:
+    """In Markdown, which reads well enough in a terminal too."""
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    rows = [table[0], ["-" * width for width in widths], *table[1:]]
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)

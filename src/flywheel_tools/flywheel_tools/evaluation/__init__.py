@@ -1,0 +1,1 @@
+"""Compares controllers offline, and checks a rig against its targets."""

@@ -1,0 +1,95 @@
+"""Our system beside its opponents, on the paper suite. One optimiser tunes them all, on the same design drives."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from flywheel_control.compiled import Array
+from flywheel_control.feedforward.selection import Source, with_only
+from flywheel_control.imu import resample
+from flywheel_control.modes import Mode
+from flywheel_control.rig import Rig
+from flywheel_control.scheduler import SCHEDULER_PERIOD_NS, modes_before
+from flywheel_control.units import MICROMETRE
+from flywheel_control.window import is_due
+from flywheel_sim.advice import Schedule, completed_at
+from flywheel_sim.drive import Drive
+from flywheel_sim.imu_sensor import read_imu
+from flywheel_tools.scheduled_run import Networks
+from flywheel_tools.suite_score import Suite
+from flywheel_tools.tuning.frontier import TOP, Frontier, explore, fixed_policy
+from flywheel_tools.tuning.gain_labels import HEADROOM
+from flywheel_tools.tuning.gain_ladder import Ladder
+from flywheel_tools.tuning.resting_gains import design_drives
+from flywheel_tools.tuning.targets import confirmed_sources, tuning_aim
+
+Score = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    rows: dict[str, Score]
+    # For fixed gains, as tuned on the design drives: [point, cruise loss (W) or offset (µm)].
+    curves: dict[str, Array]
+
+
+def compare(ladder: Ladder, networks: Networks, suite: Suite, by_source: dict[Source, Score]) -> Comparison:
+    """`by_source` has the scheduler's own scores."""
+    rig, best = ladder.rig, max(confirmed_sources(ladder.rig))
+    unaided, aided = with_only(rig, Source.NONE), with_only(rig, best)
+    drives = design_drives(rig, ladder.speed)
+    plain = explore(unaided, ladder, drives, fixed_policy(ladder, drives), "Tuning fixed PIDs")
+
+    def fixed(of: Rig, levels: Array, name: str) -> Score:
+        schedules = [Schedule.fixed(ladder.at(levels), drive.duration) for drive in suite.drives]
+        return suite.score(of, schedules, name) | {"levels": levels.tolist()}
+
+    # Noise is not all of the loss. What carrying the load costs is measured, at gains near the answer.
+    mean_loss, levels = by_source[best]["mean_loss_w"], plain.tightest(0.7 * by_source[best]["mean_loss_w"])
+    load_loss = fixed(unaided, levels, "load")["mean_loss_w"] - ladder.loss(levels)
+    rows = {
+        "Stiffest fixed PID": fixed(unaided, np.full(3, TOP), "stiffest"),
+        "Fixed PID with our mean loss": fixed(unaided, plain.tightest(mean_loss - load_loss), "equal loss"),
+        "One gain set per mode": _mode_table(unaided, plain, drives, networks, suite),
+        "Scheduled PID, as in the paper": by_source[Source.NONE],
+    }
+    curves = {"fixed PID": _curve(plain, rows["Fixed PID with our mean loss"])}
+    if best != Source.NONE:
+        fed = explore(aided, ladder, drives, fixed_policy(ladder, drives), "Tuning with feedforward")
+        row = fixed(aided, fed.cheapest(tuning_aim(rig, best)), "fixed, feedforward")
+        rows["Fixed PID with feedforward"], curves["fixed PID with feedforward"] = row, _curve(fed, row)
+    return Comparison(rows | {"Whole system": by_source[best]}, curves)
+
+
+def _mode_table(rig: Rig, plain: Frontier, drives: list[Drive], networks: Networks, suite: Suite) -> Score:
+    """The real classifier picks from a table. Events get the labels' headroom; `cruise` is tuned for a surprise."""
+    ladder, target = plain.ladder, tuning_aim(rig)
+    table = np.zeros((len(Mode), 3), int)
+    for mode in Mode:
+        cases = [index for index, drive in enumerate(drives) if mode != Mode.CRUISE and mode in drive.mode]
+        if cases:
+            table[mode] = Frontier(ladder, plain.axial[cases], plain.planes[cases]).cheapest(target / HEADROOM)
+
+    def detected(drive: Drive) -> tuple[Array, Array]:
+        raw_stamps_ns, raw = read_imu(drive, rig.imu)
+        stamps_ns, samples = resample(raw_stamps_ns, raw)
+        due_ns = stamps_ns[is_due(stamps_ns, SCHEDULER_PERIOD_NS)]
+        return completed_at(raw_stamps_ns, due_ns), modes_before(due_ns, *networks.classifier.run(stamps_ns, samples))
+
+    def schedule(detection: tuple[Array, Array], resting: Array) -> Schedule:
+        return Schedule(detection[0], ladder.at(np.maximum(table, resting))[detection[1]])
+
+    on_design = functools.cache(lambda index: detected(drives[index]))
+    frontier = explore(rig, ladder, drives, lambda index, levels: schedule(on_design(index), levels), "Tuning a table")
+    resting = frontier.cheapest(target)
+    schedules = suite.schedules(lambda drive: schedule(detected(drive), resting))
+    return suite.score(rig, schedules, "table") | {"levels": np.maximum(table, resting).tolist()}
+
+
+def _curve(frontier: Frontier, measured: Score) -> Array:
+    load_loss = measured["cruise_loss_w"] - frontier.ladder.loss(np.array(measured["levels"]))
+    return np.array(
+        [(frontier.ladder.loss(levels) + load_loss, offset / MICROMETRE) for levels, offset in frontier.curve()]
+    )

@@ -1,0 +1,174 @@
+"""The cases beyond the paper suite: failing sensors, top speed, a machine off its file, flexibility, and braking."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from flywheel_bringup.shipped import shipped_vehicle
+from flywheel_control.compiled import Array
+from flywheel_control.config import InputError
+from flywheel_control.feedforward.selection import Source, with_only
+from flywheel_control.rig import Rig
+from flywheel_control.speed_limits import permitted_speed
+from flywheel_control.supervisor import Request
+from flywheel_control.units import KM_H, MICROMETRE, NS_PER_S, RPM
+from flywheel_sim.advice import Schedule, new_advice
+from flywheel_sim.bench import spin_up_time
+from flywheel_sim.drive import Drive, drive
+from flywheel_sim.offline import simulate
+from flywheel_sim.rehearsal import Rehearsal
+from flywheel_sim.scenario import Brake, Bump, Scenario
+from flywheel_sim.trace import LIFT_OFF_TIME, ROW, after_lift_off, mean_loss, peak_offset
+from flywheel_tools.evaluation.variations import flexible, off_file, on_mount
+from flywheel_tools.paper_suite import CARS
+from flywheel_tools.progress import in_parallel
+from flywheel_tools.scheduled_run import Networks
+from flywheel_tools.suite_score import Suite
+from flywheel_tools.tuning.frontier import explore, fixed_policy
+from flywheel_tools.tuning.gain_ladder import Ladder
+from flywheel_tools.tuning.targets import confirmed_sources
+
+_HOUSING_MASSES = (30 / 22, 60 / 22)  # of the rotor's
+_OFF_FILE, _OFF_FILE_SHARE = 0.15, 0.32  # the error in mass and force per current; the target, of the offset limit
+_BRAKING_SAVING = 35.0  # %
+
+
+@dataclass(frozen=True)
+class Finding:
+    case: str
+    value: float
+    target: float
+    unit: str = "µm"
+    at_least: bool = False
+    note: str = ""
+
+    @property
+    def met(self) -> bool:
+        return self.value >= self.target if self.at_least else self.value <= self.target
+
+
+def hard_cases(ladder: Ladder, networks: Networks, suite: Suite, schedules: list[Schedule]) -> list[Finding]:
+    rig = ladder.rig
+    findings = [_top_speed(rig, networks), _braking(ladder, networks)]
+    if Source.HOUSING in confirmed_sources(rig):
+        findings = [_housing_failure(rig, networks), *findings, _off_file(rig, networks)]
+    if not (rig.housing or rig.rotor.bending_mode):  # otherwise the suite has run on the rig's own
+        findings += [_flexible(rig, suite), _hidden_mount(rig, suite, schedules)]
+    return findings
+
+
+def high_bump(rig: Rig, car: str, speed_rpm: float, wait: float = 0.5) -> tuple[Drive, float]:
+    """The 70 mm bump at 20 km/h, and its time."""
+    onset = round(spin_up_time(rig, speed_rpm * RPM) + wait, 2)
+    events = (Bump(at_s=onset, height_m=0.07),)
+    scenario = Scenario(
+        format_version=1, duration_s=onset + 1.5, speed_kmh=20, rotor_speed_rpm=speed_rpm, events=events
+    )
+    return drive(scenario, shipped_vehicle(car), rig), onset
+
+
+def _in_micrometres(offsets: list[float]) -> float:
+    return round(max(offsets) / MICROMETRE, 2)
+
+
+def _housing_failure(rig: Rig, networks: Networks) -> Finding:
+    """As with `--imu link`, where the gains stop with the sensors and no IMU takes over."""
+
+    def worst(job: tuple[str, str]) -> float:
+        driven, onset = high_bump(rig, job[0], rig.motor.nominal_speed_rpm)
+        schedule, peaks = networks.schedule(rig, driven), []
+        for moment in onset + np.concatenate([np.arange(-0.01, 0.12, 0.004), np.arange(0.44, 0.64, 0.008)]):
+            kept = schedule.stamps_ns < moment * NS_PER_S
+            advice = new_advice(Schedule(schedule.stamps_ns[kept], schedule.gains[kept]))
+            bench = Rehearsal(rig, driven, f"{job[1]}@{moment:.4f}", advice=advice)
+            bench.loop.ask(Request.LEVITATE)
+            bench.run(onset + 0.8)
+            peaks.append(float(bench.observed.peak_offset))
+        return max(peaks)
+
+    offsets = in_parallel(worst, list(itertools.product(CARS, ("imu-dead", "imu-frozen"))), "Failing housing sensors")
+    case = "Housing sensors dead or frozen at the worst instant of the 70 mm bump"
+    return Finding(case, _in_micrometres(offsets), rig.offset_limit_m / MICROMETRE)
+
+
+def _top_speed(rig: Rig, networks: Networks) -> Finding:
+    speed_rpm = min(rig.motor.top_speed_rpm, permitted_speed(rig) / RPM)
+    drives = [high_bump(rig, car, speed_rpm)[0] for car in CARS]
+    offsets = [peak_offset(simulate(rig, each, networks.schedule(rig, each))) for each in drives]
+    return Finding(f"70 mm bump at {speed_rpm:.0f} r/min", _in_micrometres(offsets), rig.offset_limit_m / MICROMETRE)
+
+
+def _off_file(rig: Rig, networks: Networks) -> Finding:
+    def worst(car: str) -> float:
+        driven, onset = high_bump(rig, car, rig.motor.nominal_speed_rpm, wait=60)
+        schedule, factors = networks.schedule(rig, driven), (1 - _OFF_FILE, 1 + _OFF_FILE)
+        plants = [off_file(rig, mass, (1, ki), (1, ki)) for mass, ki in itertools.product(factors, factors)]
+        return max(
+            simulate(rig, driven, schedule, plant=plant)["offset"][round(onset / ROW) :].max() for plant in plants
+        )
+
+    offsets = [float(offset) for offset in in_parallel(worst, CARS, "Machines off their file")]
+    case = f"70 mm bump after a minute, mass and force per current {_OFF_FILE * 100:.0f} % off the file"
+    return Finding(case, _in_micrometres(offsets), round(_OFF_FILE_SHARE * rig.offset_limit_m / MICROMETRE, 3))
+
+
+def _flexible(rig: Rig, suite: Suite) -> Finding:
+    """A rig file that describes the flexibility has no model yet, so it runs on fallback gains."""
+    case = "Paper suite with a 500 Hz mount (5 % damping), a 900 Hz bending mode and 5 µm of runout"
+    try:
+        scores = [suite.score(flexible(rig, mass), [None] * len(suite.cases), "flexible") for mass in _HOUSING_MASSES]
+    except InputError:
+        clearance = min(bearing.clearance_m for bearing in rig.bearings)
+        return Finding(case, clearance / MICROMETRE, rig.offset_limit_m / MICROMETRE, note="no gains would hold it")
+    note = f"cruise loss {max(score['cruise_loss_w'] for score in scores):.2f} W"
+    return Finding(case, max(score["peak_offset_um"] for score in scores), rig.offset_limit_m / MICROMETRE, note=note)
+
+
+def _hidden_mount(rig: Rig, suite: Suite, schedules: list[Schedule]) -> Finding:
+    scores = {
+        damping: [suite.score(rig, schedules, "hidden mount", on_mount(rig, mass, damping)) for mass in _HOUSING_MASSES]
+        for damping in (0.05, 0.02)
+    }
+    return Finding(
+        "Touchdowns in the paper suite on a 500 Hz mount that the rig file omits",
+        sum(score["touchdowns"] for pair in scores.values() for score in pair),
+        0,
+        unit="",
+        note="; ".join(
+            f"at {damping * 100:g} % damping, {light['peak_offset_um']:.1f} µm in the light housing and "
+            f"{heavy['peak_offset_um']:.1f} in the heavy"
+            for damping, (light, heavy) in scores.items()
+        ),
+    )
+
+
+def _braking(ladder: Ladder, networks: Networks) -> Finding:
+    """The paper's bench experiment. The fixed PID is tuned for this one manoeuvre, at the same mean loss over it."""
+    rig = with_only(ladder.rig, Source.NONE)
+    onset = max(LIFT_OFF_TIME + 1.5, spin_up_time(rig, ladder.speed) + 0.5)
+    scenario = Scenario(format_version=1, duration_s=onset + 1.5, speed_kmh=1.4 / KM_H, events=(Brake(at_s=onset),))
+    drives = [
+        drive(scenario.model_copy(update={"seed": seed}), shipped_vehicle(car), rig) for seed, car in enumerate(CARS)
+    ]
+
+    def measure(schedules: list[Schedule]) -> tuple[float, float]:
+        traces = [simulate(rig, *job) for job in zip(drives, schedules, strict=True)]
+        swings = [np.ptp(after_lift_off(trace)["forward_range"]) / MICROMETRE for trace in traces]
+        return float(np.mean(swings)), float(np.mean([mean_loss(trace) for trace in traces]))
+
+    def measure_fixed(levels: Array) -> tuple[float, float]:
+        return measure([Schedule.fixed(ladder.at(levels), each.duration) for each in drives])
+
+    swing, loss = measure([networks.schedule(rig, each) for each in drives])
+    frontier = explore(rig, ladder, drives, fixed_policy(ladder, drives), "Tuning a fixed PID for braking")
+    levels = frontier.tightest(0.7 * loss)
+    fixed_swing, fixed_loss = measure_fixed(frontier.tightest(loss - measure_fixed(levels)[1] + ladder.loss(levels)))
+    return Finding(
+        "Braking from 1.4 m/s, peak to peak: scheduled PID below the fixed PID of equal loss",
+        round(100 * (1 - swing / fixed_swing), 1),
+        _BRAKING_SAVING,
+        unit="%",
+        at_least=True,
+        note=f"{swing:.1f} µm at {loss:.3f} W, against {fixed_swing:.1f} µm at {fixed_loss:.3f} W",
+    )

@@ -1,0 +1,74 @@
+"""Scores the whole system against each of a rig's targets, and says why one is missed."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from flywheel_control.compiled import Array
+from flywheel_control.feedforward.selection import Source, with_only
+from flywheel_control.gain_set import checked_gain_set, checked_speed, nearest_member, speed_band
+from flywheel_control.responses import actuator_lag
+from flywheel_control.rig import AXIAL, GROUPS, Rig
+from flywheel_control.speed_limits import permitted_speed
+from flywheel_control.units import GRAVITY, MICROMETRE, RPM
+from flywheel_sim.advice import Schedule
+from flywheel_sim.drive import Drive
+from flywheel_sim.offline import simulate
+from flywheel_sim.trace import after_lift_off, peak_offset
+from flywheel_tools.suite_score import Suite
+from flywheel_tools.tuning.targets import confirmed_sources, force_share, offset_target
+
+SOURCE_NAMES = {Source.NONE: "no feedforward", Source.IMU: "vehicle IMU only", Source.HOUSING: "housing sensors"}
+
+
+def score_sources(rig: Rig, suite: Suite, schedules: list[Schedule]) -> dict[Source, dict[str, Any]]:
+    """The suite's score with each confirmed source alone. One that misses its target has a `why`."""
+    scores = {}
+    for source in confirmed_sources(rig):
+        fed, target = with_only(rig, source), offset_target(rig, source)
+        score = scores[source] = suite.score(fed, schedules, SOURCE_NAMES[source])
+        score["target_um"] = round(target / MICROMETRE, 3)
+        if score["peak_offset_um"] > score["target_um"]:
+            worst = next(index for index, case in enumerate(suite.cases) if case.name == score["worst_case"])
+            score["why"] = _why(fed, suite.drives[worst], target)
+    return scores
+
+
+def speed_shortfall(rig: Rig) -> str | None:
+    """Why the rotor may not reach its top speed, if it may not."""
+    permitted, top = permitted_speed(rig), rig.motor.top_speed_rpm * RPM
+    if permitted >= top:
+        return None
+    if permitted < 0.9 * checked_speed(checked_gain_set(rig)) or checked_speed(checked_gain_set(rig)) > 0.999 * top:
+        why = "holding motor.housing_tilt_rate_rad_s would take more than three quarters of the bearings' moment"
+    else:
+        why = "the loop lags too much at the rotor's nutation for any tilt gains to keep the sensitivity limit"
+    return f"above {permitted / RPM:.0f} r/min, {why}"
+
+
+def stiffest_gains(rig: Rig, speed: float) -> Array:
+    gain_set = checked_gain_set(rig)
+    return np.array([nearest_member(gain_set, speed_band(gain_set, speed), group, np.inf, 0.0) for group in range(3)])
+
+
+def _why(rig: Rig, drive: Drive, target: float) -> str:
+    if (share := force_share(rig, drive)) > 1:
+        return f"that case takes {share:.1f} times the force that the bearings have, so no controller can hold it"
+    stiffest = Schedule.fixed(stiffest_gains(rig, drive.rotor_speed), drive.duration)
+    standing = replace(drive, motion=np.tile([0, 0, GRAVITY, 0, 0, 0], (len(drive.motion), 1)))
+    trace, still = simulate(rig, drive, stiffest), peak_offset(simulate(rig, standing, stiffest))
+    if peak_offset(trace) <= target:
+        return (
+            f"the stiffest gains hold that case to {peak_offset(trace) / MICROMETRE:.1f} µm, so the scheduler is too "
+            "soft there; train with a higher --effort"
+        )
+    if still > 0.7 * target:
+        return f"sensor noise, runout and unbalance alone move the rotor by {still / MICROMETRE:.1f} µm"
+    group = int(after_lift_off(trace)["group_offset"].max(axis=0).argmax())
+    lag = actuator_lag(rig, rig.axial if group == AXIAL else rig.radial)
+    return (
+        f"even the stiffest gains within the sensitivity limit leave {peak_offset(trace) / MICROMETRE:.1f} µm, mostly "
+        f"{GROUPS[group]}. What limits them is the {lag * 1e3:.2f} ms from a sample to its force"
+        f"{', and the resonances in the rig file' if rig.housing or rig.rotor.bending_mode else ''}"
+    )

@@ -1,0 +1,100 @@
+"""The one optimiser: every controller has a level on the gain ladder for each group, and this finds the best levels.
+
+The closed loop is simulated on a coarse grid of levels, paying every delay, and each drive's peak is interpolated.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.interpolate import PchipInterpolator
+
+from flywheel_control.compiled import Array
+from flywheel_control.rig import AXIAL, RADIAL, TILT, Rig
+from flywheel_sim.advice import Schedule
+from flywheel_sim.drive import Drive
+from flywheel_sim.offline import simulate
+from flywheel_sim.trace import after_lift_off
+from flywheel_tools.progress import in_parallel
+from flywheel_tools.tuning.gain_ladder import LEVELS, Ladder
+
+TOP = len(LEVELS) - 1
+
+_GRID = np.array([0, 40, 72, 100, TOP])
+_TOLERATED_EXCESS = 1.1  # over the best offset, on drives where no levels keep the target
+
+# From a drive's index and the levels, to the requests for gains on that drive.
+Policy = Callable[[int, Array], Schedule]
+
+
+@dataclass(frozen=True)
+class Frontier:
+    """Peak offsets. The axial axis shares nothing with the others, which add up at the radial bearings."""
+
+    ladder: Ladder
+    axial: Array  # [drive, level]
+    planes: Array  # [drive, radial level, tilt level]
+
+    def cheapest(self, target: float) -> Array:
+        """The levels of least loss that keep an offset."""
+        axial, planes = (
+            _will_do(peaks, best, target)
+            for peaks, best in ((self.axial, self.axial[:, -1:]), (self.planes, self.planes[:, -1:, -1:]))
+        )
+        return self._least_loss(axial, planes)
+
+    def tightest(self, noise_loss: float) -> Array:
+        """The levels of least offset within a loss (W) from sensor noise."""
+        curve = self.curve()
+        affordable = [levels for levels, _ in curve if self.ladder.loss(levels) <= noise_loss]
+        return affordable[0] if affordable else curve[-1][0]
+
+    def curve(self) -> list[tuple[Array, float]]:
+        """Levels and their offset, from the least offset to the least loss."""
+        axial, planes = self.axial.max(axis=0), self.planes.max(axis=0)
+        offsets = np.geomspace(max(axial.min(), planes.min()), max(axial.max(), planes.max()), 400) * (1 + 1e-9)
+        return [(self._least_loss(axial <= offset, planes <= offset), float(offset)) for offset in offsets]
+
+    def _least_loss(self, axial_will_do: Array, planes_will_do: Array) -> Array:
+        losses = self.ladder.losses
+        costs = np.where(planes_will_do, losses[:, RADIAL, None] + losses[:, TILT], np.inf)
+        radial, tilt = np.unravel_index(costs.argmin(), costs.shape)
+        return np.array([radial, np.where(axial_will_do, losses[:, AXIAL], np.inf).argmin(), tilt])
+
+
+def fixed_policy(ladder: Ladder, drives: Sequence[Drive]) -> Policy:
+    return lambda index, levels: Schedule.fixed(ladder.at(levels), drives[index].duration)
+
+
+def explore(rig: Rig, ladder: Ladder, drives: Sequence[Drive], policy: Policy, description: str) -> Frontier:
+    trials = [np.array([radial, radial, tilt]) for radial in _GRID for tilt in _GRID]
+    peaks = _peaks(rig, drives, policy, trials, description).reshape(len(drives), len(_GRID), len(_GRID), 2)
+    return Frontier(ladder, _on_all_levels(peaks[..., -1, 0], 1), _on_all_levels(_on_all_levels(peaks[..., 1], 1), 2))
+
+
+def softest_tilt(
+    rig: Rig, drives: Sequence[Drive], policy: Policy, levels: Array, target: float, description: str
+) -> int:
+    """For another rotor speed, which the other groups do not feel."""
+    trials = [np.array([*levels[:TILT], tilt]) for tilt in _GRID]
+    planes = _on_all_levels(_peaks(rig, drives, policy, trials, description)[..., 1], 1)
+    return int(_will_do(planes, planes[:, -1:], target).argmax())
+
+
+def _will_do(peaks: Array, best: Array, target: float) -> Array:
+    return np.asarray((peaks <= np.maximum(target, _TOLERATED_EXCESS * best)).all(axis=0))
+
+
+def _peaks(rig: Rig, drives: Sequence[Drive], policy: Policy, trials: list[Array], description: str) -> Array:
+    """[drive, trial, axial or at the radial bearings]"""
+
+    def run(job: tuple[int, Array]) -> tuple[float, float]:
+        rows = after_lift_off(simulate(rig, drives[job[0]], policy(*job)))
+        return rows["group_offset"][:, AXIAL].max(), rows["plane_offset"].max()
+
+    jobs = [(index, levels) for index in range(len(drives)) for levels in trials]
+    return np.array(in_parallel(run, jobs, description), float).reshape(len(drives), len(trials), 2)
+
+
+def _on_all_levels(peaks: Array, axis: int) -> Array:
+    return np.exp(PchipInterpolator(_GRID, np.log(np.maximum(peaks, 1e-12)), axis=axis)(np.arange(len(LEVELS))))

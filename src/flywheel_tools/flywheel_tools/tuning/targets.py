@@ -1,0 +1,44 @@
+"""The offset that a rig aims for with each source of feedforward, and whether its bearings can hold a drive at all."""
+
+import numpy as np
+
+from flywheel_control.feedforward.selection import Source
+from flywheel_control.rig import Rig
+from flywheel_control.units import GRAVITY
+from flywheel_sim.course import STEP
+from flywheel_sim.drive import Drive
+
+# What tuning aims for; the rest is for other roads and the network's error. The tightest target is largely taken up by
+# noise, whose peaks grow with the length of a drive.
+_AIMS = {Source.NONE: 0.88, Source.IMU: 0.85, Source.HOUSING: 0.76}
+
+_DEFAULT_TARGETS = {Source.NONE: 1.0, Source.IMU: 0.4, Source.HOUSING: 0.1}  # of the offset limit
+
+
+def fitted_sources(rig: Rig) -> list[Source]:
+    return [source for source in Source if source != Source.HOUSING or rig.housing_sensors]
+
+
+def confirmed_sources(rig: Rig) -> list[Source]:
+    sensors = (None, rig.imu, rig.housing_sensors)
+    return [
+        source for source, each in zip(Source, sensors, strict=True) if not source or (each and each.axes_confirmed)
+    ]
+
+
+def offset_target(rig: Rig, source: Source) -> float:
+    sensors = (None, rig.imu, rig.housing_sensors)[source]
+    return (sensors and sensors.offset_target_m) or _DEFAULT_TARGETS[source] * rig.offset_limit_m
+
+
+def tuning_aim(rig: Rig, source: Source = Source.NONE) -> float:
+    return _AIMS[source] * offset_target(rig, source)
+
+
+def force_share(rig: Rig, drive: Drive) -> float:
+    """The most of a bearing's force that a drive takes, with the rotor held perfectly centred."""
+    motion = drive.motion
+    load = np.hstack([motion[:, :3] - [0, 0, GRAVITY], np.gradient(motion[:, 3:5], STEP, axis=0)]) * rig.inertias
+    load[:, 3:] += rig.rotor.polar_inertia_kg_m2 * drive.rotor_speed * motion[:, [4, 3]] * [1, -1]
+    currents = load @ np.linalg.inv(rig.channels_from_axes) / [bearing.ki for bearing in rig.bearings]
+    return float(np.abs(currents).max() / rig.amplifier.max_current_a)
