@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import rclpy
+import rclpy.node
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Imu
 

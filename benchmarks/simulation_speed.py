@@ -9,7 +9,8 @@ import numpy as np
 
 import linear_reference
 from flywheel_bringup.shipped import find, shipped_vehicle
-from flywheel_control.gain_set import checked_gain_set, cross_feedback, speed_band
+from flywheel_control.cross_feedback import factors
+from flywheel_control.gain_set import checked_gain_set, speed_band
 from flywheel_control.rig import load_rig
 from flywheel_control.units import GRAVITY
 from flywheel_sim.drive import drive
@@ -29,7 +30,7 @@ def times_real_time(run: Callable[[], object]) -> float:
 
 def main() -> None:
     gain_set, speed, cores = checked_gain_set(RIG), DRIVE.rotor_speed, len(os.sched_getaffinity(0))
-    gains, cross = gain_set.fallback[speed_band(gain_set, speed)], cross_feedback(gain_set, speed)
+    gains, cross = gain_set.fallback[speed_band(gain_set, speed)], factors(gain_set.cross, speed)
     loop = linear_reference.response_to_force(RIG, speed, gains, cross)
     times = np.arange(round(DRIVE.duration / RIG.period)) * RIG.period
     force = np.array([np.interp(times, DRIVE.time, column) for column in (DRIVE.motion[:, :3] - [0, 0, GRAVITY]).T])

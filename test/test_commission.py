@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import linear_reference
+from flywheel_control.cross_feedback import factors
 from flywheel_control.feedforward.selection import Source
-from flywheel_control.gain_set import checked_gain_set, cross_feedback
+from flywheel_control.gain_set import checked_gain_set
 from flywheel_control.rig import load_rig
 from flywheel_control.supervisor import Request, State
 from flywheel_sim.nudges import nudged
@@ -75,12 +76,13 @@ def test_coefficients_20_percent_off_the_file_are_recovered_within_3_percent(ben
     found = load_rig(bench.folder / "reference-measured.yaml")
     for bearing, true in zip(found.bearings, OFF_THE_FILE.bearings, strict=True):
         assert [bearing.ki, bearing.kx] == pytest.approx([true.ki, true.kx], rel=0.03)
+    assert result["direction_confirmed"] == (True if speed_rpm else None)
     assert result["delay_us"] == pytest.approx(150, abs=15)
     assert result["peak_offset_um"] < 20
     assert "Bode" in (bench.folder / "flywheel-commission.html").read_text()
 
     gains = checked_gain_set(RIG).fallback[round(speed_rpm / 250)]
-    cross = cross_feedback(checked_gain_set(RIG), speed_rpm * np.pi / 30)
+    cross = factors(checked_gain_set(RIG).cross, speed_rpm * np.pi / 30)
     loop = linear_reference.sensitivity(OFF_THE_FILE, speed_rpm * np.pi / 30, gains, cross, believed=RIG)
     peaks = np.diagonal(loop.frequency_response(np.geomspace(30, 7500, 300)).magnitude).max(axis=0)
     assert list(result["peak_sensitivity"].values()) == pytest.approx(peaks, rel=0.12)

@@ -155,6 +155,15 @@ def test_a_fault_that_is_still_there_cannot_be_reset():
     assert bench.state == State.FAULT
 
 
+def test_until_its_direction_is_confirmed_a_rotor_may_spin_either_way_but_not_as_fast():
+    rig = changed_rig(unaided(), motor={"direction_confirmed": False})
+    assert 5300 < permitted_speed(rig) / RPM < 9000
+    bench = at_speed(rig=rig, drive=driven(rotor_speed_rpm=5300, roughness="B"), seconds=3)
+    bench.rotor.polar_inertia *= -1  # as if speed and angle had the wrong sign
+    bench.run(2)
+    assert bench.observed.peak_offset < 50e-6 and bench.state == State.LEVITATING
+
+
 def test_overspeed_latches():
     rig = changed_rig(motor={"top_speed_rpm": 4000})
     bench = at_speed("runaway@2+0.7", rig=rig, seconds=6)

@@ -6,8 +6,9 @@ import pytest
 import linear_reference
 from flywheel_control import notches
 from flywheel_control.config import InputError
+from flywheel_control.cross_feedback import factors
 from flywheel_control.faults import Fault
-from flywheel_control.gain_set import checked_gain_set, cross_feedback
+from flywheel_control.gain_set import checked_gain_set
 from flywheel_control.operator_requests import troubles
 from flywheel_control.responses import plant_response
 from flywheel_control.supervisor import Request
@@ -16,8 +17,8 @@ from flywheel_sim.offline import simulate
 from flywheel_sim.rehearsal import Rehearsal
 from flywheel_sim.trace import peak_offset
 from flywheel_tools.evaluation.hard_cases import high_bump
-from flywheel_tools.evaluation.sensitivity import law_response
 from flywheel_tools.evaluation.variations import flexible, on_mount
+from flywheel_tools.law_response import law_response
 from support import FLEXIBLE_RIG, LONG_RIG, RIG, changed_rig, driven, shaken, unaided
 
 BUMP = high_bump(RIG, "car1", 3000)[0]
@@ -77,5 +78,5 @@ def test_the_sensitivity_that_evaluate_reports_is_python_controls(rig):
     frequency, gains = frequency[np.abs(frequency - speed) > 300], gain_set.fallback[30]  # away from the unbalance
     loop = law_response(rig, gains, speed, frequency) @ plant_response(rig, frequency, speed)
     ours = np.diagonal(np.linalg.inv(np.eye(5) + loop), axis1=1, axis2=2)
-    theirs = linear_reference.sensitivity(rig, speed, gains, cross_feedback(gain_set, speed))
+    theirs = linear_reference.sensitivity(rig, speed, gains, factors(gain_set.cross, speed))
     assert ours == pytest.approx(np.diagonal(theirs.frequency_response(frequency).complex), abs=0.06)

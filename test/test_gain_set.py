@@ -9,10 +9,10 @@ import linear_reference
 from flywheel_control import gain_guard
 from flywheel_control.compiled import new_record
 from flywheel_control.config import InputError
+from flywheel_control.cross_feedback import factors
 from flywheel_control.gain_set import (
     checked_gain_set,
     checked_speed,
-    cross_feedback,
     distance_from_set,
     nearest_member,
     speed_band,
@@ -42,7 +42,7 @@ def test_python_control_finds_the_sets_edge_stable_and_within_the_sensitivity_li
     for speed in np.linspace(0, checked_speed(gain_set), 24):
         shares = np.clip(rng.uniform(-0.3, 1.3, 3), 0, 1)
         gains = member(gain_set, speed_band(gain_set, speed), shares, rng.choice([0, 1e9], 3))
-        loop = linear_reference.sensitivity(rig, speed, gains, cross_feedback(gain_set, speed))
+        loop = linear_reference.sensitivity(rig, speed, gains, factors(gain_set.cross, speed))
         assert np.abs(loop.poles()).max() < 1
         peaks.append(np.diagonal(control.frequency_response(loop, frequencies).magnitude).max())
     assert 2.8 < max(peaks) <= 3

@@ -8,7 +8,8 @@ import pytest
 
 import linear_reference
 from flywheel_bringup.shipped import find
-from flywheel_control.gain_set import checked_gain_set, cross_feedback, speed_band
+from flywheel_control.cross_feedback import factors
+from flywheel_control.gain_set import checked_gain_set, speed_band
 from flywheel_control.linear import axis_model
 from flywheel_control.rig import D, P, load_rig
 from flywheel_control.units import GRAVITY
@@ -87,7 +88,7 @@ def test_the_closed_loop_answers_a_jolt_as_python_control_does(rig):
     rows = simulate(unaided(noiseless(rig)), drive)[300:]
 
     gains = checked_gain_set(rig).fallback[speed_band(checked_gain_set(rig), 95)]
-    loop = linear_reference.response_to_force(rig, 95, gains, cross_feedback(checked_gain_set(rig), 95))
+    loop = linear_reference.response_to_force(rig, 95, gains, factors(checked_gain_set(rig).cross, 95))
     time = np.arange(round(0.1 / rig.period)) * rig.period
     force = np.outer([3, -2, 4], np.interp(time + rig.period / 2, [0, 0.002], [0, 1]))
     expected = control.forced_response(loop, time, force).outputs

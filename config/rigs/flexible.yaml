@@ -24,6 +24,7 @@ motor:
   torque_n_m: 75
   unpowered_braking_n_m: 5
   housing_tilt_rate_rad_s: 0.5
+  direction_confirmed: true
 
 radial:
   force_per_displacement_n_per_m: 4e5

@@ -19,6 +19,7 @@ motor:
   torque_n_m: 120
   unpowered_braking_n_m: 8
   housing_tilt_rate_rad_s: 0.6
+  direction_confirmed: true
 
 radial:
   force_per_displacement_n_per_m: 7e5

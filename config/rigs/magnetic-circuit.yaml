@@ -19,6 +19,7 @@ motor:
   torque_n_m: 75
   unpowered_braking_n_m: 5
   housing_tilt_rate_rad_s: 0.5
+  direction_confirmed: true
 
 radial:
   magnetic_circuit:

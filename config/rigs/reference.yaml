@@ -1,5 +1,6 @@
 # The reference rig is assumed: the source paper publishes no mass, stiffness or gain. Its magnitudes are typical of
-# laboratory magnetic bearings. docs/files.md explains every key.
+# laboratory magnetic bearings. docs/files.md explains every key. In a copy for a real rig, set the three `confirmed`
+# keys to false until `flywheel commission` has checked them.
 format_version: 1
 name: reference
 offset_limit_m: 25e-6
@@ -20,6 +21,7 @@ motor:
   torque_n_m: 75
   unpowered_braking_n_m: 5
   housing_tilt_rate_rad_s: 0.5
+  direction_confirmed: true
 
 radial:
   force_per_displacement_n_per_m: 4e5

@@ -22,9 +22,8 @@ from flywheel_control import (
 )
 from flywheel_control.compiled import Array, Record, compiled, copy_into, new_record, record_type
 from flywheel_control.faults import Fault
-from flywheel_control.feedforward import imu_predictor, selection
+from flywheel_control.feedforward import imu_intake, selection
 from flywheel_control.gain_set import GAIN_SET, checked_gain_set
-from flywheel_control.mailbox import IMU_SLOTS
 from flywheel_control.rig import GAINS_SHAPE, TILT, Rig
 from flywheel_control.speed_limits import OVERSPEED, permitted_speed
 from flywheel_control.supervisor import Request, Situation, State, is_down
@@ -37,7 +36,6 @@ _STRAYING, _MOST_STRAYING = 2.0, 0.5  # of the offset limit, and of the clearanc
 _ALARM_TIME = 1.0  # s on fallback gains, after the rotor has strayed or a source of feedforward is lost
 _GAP = 1.5  # periods
 _FASTEST = 1.25  # of the overspeed; the terms that grow with speed stop there
-_SAME_CLOCK = (-0.005, 1.0)  # s: the ages at which an IMU sample's stamp is taken to be in bench time
 
 # What the controller saw and did in one sample.
 SAMPLE = record_type(
@@ -69,6 +67,7 @@ CONTROLLER = record_type(
     order=frame_order.FRAME_ORDER,
     speed_check=speed_check.SPEED_CHECK,
     coil_check=coil_check.COIL_CHECK,
+    imu_intake=imu_intake.IMU_INTAKE,
     displacement_check=displacement_check.DISPLACEMENT_CHECK,
     faults=faults.FAULTS,
     supervisor=supervisor.SUPERVISOR,
@@ -87,8 +86,6 @@ CONTROLLER = record_type(
     flowed=("f8", 5),  # A, since the law's last step
     since_step="f8",
     alarm_time="f8",
-    imu=("f8", 6),
-    imu_serial="i8",
     gains_serial="u8",
     request_serial="u8",
 )
@@ -127,7 +124,7 @@ def answer(controller: Record, mailbox: Record, sample: Record, overtaken: bool)
     sample.in_order = dt > 0
     if sample.in_order:
         _check_machine(controller, frame, dt)
-        _take_imu(controller, mailbox, frame, dt)
+        imu_intake.step(controller.imu_intake, controller.feedforward.imu_predictor, mailbox, frame.time_ns, dt)
     if overtaken or not sample.in_order:
         faults.count(controller.faults, Fault.LATE_FRAME, 1)
         sample.held = True
@@ -165,23 +162,6 @@ def _check_machine(controller: Record, frame: Record, dt: float) -> None:
     speed = controller.speed_check.speed
     faults.watch(controller.faults, Fault.OVERSPEED, speed > controller.overspeed, dt)
     controller.too_fast = speed > controller.permitted_speed * (_PERMIT_RETURNS if controller.too_fast else 1.0)
-
-
-@compiled
-def _take_imu(controller: Record, mailbox: Record, frame: Record, dt: float) -> None:
-    predictor = controller.feedforward.imu_predictor
-    controller.imu_serial = min(max(controller.imu_serial, mailbox.imu_serial - IMU_SLOTS), mailbox.imu_serial)
-    while controller.imu_serial < mailbox.imu_serial:
-        entry = mailbox.imu[controller.imu_serial % IMU_SLOTS]
-        if entry.due_ns > frame.time_ns:
-            break
-        age = (np.int64(frame.time_ns) - entry.stamp_ns) * 1e-9
-        imu_predictor.add(
-            predictor, entry.stamp_ns, entry.sample, age if _SAME_CLOCK[0] <= age <= _SAME_CLOCK[1] else entry.age
-        )
-        copy_into(controller.imu, entry.sample)
-        controller.imu_serial += 1
-    imu_predictor.step(predictor, dt)
 
 
 @compiled
@@ -285,14 +265,8 @@ def _control(controller: Record, sample: Record, dt: float) -> None:
         centring, gains = supervisor.centring(controller.supervisor), controller.guard.gains
         speed, angle = _signed_speed(controller), sample.frame.angle
         knows_angle = centring == 1 and math.isfinite(angle) and controller.speed_check.turning
-        unbalance.step(
-            controller.unbalance,
-            controller.law,
-            parameters,
-            gains,
-            speed * knows_angle,
-            angle if math.isfinite(angle) else 0.0,
-        )
+        angle = angle if math.isfinite(angle) else 0.0
+        unbalance.step(controller.unbalance, controller.law, parameters, gains, speed * knows_angle, angle)
         law.step(controller.law, parameters, displacement, centring, gains, controller.unbalance.force, dt, current)
         selection.observe(
             controller.feedforward, controller.law, parameters, displacement, controller.flowed, speed, dt
@@ -327,7 +301,7 @@ def _complete(controller: Record, sample: Record) -> None:
     sample.fallback = controller.guard.time_left == 0
     feedforward = controller.feedforward
     sample.source, sample.imu_age = feedforward.in_use, feedforward.imu_predictor.age
-    copy_into(sample.imu, controller.imu)
+    copy_into(sample.imu, controller.imu_intake.newest)
     copy_into(
         sample.feedforward_gain, feedforward.housing.gain if feedforward.housing.healthy else feedforward.imu.gain
     )

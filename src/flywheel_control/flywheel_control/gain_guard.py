@@ -3,7 +3,8 @@
 import math
 
 from flywheel_control.compiled import Array, Record, all_finite, compiled, copy_into, record_type
-from flywheel_control.gain_set import cross_factor, distance_from_set, nearest_member, speed_band
+from flywheel_control.cross_feedback import fill_factors
+from flywheel_control.gain_set import distance_from_set, nearest_member, speed_band
 from flywheel_control.rig import GAINS_SHAPE, TILT, D, P
 
 REQUEST_SHAPE = (3, *GAINS_SHAPE)  # gains for each source of feedforward
@@ -75,9 +76,10 @@ def step(guard: Record, gain_set: Record, source: int, ceiling: Array, speed: fl
 @compiled
 def choose_cross_feedback(guard: Record, gain_set: Record, speed: float, blind: bool, cross: Array) -> None:
     """After `step`. `blind` says that the rotor may be turning at any speed below this one, which needs other gains."""
-    for term in range(3):
-        cross[term] = cross_factor(gain_set, term, speed, blind)
-    if blind:
+    if not blind:
+        fill_factors(gain_set.cross, speed, cross)
+    else:
+        fill_factors(gain_set.blind_cross, speed, cross)
         copy_into(guard.gains[TILT], gain_set.blind)
         guard.settled_on = 0
 

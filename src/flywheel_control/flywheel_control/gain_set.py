@@ -12,9 +12,8 @@ from scipy import ndimage
 
 from flywheel_control.compiled import Array, Record, clamp, compiled, new_record, record_type
 from flywheel_control.config import InputError
-from flywheel_control.law import term_responses
+from flywheel_control.cross_feedback import CROSS_FEEDBACK, candidates, factors, for_unknown_speed
 from flywheel_control.linear import AxisModel, axis_model
-from flywheel_control.responses import actuator_lag, lag
 from flywheel_control.rig import AXIAL, GAINS_SHAPE, GROUPS, RADIAL, TILT, D, P, Rig, VehicleImu
 from flywheel_control.units import RPM
 
@@ -32,11 +31,6 @@ _SOFTEST = 0.2
 # file, with little D to feed a resonance.
 _FALLBACK, _FALLBACK_DAMPING = 0.62, 0.15
 
-# The cross-feedback of P, I and D, for each radian of lag at the nutation frequency. That of P and I stiffens and damps
-# the slow backward whirl; that of D gives the fast forward whirl back some of its lag.
-_CROSS_CANDIDATES = np.array([[-2 * size, -3 * size, lead] for size in (1, 0.6) for lead in (0.25, 0.35, 0.5)])
-_BLIND_CROSS = np.array([-0.33, -0.3, 0.3])
-_BLIND_INTEGRAL = 0.4  # of the usual; without its full cross-feedback, the integral drives the backward whirl
 _BLIND_SENSITIVITIES = (4.0, 5.0, 7.0, 10.0, 20.0)
 _BLIND_SOFTEST = 0.4  # of the highest P at rest
 
@@ -46,8 +40,9 @@ GAIN_SET = record_type(
     p_range=("f8", (SPEED_BANDS, 3, 2)),
     d_range=("f8", (SPEED_BANDS, 3, RUNGS, 2)),
     fallback=("f8", (SPEED_BANDS, *GAINS_SHAPE)),
-    cross_per_speed=("f8", 3),
-    blind_cross_per_speed=("f8", 3),
+    cross=CROSS_FEEDBACK,
+    # For tilt, while only an upper bound on the speed is known.
+    blind_cross=CROSS_FEEDBACK,
     blind=("f8", 2),
 )
 
@@ -59,7 +54,8 @@ def checked_gain_set(rig: Rig) -> Record:
 @functools.cache
 def _checked_gain_set(rig: Rig) -> Record:
     gain_set = new_record(GAIN_SET, band_width=rig.motor.top_speed_rpm * RPM / SPEED_BANDS)
-    models = [axis_model(rig, group) for group in (RADIAL, AXIAL, TILT)]
+    gain_set.cross, gain_set.blind_cross = _choose_cross_feedback(rig), for_unknown_speed(rig)
+    models = [axis_model(rig, group, 0.0, factors(gain_set.cross, 0)) for group in (RADIAL, AXIAL, TILT)]
     at_rest = [_acceptable(model) for model in models]
     for group, acceptable in enumerate(at_rest):
         if not _store(gain_set, slice(None), group, models[group], acceptable):
@@ -69,44 +65,34 @@ def _checked_gain_set(rig: Rig) -> Record:
                 "check the units, the sample rate and the bandwidths, and any resonances and notches"
             )
 
-    gain_set.cross_per_speed = _choose_cross_feedback(rig)
     at_band_start = previous_band = at_rest[TILT]
     for band in range(SPEED_BANDS):
         speed = (band + 1) * gain_set.band_width
-        at_band_end = _acceptable(axis_model(rig, TILT, speed, cross_feedback(gain_set, speed)))
+        at_band_end = _acceptable(axis_model(rig, TILT, speed, factors(gain_set.cross, speed)))
         acceptable = _largest_region(at_band_start & at_band_end, touching=previous_band)
         if not _store(gain_set, band, TILT, models[TILT], acceptable):
             break
         gain_set.bands = band + 1
         at_band_start, previous_band = at_band_end, acceptable
-    gain_set.blind_cross_per_speed = _BLIND_CROSS * _nutation_lag(rig)
     gain_set.blind = _blind_gains(rig, gain_set)
     return gain_set
 
 
-def _nutation_lag(rig: Rig) -> float:
-    """The loop's phase lag (rad) at the nutation frequency, for each rad/s of the rotor's speed."""
-    slow = np.array([1e-3 / rig.period])
-    derivative = term_responses(rig, TILT, slow)[2] / (1j * slow) * lag(slow, rig.displacement_sensor.bandwidth_hz)
-    delay = actuator_lag(rig, rig.radial) - float(np.angle(derivative[0]) / slow[0])
-    return delay * rig.rotor.polar_inertia_kg_m2 / rig.rotor.transverse_inertia_kg_m2
-
-
-def _choose_cross_feedback(rig: Rig) -> Array:
+def _choose_cross_feedback(rig: Rig) -> Record:
     """Of some candidates, the one that leaves the most stiffness to choose from, up to the top speed."""
     speeds = rig.motor.top_speed_rpm * RPM * np.array([0.5, 1.0])
 
-    def choice(cross: Array) -> float:
-        models = [axis_model(rig, TILT, speed, 1 + 1j * cross * speed) for speed in speeds]
+    def choice(cross: Record) -> float:
+        models = [axis_model(rig, TILT, speed, factors(cross, speed)) for speed in speeds]
         return float(np.prod([1 + (_grid(model)[0] * _acceptable(model)).sum() for model in models]))
 
-    return max(_CROSS_CANDIDATES * _nutation_lag(rig), key=choice)
+    return max(candidates(rig), key=choice)
 
 
 def _blind_gains(rig: Rig, gain_set: Record) -> Array:
     """Tilt P and D for a speed of which only an upper bound is known, which must hold at every speed below that."""
     shares = itertools.combinations_with_replacement(np.linspace(0, checked_speed(gain_set), 3), 2)
-    models = [axis_model(rig, TILT, true, cross_feedback(gain_set, bound, blind=True)) for true, bound in shares]
+    models = [axis_model(rig, TILT, true, factors(gain_set.blind_cross, bound)) for true, bound in shares]
     p, d = _grid(models[0])
     for sensitivity in _BLIND_SENSITIVITIES:
         region = np.all([model.holds(p, d, sensitivity) for model in models], axis=0)
@@ -160,18 +146,6 @@ def _store(gain_set: Record, band: int | slice, group: int, model: AxisModel, ac
     gain_set.d_range[band, group] = d_range_at(np.linspace(lowest, highest, RUNGS))
     gain_set.fallback[band, group] = fallback_p, np.interp(_FALLBACK_DAMPING, [0, 1], d_range_at(fallback_p))
     return True
-
-
-@compiled
-def cross_factor(gain_set: Record, term: int, speed: float, blind: bool) -> complex:
-    if blind:
-        return complex(_BLIND_INTEGRAL if term == 1 else 1.0, speed * gain_set.blind_cross_per_speed[term])
-    return complex(1.0, speed * gain_set.cross_per_speed[term])
-
-
-def cross_feedback(gain_set: Record, speed: float, *, blind: bool = False) -> Array:
-    """The factors on tilt's P, I and D terms."""
-    return np.array([cross_factor(gain_set, term, float(speed), blind) for term in range(3)])
 
 
 @compiled

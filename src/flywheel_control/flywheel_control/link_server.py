@@ -24,7 +24,7 @@ def serve(descriptor: int, header: Record, ring: Array, pid: int) -> None:
     header.loop_pid = pid
     # Until the mailbox has been read whole, nothing in it is new.
     mailboxes[0].gains_serial, mailboxes[0].request_serial = controller.gains_serial, controller.request_serial
-    mailboxes[0].imu_serial = controller.imu_serial
+    mailboxes[0].imu_serial = controller.imu_intake.serial
 
     while not header.quit:
         if is_waiting:

@@ -98,6 +98,7 @@ class Motor(Section):
     torque_n_m: Positive
     unpowered_braking_n_m: Positive
     housing_tilt_rate_rad_s: Positive
+    direction_confirmed: bool = False
 
     @model_validator(mode="after")
     def _check_speeds(self) -> Self:
@@ -289,7 +290,7 @@ class Rig(Document):
             *(self.axial.kx, self.axial.ki, self.axial.eddy_bandwidth_hz),
             *(amplifier.max_current_a, amplifier.max_voltage_v, amplifier.bandwidth_hz, amplifier.coil_inductance_h),
             *(sensor.sample_rate_hz, sensor.bandwidth_hz, sensor.noise_m),
-            *(self.offset_limit_m, *self.position_m, *self.sensor_planes),
+            *(self.offset_limit_m, *self.position_m, *self.sensor_planes, self.motor.direction_confirmed),
         ]
         sections: list[Any] = [rotor.bending_mode, self.housing, *self.notches_in_force]
         targets = [each and each.offset_target_m for each in (self.imu, self.housing_sensors)]

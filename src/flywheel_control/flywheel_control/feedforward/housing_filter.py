@@ -23,7 +23,7 @@ _STAGE_CORNER, _DEAF_FROM = 0.9, 0.8  # of the mount's frequency
 _DEAFNESS = 0.3  # the weight of the response above that, for the assumed mount
 # Round the resonance, a little force a quarter-turn behind the acceleration damps the mount, where D does the opposite.
 _DAMPING, _DAMPED_SPAN = 0.2, 0.25  # the gain, and the span in the frequency's logarithm
-_NOISE_WEIGHT, _TILT_NOISE_WEIGHT = 0.002, 0.05  # and below it. Tilt needs the rate's derivative, which is noisy.
+_NOISE_WEIGHT, _TILT_NOISE_WEIGHT = 0.002, 0.2  # and below it. Tilt needs the rate's derivative, which is noisy.
 _ROAD_CORNER_HZ, _LOOP_CORNER_HZ = 30.0, 60.0  # above these, an error moves the rotor less
 
 _LARGEST_LOAD = 1.2  # of what the bearings can hold; no feedforward helps beyond that

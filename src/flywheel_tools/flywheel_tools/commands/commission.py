@@ -25,7 +25,7 @@ from flywheel_control.units import MICROMETRE, RPM
 from flywheel_tools.commissioning import nudge, wiring
 from flywheel_tools.commissioning.bode import bode_plots
 from flywheel_tools.commissioning.frequency_response import measure
-from flywheel_tools.commissioning.identification import identify
+from flywheel_tools.commissioning.identification import identify, spins_as_signalled
 from flywheel_tools.commissioning.open_loop import PATIENCE, OpenLoop
 from flywheel_tools.errors import RunError
 from flywheel_tools.report import check_report_path, write_report
@@ -136,17 +136,22 @@ def measure_levitated(job: Commissioning, report: Path) -> int:
         rows[f"{name.title()} force per displacement"] = f"{bearing.kx:.4g} N/m; the file has {filed.kx:.4g}"
     if abs(found.delay / rig.period - 1.5) > 0.5:
         problems.append("the loop's delay is not the one sample for which the gains are checked")
-    if found.fits:
+    direction = result["direction_confirmed"] = spins_as_signalled(rig, response, found)
+    rows["Direction of spin"] = {True: "confirmed", False: "REVERSED", None: "too slow to tell"}[direction]
+    if direction is False:
+        problems.append("the rotor turns against its speed and angle, which must count anticlockwise from above")
+    elif found.fits:
+        motor = rig.motor.model_copy(update={"direction_confirmed": direction or rig.motor.direction_confirmed})
         save(
             out,
-            found.rig,
+            found.rig.model_copy(update={"motor": motor}),
             "With the coefficients as identified, for the mass given. `flywheel train` makes its models.",
         )
         result["rig_file"], rows["Rig file with these values"] = str(out.resolve()), str(out)
     else:
         problems.append(
-            "the rig file's model does not fit the measurement, so no rig file was written. Keep the vehicle still; "
-            "check that speed and angle count anticlockwise from above, and that any resonance is described"
+            "the rig file's model does not fit the measurement, so no rig file was written. Keep the vehicle still, "
+            "and describe any resonance"
         )
     introduction = " ".join(f"{problem}." for problem in problems) or "Every channel is in zone A of ISO 14839-3."
     write_report(report, f"Commissioning: {rig.name}", introduction, rows, [bode_plots(rig, response, found)])

@@ -40,7 +40,7 @@ def run(
     check_report_path(report)
     result: dict[str, Any] = {"simulated": True, "rig": rig.name, "seed": seed, "report": str(report.resolve())}
     sensitivity = result["peak_sensitivity"] = peak_sensitivities(rig, networks.scheduler)
-    note = f"{sensitivity['worst_over_tolerances']} over the tolerances below"
+    note = f"{sensitivity['worst_over_tolerances']} with mass and bearing coefficients off the file"
     findings = [Finding("Peak sensitivity, at any speed", sensitivity["nominal"], MAX_SENSITIVITY, unit="", note=note)]
     permitted, top = round(permitted_speed(rig) / RPM), rig.motor.top_speed_rpm
     findings.append(Finding("Permitted speed", permitted, top, "r/min", at_least=True, note=speed_shortfall(rig) or ""))

@@ -8,13 +8,14 @@ import numpy as np
 
 from flywheel_control import link
 from flywheel_control.compiled import Array
-from flywheel_control.excitation import LARGEST_SHARE, PERIOD_SAMPLES
+from flywheel_control.excitation import FADE_SAMPLES, LARGEST_SHARE, PERIOD_SAMPLES
 from flywheel_control.gain_set import speed_band
-from flywheel_control.law import INTEGRAL_SHARE
 from flywheel_control.loop_memory import LoopMemory
-from flywheel_control.rig import GROUP_OF_AXIS, Rig
+from flywheel_control.responses import plant_response
+from flywheel_control.rig import Rig
 from flywheel_tools.commissioning.open_loop import PATIENCE
 from flywheel_tools.errors import RunError
+from flywheel_tools.law_response import law_response
 from flywheel_tools.progress import with_progress
 
 _TONES = np.unique(np.geomspace(2, 0.12 * PERIOD_SAMPLES, 40).round().astype(int))  # cycles in one period
@@ -74,13 +75,11 @@ def measure(rig: Rig, memory: LoopMemory) -> Response:
 
 def _wave(rig: Rig, memory: LoopMemory, channel: int) -> Array:
     """Sines that each move the rotor about equally. Slow ones need more current, since the integral fights them."""
-    controller, bearing = memory.controller, rig.bearings[channel]
-    gains = controller.gain_set.fallback[speed_band(controller.gain_set, float(controller.speed_check.speed))]
-    s = 2j * math.pi * _TONES[:, None] / (PERIOD_SAMPLES * rig.period)
-    p, d = gains[list(GROUP_OF_AXIS)].T
-    inertia = rig.inertias
-    stiffness = inertia * s**2 + d * s + p + INTEGRAL_SHARE * p * d / (inertia * s)
-    compliance = bearing.ki * (rig.channels_from_axes[channel] ** 2 / stiffness).sum(axis=1)  # m/A, roughly
+    gain_set, speed = memory.controller.gain_set, float(memory.controller.speed_check.speed)
+    frequency = 2 * math.pi * _TONES / (PERIOD_SAMPLES * rig.period)
+    plant = plant_response(rig, frequency, speed)
+    law = law_response(rig, gain_set.fallback[speed_band(gain_set, speed)], speed, frequency)
+    compliance = np.linalg.solve(np.eye(5) + plant @ law, plant)[:, channel, channel]  # m/A
     sizes = np.minimum(1 / np.abs(compliance), _LARGEST_BOOST / np.abs(compliance).max())
     sizes[np.abs(compliance).argmax() :] = sizes.min()
     sizes[: len(_TONES) // 3] *= 2  # only these show the negative stiffness
@@ -99,8 +98,8 @@ def _wave(rig: Rig, memory: LoopMemory, channel: int) -> Array:
 
 def _excite(memory: LoopMemory, channel: int, wave: Array) -> Array:
     """The loop counts the samples down, so the excitation ends even if this process does not live to end it."""
-    excitation, wanted = memory.controller.excitation, (_PERIODS + 1) * PERIOD_SAMPLES
-    excitation.wave, excitation.channel = wave, channel
+    excitation, wanted = memory.controller.excitation, (_PERIODS + 1) * PERIOD_SAMPLES + FADE_SAMPLES
+    excitation.wave, excitation.channel, excitation.level = wave, channel, 0
     memory.new_samples()
     parts, heard_at = [], time.monotonic()
     try:
@@ -121,7 +120,7 @@ def _excite(memory: LoopMemory, channel: int, wave: Array) -> Array:
         raise RunError(
             "the loop ended the excitation: the rotor went past its offset limit, or is no longer levitating"
         )
-    return samples[PERIOD_SAMPLES:]
+    return samples[PERIOD_SAMPLES:-FADE_SAMPLES]
 
 
 def _spectrum(run: Array, values: Array) -> Array:

@@ -3,7 +3,7 @@
 Displacement and current show only forces over mass, so the rotor's mass stays as the rig file has it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -15,6 +15,7 @@ from flywheel_control.units import RPM
 from flywheel_tools.commissioning.frequency_response import Response
 
 _LARGEST_MISFIT = 0.15  # beyond it, the machine is not the one that the rig file describes
+_CLEARLY_BETTER = 0.7
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,14 @@ def identify(rig: Rig, response: Response) -> Identified:
     fit = least_squares(displacement_error, rough, bounds=(-2.5, 2.5), loss="soft_l1", f_scale=3 * noise).x
     misfit = np.sqrt(2 * np.mean(closed_loop_error(fit) ** 2))
     return Identified(*_scaled(rig, np.exp(fit), spins=spins), misfit=float(misfit))
+
+
+def spins_as_signalled(rig: Rig, response: Response, found: Identified) -> bool | None:
+    """Whether the gyroscopic coupling has the sign that the speed implies. None if it is too weak to tell."""
+    if abs(response.speed) <= rig.motor.landing_speed_rpm * RPM:
+        return None
+    misfits = found.misfit, identify(rig, replace(response, speed=-response.speed)).misfit
+    return misfits[0] < misfits[1] if min(misfits) < min(_CLEARLY_BETTER * max(misfits), _LARGEST_MISFIT) else None
 
 
 def _scaled(rig: Rig, factors: Array, *, spins: bool) -> tuple[Rig, float]:

@@ -46,12 +46,12 @@ def compare(ladder: Ladder, networks: Networks, suite: Suite, by_source: dict[So
         schedules = [Schedule.fixed(ladder.at(levels), drive.duration) for drive in suite.drives]
         return suite.score(of, schedules, name) | {"levels": levels.tolist()}
 
-    # Noise is not all of the loss. What carrying the load costs is measured, at gains near the answer.
-    mean_loss, levels = by_source[best]["mean_loss_w"], plain.tightest(0.7 * by_source[best]["mean_loss_w"])
-    load_loss = fixed(unaided, levels, "load")["mean_loss_w"] - ladder.loss(levels)
+    equal = plain.tightest(
+        by_source[best]["mean_loss_w"], lambda levels: fixed(unaided, levels, "trial")["mean_loss_w"]
+    )
     rows = {
         "Stiffest fixed PID": fixed(unaided, np.full(3, TOP), "stiffest"),
-        "Fixed PID with our mean loss": fixed(unaided, plain.tightest(mean_loss - load_loss), "equal loss"),
+        "Fixed PID with our mean loss": fixed(unaided, equal, "equal loss"),
         "One gain set per mode": _mode_table(unaided, plain, drives, networks, suite),
         "Scheduled PID, as in the paper": by_source[Source.NONE],
     }

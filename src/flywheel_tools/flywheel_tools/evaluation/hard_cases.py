@@ -162,8 +162,7 @@ def _braking(ladder: Ladder, networks: Networks) -> Finding:
 
     swing, loss = measure([networks.schedule(rig, each) for each in drives])
     frontier = explore(rig, ladder, drives, fixed_policy(ladder, drives), "Tuning a fixed PID for braking")
-    levels = frontier.tightest(0.7 * loss)
-    fixed_swing, fixed_loss = measure_fixed(frontier.tightest(loss - measure_fixed(levels)[1] + ladder.loss(levels)))
+    fixed_swing, fixed_loss = measure_fixed(frontier.tightest(loss, lambda levels: measure_fixed(levels)[1]))
     return Finding(
         "Braking from 1.4 m/s, peak to peak: scheduled PID below the fixed PID of equal loss",
         round(100 * (1 - swing / fixed_swing), 1),

@@ -42,6 +42,8 @@ def speed_shortfall(rig: Rig) -> str | None:
         return None
     if permitted < 0.9 * checked_speed(checked_gain_set(rig)) or checked_speed(checked_gain_set(rig)) > 0.999 * top:
         why = "holding motor.housing_tilt_rate_rad_s would take more than three quarters of the bearings' moment"
+    elif not rig.motor.direction_confirmed:
+        why = "tilt needs cross-feedback, which waits for motor.direction_confirmed; run `flywheel commission` at speed"
     else:
         why = "the loop lags too much at the rotor's nutation for any tilt gains to keep the sensitivity limit"
     return f"above {permitted / RPM:.0f} r/min, {why}"

@@ -3,6 +3,7 @@
 The closed loop is simulated on a coarse grid of levels, paying every delay, and each drive's peak is interpolated.
 """
 
+import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -43,11 +44,10 @@ class Frontier:
         )
         return self._least_loss(axial, planes)
 
-    def tightest(self, noise_loss: float) -> Array:
-        """The levels of least offset within a loss (W) from sensor noise."""
-        curve = self.curve()
-        affordable = [levels for levels, _ in curve if self.ladder.loss(levels) <= noise_loss]
-        return affordable[0] if affordable else curve[-1][0]
+    def tightest(self, loss: float, measure_loss: Callable[[Array], float]) -> Array:
+        """The levels of least offset at a loss (W), or just above it: a baseline gets the benefit of the doubt."""
+        softest_first = [levels for levels, _ in reversed(self.curve())]
+        return softest_first[bisect.bisect_left(softest_first, loss, hi=len(softest_first) - 1, key=measure_loss)]
 
     def curve(self) -> list[tuple[Array, float]]:
         """Levels and their offset, from the least offset to the least loss."""
@@ -67,9 +67,12 @@ def fixed_policy(ladder: Ladder, drives: Sequence[Drive]) -> Policy:
 
 
 def explore(rig: Rig, ladder: Ladder, drives: Sequence[Drive], policy: Policy, description: str) -> Frontier:
-    trials = [np.array([radial, radial, tilt]) for radial in _GRID for tilt in _GRID]
-    peaks = _peaks(rig, drives, policy, trials, description).reshape(len(drives), len(_GRID), len(_GRID), 2)
-    return Frontier(ladder, _on_all_levels(peaks[..., -1, 0], 1), _on_all_levels(_on_all_levels(peaks[..., 1], 1), 2))
+    # The others stay stiff while a group is tried, or its straying would bring the fallback gains for all.
+    trials = [np.array([TOP, axial, TOP]) for axial in _GRID]
+    trials += [np.array([radial, TOP, tilt]) for radial in _GRID for tilt in _GRID]
+    peaks, size = _peaks(rig, drives, policy, trials, description), len(_GRID)
+    planes = peaks[:, size:, 1].reshape(len(drives), size, size)
+    return Frontier(ladder, _on_all_levels(peaks[:, :size, 0], 1), _on_all_levels(_on_all_levels(planes, 1), 2))
 
 
 def softest_tilt(

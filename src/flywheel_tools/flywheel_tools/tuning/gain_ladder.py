@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from flywheel_control.compiled import Array
+from flywheel_control.cross_feedback import factors
 from flywheel_control.feedforward.selection import Source, with_only
-from flywheel_control.gain_set import checked_gain_set, cross_feedback, nearest_member, speed_band
+from flywheel_control.gain_set import checked_gain_set, nearest_member, speed_band
 from flywheel_control.linear import axis_model
 from flywheel_control.rig import D, P, Rig
 from flywheel_control.units import GRAVITY
@@ -65,7 +66,7 @@ class Ladder:
     @cached_property
     def losses(self) -> Array:
         """[level, group]: the loss (W) from sensor noise. Carrying the load costs the same on every level."""
-        gains, cross = self.gains, cross_feedback(checked_gain_set(self.rig), self.speed)
+        gains, cross = self.gains, factors(checked_gain_set(self.rig).cross, self.speed)
         models = [axis_model(self.rig, group, self.speed, cross) for group in range(3)]
         losses = [model.noise_loss(gains[:, group, P], gains[:, group, D]) for group, model in enumerate(models)]
         return np.exp(np.log(np.maximum(losses, 1e-12)) @ _smoothing(LEVELS, 2)).T

@@ -8,9 +8,9 @@ from flywheel_control.units import GRAVITY
 from flywheel_sim.course import STEP
 from flywheel_sim.drive import Drive
 
-# What tuning aims for; the rest is for other roads and the network's error. The tightest target is largely taken up by
-# noise, whose peaks grow with the length of a drive.
-_AIMS = {Source.NONE: 0.88, Source.IMU: 0.85, Source.HOUSING: 0.76}
+# What tuning aims for; the rest is for other roads and the network's error. The IMU also comes late now and then, and
+# the housing's target is largely taken up by noise, whose peaks grow with the length of a drive.
+_AIMS = {Source.NONE: 0.88, Source.IMU: 0.75, Source.HOUSING: 0.76}
 
 _DEFAULT_TARGETS = {Source.NONE: 1.0, Source.IMU: 0.4, Source.HOUSING: 0.1}  # of the offset limit
 
