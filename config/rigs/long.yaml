@@ -53,6 +53,7 @@ imu:
 
 housing_sensors:
   axes_confirmed: true
+  offset_target_m: 6e-6  # over this length, noise and unbalance alone exceed the default of 4e-6
   bandwidth_hz: 800
   latency_s: 0.4e-3
   force_noise_m_s2: 0.03
