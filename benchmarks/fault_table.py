@@ -95,8 +95,22 @@ def longest_outage(moments: list[float], limit: float) -> float:
     return length - 0.5
 
 
+def outages_to_touchdown(length: float, pause: float, most: int = 40) -> int | None:
+    """How many outages in a row, on the class B road, put the rotor on its backup bearings."""
+    for count in range(1, most + 1):
+        faults = [f"lost@{1.6 + index * (length + pause):.4f}+{length}" for index in range(count)]
+        bench = Rehearsal(RIG, DRIVE, *faults, advice=new_advice(SCHEDULE))
+        bench.loop.ask(Request.LEVITATE)
+        bench.run(1.9)
+        if bench.observed.touchdowns:
+            return count
+    return None
+
+
 if __name__ == "__main__":
     print("| Fault | Response | Peak offset (µm) |\n|---|---|---|", *in_parallel(row, list(CASES), "Faults"), sep="\n")
     for where, moments in (("on the bump", list(MOMENTS)), ("on a class B road", [1.5, 1.6, 1.7, 1.8, 3.5, 3.6, 3.7])):
         within, floating = (longest_outage(moments, limit) for limit in (50e-6, 225e-6))
         print(f"Longest outage {where}: {within:g} ms within 50 µm, {floating:g} ms without a touchdown.")
+    for pause in (0.2e-3, 1e-3, 3e-3):
+        print(f"Outages of 2 ms, {pause * 1e3:g} ms apart, to a touchdown: {outages_to_touchdown(2e-3, pause)}.")

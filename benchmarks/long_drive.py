@@ -41,20 +41,22 @@ def lift_again(node: rclpy.node.Node) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=int, default=30)
-    minutes = parser.parse_args().minutes
+    parser.add_argument("--black-box", default="long-drive", help="The folder that keeps the bag of any touchdown.")
+    arguments = parser.parse_args()
+    minutes, kept = arguments.minutes, f"--black-box={arguments.black_box}"
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     operator = rclpy.create_node("operator")
     listen, peer = free_loopback_addresses(2)
     driven = drive(repeated_tour(minutes), shipped_vehicle("car1"), RIG)
-    with cores_awake(), bench_graph(listen, peer) as (graph, memory):
+    with cores_awake(), bench_graph(listen, peer, kept) as (graph, memory):
         player = Player(peer, listen, driven, lockstep=False)
         loop = psutil.Process(int(memory.header.loop_pid))
         processes, observed = [*psutil.Process(graph.pid).children(), loop, *loop.children()], player.emulator.observed
         print(
             "| Minute | Memory (MB) | Missed deadlines | Longest outage (ms) "
-            "| Emulator's own stall (ms) | Peak offset (µm) | Touchdowns |"
+            "| Most missed in 20 ms (ms) | Emulator's own stall (ms) | Peak offset (µm) | Touchdowns |"
         )
-        print("|---" * 7 + "|")
+        print("|---" * 8 + "|")
         for minute in range(1, minutes + 1):
             while drive_time(player.emulator) < 60 * minute:
                 time.sleep(0.5)
@@ -63,11 +65,12 @@ def main() -> None:
             megabytes = sum(process.memory_info().rss for process in processes) / 1e6
             print(
                 f"| {minute} | {megabytes:.0f} | {observed.missed_deadlines / observed.samples:.2%} "
-                f"| {observed.longest_outage * 1e3:.1f} | {observed.longest_own_stall * 1e3:.1f} "
+                f"| {observed.longest_outage * 1e3:.1f} | {observed.most_missed * 1e3:.1f} "
+                f"| {observed.longest_own_stall * 1e3:.1f} "
                 f"| {observed.peak_offset * 1e6:.1f} | {observed.touchdowns} |",
                 flush=True,
             )
-            observed.longest_outage = observed.longest_own_stall = observed.peak_offset = 0
+            observed.longest_outage = observed.most_missed = observed.longest_own_stall = observed.peak_offset = 0
         faults = memory.controller.faults
         print(f"\nReal-time priority: {memory.header.real_time}.")
         print("Counted:", {fault.label: int(faults.counts[fault]) for fault in Fault if faults.counts[fault]})

@@ -29,6 +29,7 @@ OBSERVED = record_type(
     samples="i8",
     missed_deadlines="i8",
     longest_outage="f8",  # s
+    most_missed="f8",  # s of deadlines, in one command timeout: short outages in a row add up
     longest_own_stall="f8",  # s, by which the emulator itself ran late
     peak_offset="f8",
     touchdowns="i8",
@@ -55,6 +56,7 @@ EMULATOR = record_type(
     has_answer="?",
     is_linked="?",
     silence="f8",
+    recently_missed="f8",
     hold=command_hold.COMMAND_HOLD,
     since_contact="f8",
 )
@@ -196,7 +198,11 @@ def finish(emulator: Record, motion: Array, injections: Array) -> None:
     machine, applied, observed = emulator.bench, emulator.applied, emulator.observed
     period = machine.period_ns * 1e-9
     observed.samples += 1
-    observed.missed_deadlines += emulator.is_linked and not is_answered(emulator)
+    missed = emulator.is_linked and not is_answered(emulator)
+    observed.missed_deadlines += missed
+    emulator.recently_missed *= observed.samples % round(link.COMMAND_TIMEOUT / period) != 0
+    emulator.recently_missed += missed * period
+    observed.most_missed = max(observed.most_missed, emulator.recently_missed)
     applied.flag_bits = emulator.answer.flag_bits
     if emulator.has_answer:
         observed.longest_outage = max(observed.longest_outage, emulator.silence)
