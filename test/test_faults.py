@@ -147,6 +147,15 @@ def test_after_a_touchdown_the_rotor_is_caught_spun_down_and_can_be_lifted_again
     assert bench.state == State.LEVITATING
 
 
+@pytest.mark.parametrize("pause", [0.001, 0.003])
+def test_short_outages_in_a_row_do_not_swing_the_rotor_wider_and_the_gains_return(pause):
+    bench = at_speed(*(f"lost@{1.98 + index * (0.002 + pause):.4f}+0.002" for index in range(20)))
+    before = bench.loop.controller.guard.gains.copy()
+    bench.run(2)
+    assert bench.observed.peak_offset < 50e-6
+    assert bench.loop.controller.guard.gains == pytest.approx(before)
+
+
 def test_a_fault_that_is_still_there_cannot_be_reset():
     bench = at_speed("amplifier-flag@1", seconds=3)
     assert refusal(bench.loop.controller, Request.RESET_FAULT) == "still present: amplifier"

@@ -84,7 +84,7 @@ def test_train_makes_both_networks_for_the_long_rig_explains_a_miss_and_keeps_th
     assert scores["classifier"]["annealed"]["window_accuracy"] > 0.7
     by_source = scores["paper_suite_by_source"]
     assert by_source["imu"]["peak_offset_um"] < 40 and by_source["none"]["touchdowns"] == 0
-    assert "even the stiffest gains" in by_source["imu"]["why"]
+    assert "sensor noise" in by_source["imu"]["why"]
     assert GainScheduler(tmp_path / "models").mismatch(load_rig(tmp_path / "rig.yaml")) is None
 
     again = flywheel("train", folder=tmp_path)

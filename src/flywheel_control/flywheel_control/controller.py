@@ -35,6 +35,9 @@ _PERMIT_RETURNS = 0.97  # of the permitted speed
 _STRAYING, _MOST_STRAYING = 2.0, 0.5  # of the offset limit, and of the clearance
 _ALARM_TIME = 1.0  # s on fallback gains, after the rotor has strayed or a source of feedforward is lost
 _GAP = 1.5  # periods
+# Through an outage the bench holds a command that was meant for a moment, so stiff gains overshoot. Outages in a row
+# then swing the rotor ever wider, unless the gains are soft.
+_OUTAGE, _STUTTER_TIME = 1e-3, 0.02  # s
 _FASTEST = 1.25  # of the overspeed; the terms that grow with speed stop there
 
 # What the controller saw and did in one sample.
@@ -86,6 +89,8 @@ CONTROLLER = record_type(
     flowed=("f8", 5),  # A, since the law's last step
     since_step="f8",
     alarm_time="f8",
+    outage_time="f8",  # left, in which another outage makes a stutter
+    stutter_time="f8",
     gains_serial="u8",
     request_serial="u8",
 )
@@ -252,7 +257,12 @@ def _schedule(controller: Record, mailbox: Record, frame: Record, dt: float) -> 
     # A rotor in trouble needs the stiff gains, and a measurement needs steady ones.
     if controller.faults.latched or controller.alarm_time > 0 or controller.excitation.samples_left > 0:
         guard.time_left = 0.0
-    gain_guard.step(guard, controller.gain_set, controller.feedforward.in_use, controller.ringing.ceiling, speed, dt)
+    controller.outage_time, controller.stutter_time = controller.outage_time - dt, controller.stutter_time - dt
+    if dt > max(_OUTAGE, _GAP * controller.law_parameters.period):
+        controller.stutter_time = _STUTTER_TIME if controller.outage_time > 0 else 0.0
+        controller.outage_time = _STUTTER_TIME
+    ceiling = controller.ringing.lowest_ceiling if controller.stutter_time > 0 else controller.ringing.ceiling
+    gain_guard.step(guard, controller.gain_set, controller.feedforward.in_use, ceiling, speed, dt)
     blind, cross = speed_check.is_blind(controller.speed_check), controller.law.cross[TILT]
     gain_guard.choose_cross_feedback(guard, controller.gain_set, _signed_speed(controller), blind, cross)
 

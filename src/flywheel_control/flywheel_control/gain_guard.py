@@ -53,9 +53,10 @@ def step(guard: Record, gain_set: Record, source: int, ceiling: Array, speed: fl
     band = speed_band(gain_set, speed)
     guard.time_left = max(guard.time_left - dt, 0.0)
     aim = 4 * band + 1 + (source if guard.time_left > 0 else 3)
-    if guard.settled_on == aim and ceiling[0] == ceiling[1] == math.inf:
+    is_free = ceiling[0] == ceiling[1] == math.inf
+    if is_free and guard.settled_on == aim:
         return
-    guard.settled_on = aim
+    guard.settled_on = aim if is_free else 0
     for group in range(3):
         if guard.time_left > 0:
             requested_p, requested_d = guard.requested[source, group, P], guard.requested[source, group, D]
