@@ -22,6 +22,7 @@ _TONES = np.unique(np.geomspace(2, 0.12 * PERIOD_SAMPLES, 40).round().astype(int
 _PERIODS = 12  # after one for the rotor to settle
 _OFFSET_SHARE = 0.4  # of the rig's limit, that the sines aim to move the rotor by
 _LARGEST_BOOST = 6.0
+_HIGH_BOOST = 3.5
 _PHASE_TRIES = 300
 _STEADY_SPEED = 0.02  # the change allowed over a measurement, as a share of the permitted speed
 
@@ -83,6 +84,7 @@ def _wave(rig: Rig, memory: LoopMemory, channel: int) -> Array:
     sizes = np.minimum(1 / np.abs(compliance), _LARGEST_BOOST / np.abs(compliance).max())
     sizes[np.abs(compliance).argmax() :] = sizes.min()
     sizes[: len(_TONES) // 3] *= 2  # only these show the negative stiffness
+    sizes[-len(_TONES) // 5 :] *= _HIGH_BOOST  # and only these tell the delay from the eddy lag
 
     # Of many random phases, those with the lowest peaks allow the largest sines.
     spectra = np.zeros((_PHASE_TRIES, PERIOD_SAMPLES // 2 + 1), complex)

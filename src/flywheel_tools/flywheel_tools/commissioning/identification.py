@@ -16,6 +16,7 @@ from flywheel_tools.commissioning.frequency_response import Response
 
 _LARGEST_MISFIT = 0.15  # beyond it, the machine is not the one that the rig file describes
 _CLEARLY_BETTER = 0.7
+_LAGS = [2, 5, 8]  # among the fitted factors: both eddy bandwidths, and the delay
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ def identify(rig: Rig, response: Response) -> Identified:
 
     rough = least_squares(closed_loop_error, np.zeros(9), bounds=(-2.5, 2.5)).x
     noise = max(np.median(np.abs(displacement_error(rough))), 1e-9)
+    rough[_LAGS] = 0  # noise makes the rough fit trade eddy lag for delay, up to a bound from which there is no return
     fit = least_squares(displacement_error, rough, bounds=(-2.5, 2.5), loss="soft_l1", f_scale=3 * noise).x
     misfit = np.sqrt(2 * np.mean(closed_loop_error(fit) ** 2))
     return Identified(*_scaled(rig, np.exp(fit), spins=spins), misfit=float(misfit))
