@@ -16,6 +16,8 @@ IMU_PERIOD = IMU_PERIOD_NS / NS_PER_S
 # A longer silence, or a step back in time as from a looping bag, starts the stream afresh.
 LONGEST_GAP_NS = 250_000_000
 
+SAME_CLOCK = 3600.0  # s; stamps further from now are on a clock of their own, such as a bench's or a bag's
+
 FROZEN_SAMPLES = 20  # exactly alike in a row, which noise never allows a working sensor
 _LARGEST = np.repeat([500.0, 100.0], 3)  # beyond any IMU's range
 

@@ -16,7 +16,7 @@ from flywheel_control.config import InputError
 from flywheel_control.faults import Fault
 from flywheel_control.feedforward.selection import Source
 from flywheel_control.gain_guard import is_acceptable
-from flywheel_control.imu import IMU_PERIOD
+from flywheel_control.imu import IMU_PERIOD, SAME_CLOCK
 from flywheel_control.loop_options import DEFAULT_BLACK_BOX, DEFAULT_BLACK_BOX_MB, LoopOptions
 from flywheel_control.loops import DirectLoop, Loop, TopicsLoop
 from flywheel_control.nodes import messages
@@ -31,8 +31,7 @@ from flywheel_msgs.msg import BearingCommand, BearingGains, BearingStatus, Rotor
 
 _STATUS_PERIOD = 0.02  # s, at the longest
 _REQUEST_PATIENCE = 0.2  # s
-_SAME_CLOCK = 3600.0  # s; stamps further from now are on a clock of their own
-_USUAL_IMU_AGE = 0.003  # s, for those
+_USUAL_IMU_AGE = 0.003  # s, for a stamp on a clock of its own
 _FIXED_GAINS = "Radial, axial and tilt P and D, to use instead of bearing/gains. Six zeros for the scheduler's."
 
 
@@ -118,7 +117,7 @@ class BearingController(FlywheelNode):
     def _on_imu(self, message: Imu) -> None:
         stamp_ns = messages.to_ns(message.header.stamp)
         age = (time.time_ns() - stamp_ns) / NS_PER_S
-        age = max(age, 0.0) if -IMU_PERIOD < age < _SAME_CLOCK else _USUAL_IMU_AGE
+        age = max(age, 0.0) if -IMU_PERIOD < age < SAME_CLOCK else _USUAL_IMU_AGE
         self._loop.pass_imu(messages.imu_sample(message), stamp_ns, age, self._due_ns(stamp_ns))
         self._imu_stamp = message.header.stamp
         if self._gains_delay > 0 and not is_due(stamp_ns, SCHEDULER_PERIOD_NS):  # a simulator is waiting to hear of it

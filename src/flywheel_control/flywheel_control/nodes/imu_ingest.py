@@ -3,13 +3,12 @@
 from sensor_msgs.msg import Imu
 
 from flywheel_control.config import InputError
-from flywheel_control.imu import Resampler
+from flywheel_control.imu import SAME_CLOCK, Resampler
 from flywheel_control.imu_check import ImuCheck
 from flywheel_control.nodes.base import ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
 from flywheel_control.nodes.messages import imu_message, imu_sample, to_ns
 from flywheel_control.units import NS_PER_S
 
-_SAME_CLOCK = 3600.0  # s; stamps further from now are on a clock of their own, such as a bench's or a bag's
 _STALE = 0.25  # s
 
 
@@ -52,7 +51,7 @@ class ImuIngest(FlywheelNode):
         if problem and not self._told:
             self.get_logger().warning(problem)
         self._told = problem
-        if abs(age := (self.get_clock().now().nanoseconds - newest_ns) / NS_PER_S) < _SAME_CLOCK:
+        if abs(age := (self.get_clock().now().nanoseconds - newest_ns) / NS_PER_S) < SAME_CLOCK:
             values["sample_age_s"] = round(age, 3)
             problem = problem or (f"samples are {age:.1f} s old" if age > _STALE else None)
         return Diagnosis(
