@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The ROS wheels must never meet a sourced system ROS, or the start-up marker of another environment.
 unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH CMAKE_PREFIX_PATH _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
-BUILD_INPUTS := pyproject.toml $(wildcard cmake/* launch/* src/flywheel_msgs/*.* src/flywheel_msgs/msg/*)
+BUILD_INPUTS := pyproject.toml $(wildcard cmake/* launch/* src/*/*.xml src/*/*.perspective src/flywheel_msgs/*.txt src/flywheel_msgs/msg/*)
 
 .PHONY: setup setup-dev demo lint test
 

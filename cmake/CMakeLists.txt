@@ -1,4 +1,4 @@
-# The pip build: compiles the messages against the ROS wheels, and installs the launch files. colcon does not use it.
+# The pip build: compiles the messages against the ROS wheels, and installs the launch files and the rqt plugin. colcon does not use it.
 cmake_minimum_required(VERSION 3.20)
 project(flywheel_wheel C CXX)
 
@@ -17,6 +17,9 @@ endforeach()
 add_subdirectory("${root}/src/flywheel_msgs" flywheel_msgs)
 
 install(DIRECTORY "${root}/launch" "${root}/config" DESTINATION share/flywheel_bringup PATTERN __pycache__ EXCLUDE)
-install(FILES "${root}/src/flywheel_bringup/package.xml" DESTINATION share/flywheel_bringup)
-install(FILES "${root}/src/flywheel_bringup/resource/flywheel_bringup"
-  DESTINATION share/ament_index/resource_index/packages)
+install(FILES "${root}/src/flywheel_tools/plugin.xml" "${root}/src/flywheel_tools/flywheel.perspective"
+  DESTINATION share/flywheel_tools)
+foreach(package flywheel_bringup flywheel_tools)
+  install(FILES "${root}/src/${package}/package.xml" DESTINATION share/${package})
+  install(FILES "${root}/src/${package}/resource/${package}" DESTINATION share/ament_index/resource_index/packages)
+endforeach()

@@ -10,7 +10,7 @@ from launch.event_handlers import OnShutdown
 
 from flywheel_bringup.bench import RESTART_PAUSE, Bench
 from flywheel_bringup.graph import BENCH_NAMESPACE, DISCOVERY_RANGES
-from flywheel_bringup.launching import common_arguments, launch_actions
+from flywheel_bringup.launching import BOOLEANS, common_arguments, launch_actions, record_argument
 from flywheel_control.udp import Address
 
 
@@ -29,6 +29,7 @@ def _start(context: LaunchContext) -> list[Action]:
         cpu=int(given["cpu"]),
         black_box=Path(given["black_box"]),
         black_box_mb=float(given["black_box_mb"]),
+        record=Path(given["record"]) if given["record"] else None,
     )
     graph = bench.claim_graph()
 
@@ -61,7 +62,7 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument(
                 "levitate",
                 default_value="false",
-                choices=["true", "false", "True", "False"],
+                choices=BOOLEANS,
                 description="Lift the rotor off without waiting for the levitate service.",
             ),
             DeclareLaunchArgument(
@@ -77,6 +78,7 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument(
                 "black_box_mb", default_value=str(Bench.black_box_mb), description="Their disk budget, in MB."
             ),
+            record_argument(),
             *common_arguments(BENCH_NAMESPACE),
             OpaqueFunction(function=_start),
         ]

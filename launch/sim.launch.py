@@ -5,16 +5,17 @@ from pathlib import Path
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 
-from flywheel_bringup.launching import common_arguments, launch_actions
+from flywheel_bringup.launching import common_arguments, launch_actions, record_argument
 from flywheel_bringup.simulation import LOOPS, Simulation
 
 
 def _start(context: LaunchContext) -> list[Action]:
     given = context.launch_configurations
     simulation = Simulation.load(given["scenario"], given["rig"], Path(given["models"]) if given["models"] else None)
-    return launch_actions(
-        simulation.graph(given["loop"], given["namespace"]), given["log_level"], ends_with="vehicle_sim"
+    graph = simulation.graph(
+        given["loop"], given["namespace"], record=Path(given["record"]) if given["record"] else None
     )
+    return launch_actions(graph, given["log_level"], ends_with="vehicle_sim")
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -29,6 +30,7 @@ def generate_launch_description() -> LaunchDescription:
                 choices=list(LOOPS),
                 description="Whether samples travel over the bench link, in real time, or over topics.",
             ),
+            record_argument(),
             *common_arguments("/sim"),
             OpaqueFunction(function=_start),
         ]

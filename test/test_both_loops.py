@@ -8,6 +8,7 @@ import numpy as np
 from flywheel_bringup.graph import NodeSpec
 from flywheel_control import link
 from flywheel_control.gain_set import checked_gain_set
+from flywheel_control.message_fields import command_frames, to_ns
 from flywheel_control.nodes import messages
 from flywheel_control.udp import free_loopback_addresses
 from flywheel_msgs.msg import BearingCommand, BearingGains, BearingStatus, RotorState
@@ -38,7 +39,7 @@ def run_requests(ros, exchange):
         requests.publish(request)
         ros.wait_until(lambda request=request: statuses[-1].gains_stamp == request.header.stamp)
         commands.append(exchange(block))
-    ros.wait_until(lambda: messages.to_ns(statuses[-1].header.stamp) == FRAMES["time_ns"][-1])
+    ros.wait_until(lambda: to_ns(statuses[-1].header.stamp) == FRAMES["time_ns"][-1])
     assert (statuses[-1].rejected_gains, statuses[-1].late_frames) == (2, 0)
     return np.concatenate(commands)
 
@@ -67,7 +68,7 @@ def over_topics():
         def exchange(block):
             states.publish(messages.rotor_state_message(block))
             ros.wait_until(lambda: answers)
-            return messages.command_frames(answers.pop())
+            return command_frames(answers.pop())
 
         return run_requests(ros, exchange)
 

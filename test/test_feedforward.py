@@ -14,6 +14,7 @@ from flywheel_control.controller import SAMPLE, answer, new_controller
 from flywheel_control.faults import Fault
 from flywheel_control.feedforward.selection import Source, with_only
 from flywheel_control.gain_set import checked_gain_set, nearest_member, speed_band
+from flywheel_control.imu import resample
 from flywheel_control.mailbox import MAILBOX
 from flywheel_control.operator_requests import troubles
 from flywheel_control.supervisor import Request
@@ -65,7 +66,7 @@ def test_each_axis_is_fed_forward_with_the_right_sign(axis, speed_rpm):
 
 def test_a_rig_whose_axes_are_not_confirmed_ignores_its_sensors():
     assert unaided() == changed_rig(imu={"axes_confirmed": False}, housing_sensors={"axes_confirmed": False})
-    advice = [new_advice(), new_advice(imu=read_imu(BUMP, RIG.imu))]
+    advice = [new_advice(), new_advice(imu=resample(*read_imu(BUMP, RIG.imu)))]
     blind, sighted = (
         rehearsed(unaided(), BUMP, fault, advice=a)[1]
         for fault, a in zip(("imu-dead", "imu-turned"), advice, strict=True)
@@ -79,7 +80,7 @@ def test_the_imu_takes_over_from_the_housing_and_fades_out_and_the_gains_follow(
         checked_gain_set(RIG).fallback[12] * np.array([0.8, 0.9, 1.05])[:, None, None],
     )
     stamps_ns, samples = read_imu(drive, RIG.imu)
-    advice = new_advice(Schedule.fixed(gains, 7), (stamps_ns[:1000], samples[:1000]))
+    advice = new_advice(Schedule.fixed(gains, 7), resample(stamps_ns[:1000], samples[:1000]))
     bench, run = rehearsed(RIG, drive, "imu-dead@3", advice=advice)
     for time, source in ((2.9, Source.HOUSING), (4.9, Source.IMU), (6.9, Source.NONE)):
         sample = run[round(time / RIG.period)]
@@ -112,7 +113,9 @@ def test_a_sensor_turned_about_the_vertical_is_withdrawn_and_named():
 def test_one_wild_imu_sample_hardly_moves_the_rotor(value):
     stamps_ns, samples = read_imu(BUMP, RIG.imu)
     samples[300, 2] = value
-    bench = rehearsed(with_only(RIG, Source.IMU), BUMP, advice=new_advice(imu=(stamps_ns, samples)), seconds=1.8)[0]
+    bench = rehearsed(
+        with_only(RIG, Source.IMU), BUMP, advice=new_advice(imu=resample(stamps_ns, samples)), seconds=1.8
+    )[0]
     assert bench.observed.peak_offset < 25e-6
 
 
@@ -122,7 +125,7 @@ def test_a_sensor_that_works_only_in_short_bursts_is_not_used():
 
 
 def test_an_imu_whose_samples_come_too_late_is_not_used_and_is_named():
-    advice = new_advice(imu=read_imu(BUMP, RIG.imu))
+    advice = new_advice(imu=resample(*read_imu(BUMP, RIG.imu)))
     advice.imu_due_ns[:] += 100_000_000
     bench, run = rehearsed(with_only(RIG, Source.IMU), BUMP, advice=advice)
     assert not run["source"].any() and "too late" in troubles(bench.loop.controller)[0]

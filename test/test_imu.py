@@ -17,27 +17,34 @@ MS = 1_000_000
 AT_REST = np.array([0, 0, 9.81, 0, 0, 0])
 
 
-def stamps_out(resampler, stamps_ms):
-    return [stamp // MS for ms in stamps_ms for stamp, _ in resampler.add(ms * MS, AT_REST)]
+def stamps_out(resampler, stamps_ms, sample=AT_REST):
+    return (resampler.add(np.array(stamps_ms) * MS, np.tile(sample, (len(stamps_ms), 1))).stamps_ns // MS).tolist()
 
 
 @given(st.integers(1, 2 * 10**18), st.lists(st.integers(MS, 50 * MS), min_size=8, max_size=40))
-def test_uneven_samples_come_out_even_and_interpolated(start_ns, steps_ns):
+def test_uneven_samples_come_out_even_and_interpolated_in_blocks_of_any_size(start_ns, steps_ns):
     stamps_ns = start_ns + np.cumsum(steps_ns)
     samples = AT_REST + np.outer((stamps_ns - start_ns) * 1e-9, np.arange(6) / 10)
     resampler = Resampler()
-    even = [item for raw in zip(stamps_ns.tolist(), samples, strict=True) for item in resampler.add(*raw)]
-    ticks, values = resample(stamps_ns, samples)
-    assert [stamp for stamp, _ in even] == ticks.tolist()
-    assert (np.diff(ticks) == IMU_PERIOD_NS).all()
-    assert np.array([sample for _, sample in even]) == pytest.approx(values)
-    assert values[:, 1] == pytest.approx((ticks - start_ns) * 1e-10)
+    singly = [resampler.add(stamps_ns[at : at + 1], samples[at : at + 1]) for at in range(len(samples))]
+    ticks, values, completed_ns = resample(stamps_ns, samples)
+    assert np.concatenate([even.stamps_ns for even in singly]).tolist() == ticks.tolist()
+    assert (np.concatenate([even.samples for even in singly]) == values).all()
+    assert (np.diff(ticks) == IMU_PERIOD_NS).all() and (completed_ns >= ticks).all()
+    lag = (ticks - start_ns) * 1e-9 - values[:, 1] * 10
+    assert lag.min() > -1e-9 and lag.max() < (1e-9 if min(steps_ns) >= IMU_PERIOD_NS else 2.5e-3)
+
+
+def test_vibration_in_a_fast_imu_does_not_alias_into_the_bodys_motion():
+    stamps_ns = np.arange(1, 2000) * MS
+    samples = AT_REST + np.outer(np.sin(2 * np.pi * 198 * stamps_ns * 1e-9), [0, 0, 1, 0, 0, 0])
+    assert resample(stamps_ns, samples).samples[50:, 2] == pytest.approx(9.81, abs=0.25)
 
 
 def test_repeated_late_unstamped_and_non_finite_samples_are_dropped_and_counted():
     resampler = Resampler()
     assert stamps_out(resampler, [0, 1000, 1005, 1005, 1000, 0, 1010]) == [1000, 1005, 1010]
-    assert resampler.add(1015 * MS, AT_REST * np.nan) == []
+    assert stamps_out(resampler, [1015], AT_REST * np.nan) == []
     assert sum(resampler.counts.values()) == 5
 
 
@@ -50,7 +57,8 @@ def test_a_looping_bag_or_a_long_gap_starts_the_stream_afresh():
 def corrected(check, sample, seconds=0.5, noise=1.0):
     spread = noise * np.repeat([0.01, 0.001], 3)
     noisy = sample + np.random.default_rng(0).normal(0, spread, (round(seconds * 200), 6))
-    return [check.correct(each) for each in noisy]
+    samples, usable = check.correct(np.arange(1, len(noisy) + 1) * IMU_PERIOD_NS, noisy)
+    return samples[usable]
 
 
 def test_the_mounting_is_applied():
@@ -78,7 +86,7 @@ def test_acceleration_in_g_is_named_and_converted():
 )
 def test_a_stream_that_contradicts_gravity_is_named_and_withheld(force, message):
     check = ImuCheck(BODY_AXES)
-    assert all(sample is None for sample in corrected(check, np.array([*force, 0, 0, 0])))
+    assert len(corrected(check, np.array([*force, 0, 0, 0]))) == 0
     assert message in check.error
 
 
@@ -91,10 +99,10 @@ def test_the_rate_bias_is_learnt_at_rest_and_not_on_the_move():
 
 def test_a_frozen_imu_is_named_and_gets_no_gains():
     check, scheduler = ImuCheck(BODY_AXES), GainScheduler(SHIPPED_MODELS)
-    stream = corrected(check, AT_REST) + corrected(check, AT_REST, noise=0)
-    answered = [scheduler.add(index * IMU_PERIOD_NS, sample, 0, 0.0) is not None for index, sample in enumerate(stream)]
+    stream = np.concatenate([corrected(check, AT_REST), corrected(check, AT_REST, noise=0)])
+    answered = scheduler.add(np.arange(200) * IMU_PERIOD_NS, stream, np.zeros(200, int), np.zeros(200))[0]
     assert "frozen" in check.warning
-    assert sum(answered[:100]) == 50 and not any(answered[125:])
+    assert np.count_nonzero(answered < 100) == 49 and answered.max() < 125
 
 
 def test_the_links_housing_motion_is_filtered_before_it_is_thinned():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from flywheel_control.classifier import ModeClassifier, debounce
+from flywheel_control.classifier import Debouncer, ModeClassifier
 from flywheel_control.config import InputError
 from flywheel_control.imu import resample
 from flywheel_control.modes import Mode
@@ -16,13 +16,13 @@ from flywheel_tools.training.random_drives import random_drive
 from support import LONG_RIG, RIG, driven
 
 BUMP = driven({"type": "bump", "at_s": 2, "height_m": 0.07}, duration_s=4, roughness="B")
-STAMPS_NS, SAMPLES = resample(*read_imu(BUMP, RIG.imu))
+STAMPS_NS, SAMPLES, _ = resample(*read_imu(BUMP, RIG.imu))
 
 
 def classify(drives):
     classifier, score = ModeClassifier(SHIPPED_MODELS), ClassifierScore()
     for drive in drives:
-        stamps_ns, modes = classifier.run(*resample(*read_imu(drive, RIG.imu)))
+        stamps_ns, modes, _ = classifier.run(*resample(*read_imu(drive, RIG.imu))[:2])
         score.add(drive, stamps_ns * 1e-9, modes)
     return score.summary()
 
@@ -44,21 +44,22 @@ def test_sample_by_sample_the_classifier_gives_its_batch_answers_also_after_time
     expected = classifier.run(STAMPS_NS, SAMPLES)[1]
     assert Mode.BUMP in expected
     for _ in range(2):
-        answers = [classifier.add(*sample) for sample in zip(STAMPS_NS.tolist(), SAMPLES, strict=True)]
-        assert [answer.mode for answer in answers if answer] == expected.tolist()
+        answers = [classifier.add(*sample) for sample in zip(STAMPS_NS[:, None], SAMPLES[:, None], strict=True)]
+        assert [mode for answer in answers for mode in answer.modes] == expected.tolist()
 
 
 def test_sample_by_sample_the_scheduler_gives_its_batch_answers_and_stiffens_for_a_bump():
     scheduler = GainScheduler(SHIPPED_MODELS)
     expected = scheduler.run(STAMPS_NS, SAMPLES, np.zeros(len(SAMPLES), int), np.full(len(SAMPLES), 300.0))[1]
-    answers = [scheduler.add(*sample, 0, 300.0) for sample in zip(STAMPS_NS.tolist(), SAMPLES, strict=True)]
-    assert np.array([gains for gains in answers if gains is not None]) == pytest.approx(expected, rel=1e-4)
+    singly = zip(STAMPS_NS[:, None], SAMPLES[:, None], strict=True)
+    answers = [scheduler.add(*sample, np.array([0]), np.array([300.0]))[1] for sample in singly]
+    assert np.concatenate(answers) == pytest.approx(expected, rel=1e-4)
     assert expected[210, 0, 1, 0] > 1.5 * expected[190, 0, 1, 0]
 
 
 def test_the_debouncer_lets_no_flicker_through():
     noisy = [0] * 20 + [1, 0, 2, 0, 3, 4] * 5 + [0] * 20 + [2] * 10 + [2, 2, 0, 0, 2, 1] * 10 + [0] * 20
-    modes = debounce(np.eye(5)[noisy])
+    modes = Debouncer().add_all(np.eye(5)[noisy])
     assert modes[np.flatnonzero(np.diff(modes)) + 1].tolist() == [Mode.TURN, Mode.CRUISE]
 
 

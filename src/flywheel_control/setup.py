@@ -5,7 +5,7 @@ NODES = ["imu_ingest", "mode_classifier", "gain_scheduler", "bearing_controller"
 
 setup(
     name=PACKAGE,
-    version="0.2.0",
+    version="0.3.0",
     packages=find_packages(),
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),

@@ -1,21 +1,28 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>flywheel_tools</name>
-  <version>0.2.0</version>
-  <description>The flywheel command: simulation, training and reports.</description>
+  <version>0.3.0</version>
+  <description>The flywheel command: simulation, replay, training, reports and the rqt panel.</description>
   <maintainer email="maintainers@example.org">The flywheel maintainers</maintainer>
   <license>Apache-2.0</license>
 
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>flywheel_bringup</exec_depend>
   <exec_depend>flywheel_control</exec_depend>
+  <exec_depend>flywheel_msgs</exec_depend>
   <exec_depend>flywheel_sim</exec_depend>
   <exec_depend>rclpy</exec_depend>
+  <exec_depend>rqt_gui</exec_depend>
+  <exec_depend>rqt_gui_py</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>std_srvs</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
+  <exec_depend>python3-pyqtgraph</exec_depend>
   <exec_depend>python3-rich</exec_depend>
   <exec_depend>python3-typer</exec_depend>
 
   <export>
     <build_type>ament_python</build_type>
+    <rqt_gui plugin="${prefix}/plugin.xml"/>
   </export>
 </package>

@@ -4,11 +4,11 @@ PACKAGE = "flywheel_tools"
 
 setup(
     name=PACKAGE,
-    version="0.2.0",
+    version="0.3.0",
     packages=find_packages(),
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
-        (f"share/{PACKAGE}", ["package.xml"]),
+        (f"share/{PACKAGE}", ["package.xml", "plugin.xml", "flywheel.perspective"]),
     ],
     entry_points={"console_scripts": [f"flywheel = {PACKAGE}.cli:main"]},
 )

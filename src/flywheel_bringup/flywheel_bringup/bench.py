@@ -11,11 +11,13 @@ from flywheel_bringup.graph import (
     BENCH_NAMESPACE,
     Graph,
     NodeSpec,
+    Parameters,
     advisers,
     check_ros_name,
     checked_models,
     claim_for_life,
     claim_namespace,
+    recorder,
 )
 from flywheel_bringup.shipped import find
 from flywheel_control.config import InputError
@@ -31,6 +33,7 @@ from flywheel_control.udp import Address
 
 RESTART_PAUSE = 1.0  # s before a node that has ended is started again
 _NARRATION_PERIOD = 1.0  # s
+_RECORDED = "/recorded"  # before the topics in a bag, so that playing it can never speak for a live rotor
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Bench:
     cpu: int = -1
     black_box: Path = DEFAULT_BLACK_BOX
     black_box_mb: float = DEFAULT_BLACK_BOX_MB
+    record: Path | None = None
 
     @cached_property
     def loop_options(self) -> LoopOptions:
@@ -74,6 +78,8 @@ class Bench:
             raise InputError(f"imu: expected link, topic, or a serial device such as /dev/ttyUSB0; found {imu!r}")
         if imu != "topic" and self.imu_topic != Bench.imu_topic:
             raise InputError("an IMU topic is read only where the IMU is given as 'topic'")
+        imu_topic = check_ros_name("IMU topic", self.imu_topic)
+        recording = recorder(self.record, rig_file, listen, imu_topic, _RECORDED)
         if not claim_for_life(f"launcher-{listen}"):
             raise InputError(f"another bench graph is already running on {listen}")
         if memory := LoopMemory.attach(self.listen):
@@ -87,8 +93,8 @@ class Bench:
         self.ticket.unlink(missing_ok=True)
         if self.levitate:
             self.ticket.touch()
-        common: dict[str, str | float] = {"rig": str(rig_file), "listen": listen}
-        loop: dict[str, str | float] = {
+        common: Parameters = {"rig": str(rig_file), "listen": listen}
+        loop: Parameters = {
             "peer": str(self.peer),
             "levitate_ticket": str(self.ticket),
             "cpu": self.cpu,
@@ -101,9 +107,8 @@ class Bench:
             NodeSpec("bench_driver", {**common, "publish_imu": imu == "link"}),
             *([] if imu in ("link", "topic") else [NodeSpec("imu_driver", {"device": str(Path(imu).absolute())})]),
             # The link's housing motion is in body axes already.
-            *advisers(
-                rig_file, models, BODY_AXES if imu == "link" else None, check_ros_name("IMU topic", self.imu_topic)
-            ),
+            *advisers(rig_file, models, BODY_AXES if imu == "link" else None, imu_topic),
+            *recording,
         )
         return Graph(namespace, nodes, self.discovery)
 

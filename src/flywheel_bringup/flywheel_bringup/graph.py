@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import re
+import shutil
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import IO
 from flywheel_control.classifier import CLASSIFIER_FILE
 from flywheel_control.config import InputError
 from flywheel_control.loop_memory import claim
+from flywheel_control.loop_options import LEAST_FREE_BYTES
 from flywheel_control.network import SHIPPED_MODELS, Network
 from flywheel_control.scheduler import SCHEDULER_FILE
 
@@ -20,13 +22,15 @@ BENCH_NAMESPACE = "/flywheel"
 NODE_PREFIX = ("setpriv", "--pdeathsig", "TERM")
 DISCOVERY_RANGES = ("localhost", "subnet")
 
+Parameters = dict[str, str | float | list[str]]
+
 _locks: list[IO[str]] = []
 
 
 @dataclass(frozen=True)
 class NodeSpec:
     name: str
-    parameters: dict[str, str | float]
+    parameters: Parameters
     package: str = "flywheel_control"
     remappings: dict[str, str] = field(default_factory=dict)
 
@@ -63,6 +67,24 @@ def advisers(
         NodeSpec("mode_classifier", {"models": str(models)}),
         NodeSpec("gain_scheduler", {"models": str(models), "rig": str(rig_file)}),
     )
+
+
+def recorder(
+    bag: Path | None, rig_file: Path, listen: str, imu_topic: str | None = None, prefix: str = ""
+) -> tuple[NodeSpec, ...]:
+    """The node that records into `bag`, if one is asked for. It never writes into an earlier recording."""
+    if bag is None:
+        return ()
+    bag = bag.resolve()
+    if bag.exists() and (not bag.is_dir() or any(bag.iterdir())):
+        raise InputError(f"{bag} already exists; choose another name to record to")
+    place = next(folder for folder in (bag, *bag.parents) if folder.exists())
+    if not place.is_dir() or not os.access(place, os.W_OK):
+        raise InputError(f"{bag}: cannot record there")
+    if shutil.disk_usage(place).free < LEAST_FREE_BYTES:
+        raise InputError(f"{bag}: a recording needs more than {LEAST_FREE_BYTES / 1e6:.0f} MB of free disk")
+    parameters: Parameters = {"rig": str(rig_file), "bag": str(bag), "listen": listen, "prefix": prefix}
+    return (NodeSpec("recorder", parameters, remappings={"imu/data_raw": imu_topic} if imu_topic else {}),)
 
 
 def checked_models(folder: Path | None) -> Path:

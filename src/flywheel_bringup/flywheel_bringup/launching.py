@@ -6,6 +6,12 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from flywheel_bringup.graph import NODE_PREFIX, Graph, environment
 
+BOOLEANS = ["true", "false", "True", "False"]
+
+
+def record_argument() -> DeclareLaunchArgument:
+    return DeclareLaunchArgument("record", default_value="", description="A new folder, to record a rosbag2 into.")
+
 
 def common_arguments(default_namespace: str) -> list[DeclareLaunchArgument]:
     return [
@@ -40,7 +46,10 @@ def launch_actions(
             name=node.name,
             namespace=graph.namespace,
             parameters=[
-                {name: ParameterValue(value, value_type=type(value)) for name, value in node.parameters.items()}
+                {
+                    name: value if isinstance(value, list) else ParameterValue(value, value_type=type(value))
+                    for name, value in node.parameters.items()
+                }
             ],
             remappings=list(node.remappings.items()),
             ros_arguments=["--log-level", log_level],

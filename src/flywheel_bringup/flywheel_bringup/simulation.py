@@ -4,7 +4,16 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from flywheel_bringup.graph import BENCH_NAMESPACE, Graph, NodeSpec, advisers, checked_models, claim_namespace
+from flywheel_bringup.graph import (
+    BENCH_NAMESPACE,
+    Graph,
+    NodeSpec,
+    Parameters,
+    advisers,
+    checked_models,
+    claim_namespace,
+    recorder,
+)
 from flywheel_bringup.shipped import find, find_drive_files
 from flywheel_control.config import InputError
 from flywheel_control.rig import Rig, load_rig
@@ -35,33 +44,35 @@ class Simulation:
         drive = load_drive(scenario_file, vehicle_file, loaded_rig)
         return cls(loaded_rig, drive, rig_file, scenario_file, vehicle_file, checked_models(models))
 
-    def graph(self, loop: str = "direct", namespace: str = "", result: Path | None = None) -> Graph:
+    def graph(
+        self, loop: str = "direct", namespace: str = "", result: Path | None = None, record: Path | None = None
+    ) -> Graph:
         if loop not in LOOPS:
             raise InputError(f"loop: expected {' or '.join(LOOPS)}, found {loop!r}")
-        if namespace.strip("/") == BENCH_NAMESPACE.strip("/"):
-            raise InputError(f"namespace: {BENCH_NAMESPACE} is kept for a real bench")
-        bench, controller = (str(address) for address in free_loopback_addresses(2))
-        # In lockstep the two take turns, and waking a thread on another core takes several times as long.
-        cpus = sorted(os.sched_getaffinity(0))
-        shared: dict[str, str | float] = {"rig": str(self.rig_file), "loop": loop, "cpu": cpus[os.getpid() % len(cpus)]}
-        simulator: dict[str, str | float] = {
-            "scenario": str(self.scenario_file),
-            "vehicle": str(self.vehicle_file),
-            "result": str(result or ""),
-        }
-        nodes = (
-            NodeSpec("vehicle_sim", {**shared, **simulator, "listen": bench, "peer": controller}, "flywheel_sim"),
+        bench, controller = simulated_loop(self.rig_file, loop)
+        bench |= {"scenario": str(self.scenario_file), "vehicle": str(self.vehicle_file), "result": str(result or "")}
+        others = (
             *advisers(self.rig_file, self.models),
-            NodeSpec(
-                "bearing_controller",
-                {
-                    **shared,
-                    "listen": controller,
-                    "peer": bench,
-                    "levitate": True,
-                    "simulated": True,
-                    "gains_delay_s": TOPIC_DELAY_NS / NS_PER_S,
-                },
-            ),
+            NodeSpec("bearing_controller", controller | {"gains_delay_s": TOPIC_DELAY_NS / NS_PER_S}),
+            *recorder(record, self.rig_file, str(controller["listen"]) if loop == "direct" else ""),
         )
-        return Graph(claim_namespace(namespace, "/sim"), nodes)
+        simulator = NodeSpec("vehicle_sim", bench | {"wait_for": [node.name for node in others]}, "flywheel_sim")
+        return Graph(claim_simulated_namespace(namespace, "/sim"), (simulator, *others))
+
+
+def simulated_loop(rig_file: Path, loop: str) -> tuple[Parameters, Parameters]:
+    """The parameters that join a simulated bench and its bearing_controller."""
+    bench, controller = (str(address) for address in free_loopback_addresses(2))
+    # In lockstep the two take turns, and waking a thread on another core takes several times as long.
+    cpus = sorted(os.sched_getaffinity(0))
+    shared: Parameters = {"rig": str(rig_file), "loop": loop, "cpu": cpus[os.getpid() % len(cpus)]}
+    return (
+        shared | {"listen": bench, "peer": controller},
+        shared | {"listen": controller, "peer": bench, "levitate": True, "simulated": True},
+    )
+
+
+def claim_simulated_namespace(asked: str, default: str) -> str:
+    if asked.strip("/") == BENCH_NAMESPACE.strip("/"):
+        raise InputError(f"namespace: {BENCH_NAMESPACE} is kept for a real bench")
+    return claim_namespace(asked, default)

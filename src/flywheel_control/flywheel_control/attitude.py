@@ -1,58 +1,168 @@
-"""Which way is up, from the IMU alone.
+"""Which way is up, and how steep the road is, from the IMU alone: an extended Kalman filter.
 
-An accelerometer cannot tell a slope from a change of speed, so the gyroscope leads. The accelerometer only removes its
-drift, and counts for less the more it disagrees.
+An accelerometer cannot tell a slope from a change of speed or from a tilted mount, so the gyroscope leads. Three things
+hold on average, and remove its drift: a car does not slide sideways, its speed does not change, and the road is level.
 """
 
 import math
 
 import numpy as np
 
-from flywheel_control.compiled import Array, Record, compiled, record_type
+from flywheel_control.compiled import Array, Record, clamp, compiled, record_type
 from flywheel_control.imu import IMU_PERIOD
 from flywheel_control.units import GRAVITY
 
-_ALIGNMENT_TIME = 1.0  # s at the start, over which the mean specific force is taken for gravity
-_SMOOTHING_TIME = 0.5  # s
-_PULL = 0.15  # 1/s, on a small disagreement
-_SMALL = math.radians(1.5)
-_STEADY_PULL = 0.005  # 1/s, on any disagreement: a change of speed ends, and a wrong attitude does not
-_BIAS_PULL = _PULL**2 / 4
+# The states. `up` is a unit vector in the sensor's axes, and the mount is what its x would be on a level road.
+_UP_X, _UP_Y, _ROLL_BIAS, _PITCH_BIAS, _SPEED, _MOUNT = range(6)
+_STATES = 6
 
-ATTITUDE = record_type(up=("f8", 3), disagreement=("f8", 3), rate_bias=("f8", 3), samples="i8")
+# The constants come from a random search for the least errors of slope and acceleration on simulated drives.
+# Standard deviations at the start, which may be in motion.
+_MOUNT_SPREAD, _SLOPE_SPREAD = 0.06, 0.03  # rad
+_BIAS_SPREAD = 0.018  # rad/s
+_USUAL_SPEED, _SPEED_SPREAD = 12.0, 12.0  # m/s
+_ALIGNMENT_SAMPLES = round(0.5 / IMU_PERIOD)
+_LEAST_LEVEL_FORCE = 0.97  # g; less along z shows a tilt, where a force along x may be an acceleration
 
-FORWARD, VERTICAL, ROLL_RATE, PITCH_RATE, YAW_RATE, SLOPE = range(6)
+# Random walks, per √s.
+_TILT_WALK, _TILT_WALK_PER_YAW = 6e-4, 0.006
+_BIAS_WALK, _SPEED_WALK, _MOUNT_WALK = 3e-5, 0.1, 2e-4
+_RATTLE_SMOOTHING, _RATTLE_TIME = 0.02, 0.16  # s. Vibration that has aliased to low frequencies adds up as a tilt.
+_TILT_IN_A_GAP = 0.05  # rad/s
+
+# What is zero on average; how far off that is, as a noise density; and the size of a departure that is plainly real.
+_SIDEWAYS, _FORWARD, _RISE, _ROLL_RATE, _PITCH_RATE = range(5)
+_NOISE = (0.55, 0.95, 0.15, 0.07, 0.012)  # in the unit, times √s
+_PLAIN = (0.3, 0.3, 0.054, 0.14, 0.02)  # m/s², m/s², rad, rad/s, rad/s
+_SMOOTHING_TIME = 0.28  # s
+_OWN_FAULT = 0.19  # of the estimate's own variance, by which a departure has to be larger still
+_RAMP_DOUBT = 0.08  # more of it for the pitch rate, lest the foot of a ramp be learnt as a bias
+
+_STEEPEST = 0.7
+_IMPOSSIBLE_SPEED_CHANGE = 60.0  # m/s: the sensor has been moved, and the filter starts afresh
+
+ATTITUDE = record_type(
+    samples="f8",
+    aligned_samples="f8",
+    state=("f8", _STATES),
+    covariance=("f8", (_STATES, _STATES)),
+    mean_force=("f8", 3),  # while aligning
+    departures=("f8", len(_NOISE)),  # smoothed
+    rattle="f8",  # rad/s
+)
 
 
 @compiled
-def vehicle_motion(attitude: Record, samples: Array) -> Array:
-    """The motion [sample, 6] without gravity, for the next samples of the even stream. The slope is uphill positive."""
-    motion = np.empty((len(samples), 6))
-    up = attitude.up
-    for index, sample in enumerate(samples):
-        force, rate = sample[:3], sample[3:] - attitude.rate_bias
-        _update(attitude, force, rate)
-        yaw_rate = (rate * up).sum()
-        motion[index, FORWARD] = force[0] - GRAVITY * up[0]
-        motion[index, VERTICAL] = force[2] - GRAVITY * up[2]
-        motion[index, ROLL_RATE] = rate[0] - yaw_rate * up[0]
-        motion[index, PITCH_RATE] = rate[1] - yaw_rate * up[1]
-        motion[index, YAW_RATE] = yaw_rate
-        motion[index, SLOPE] = math.atan2(up[0], math.hypot(up[1], up[2]))
-    return motion
+def up(attitude: Record) -> tuple[float, float, float]:
+    x, y = attitude.state[_UP_X], attitude.state[_UP_Y]
+    return x, y, math.sqrt(1 - x**2 - y**2)
 
 
 @compiled
-def _update(attitude: Record, force: Array, rate: Array) -> None:
-    up, disagreement = attitude.up, attitude.disagreement
+def slope(attitude: Record) -> float:
+    """Of the road, in rad, uphill positive."""
+    return math.asin(attitude.state[_UP_X]) - math.asin(attitude.state[_MOUNT])
+
+
+@compiled
+def skip(attitude: Record, time: float) -> None:
+    """Over a gap in the samples. The mount and the biases stay known."""
+    for axis in (_UP_X, _UP_Y):
+        attitude.covariance[axis, axis] += min(_TILT_IN_A_GAP * time, _MOUNT_SPREAD) ** 2
+    attitude.covariance[_SPEED, _SPEED] += min(time, _SPEED_SPREAD) ** 2
+
+
+@compiled
+def update(attitude: Record, sample: Array) -> None:
     attitude.samples += 1
-    up -= np.cross(rate, up) * IMU_PERIOD
-    if attitude.samples * IMU_PERIOD <= _ALIGNMENT_TIME:
-        up += (force / GRAVITY - up) / attitude.samples
-    else:
-        disagreement += (np.cross(force / GRAVITY, up) - disagreement) * (IMU_PERIOD / _SMOOTHING_TIME)
-        trust = 1 / (1 + (disagreement**2).sum() / _SMALL**2) ** 2
-        up -= np.cross(disagreement, up) * ((_PULL * trust + _STEADY_PULL) * IMU_PERIOD)
-        bias = attitude.rate_bias
-        bias -= disagreement * (_BIAS_PULL * trust * IMU_PERIOD)
-    up /= max(math.sqrt((up**2).sum()), 1e-9)
+    if abs(attitude.state[_SPEED] - _USUAL_SPEED) > _IMPOSSIBLE_SPEED_CHANGE:
+        attitude.aligned_samples = 0
+    if attitude.aligned_samples < _ALIGNMENT_SAMPLES:
+        _align(attitude, sample)
+        return
+    state, yaw_rate = attitude.state, sample[5]
+    forward = sample[0] - GRAVITY * state[_UP_X]
+    sideways = sample[1] - GRAVITY * state[_UP_Y] - state[_SPEED] * yaw_rate
+    roll_rate = sample[3] - state[_ROLL_BIAS] - yaw_rate * state[_UP_X]
+    pitch_rate = sample[4] - state[_PITCH_BIAS] - yaw_rate * state[_UP_Y]
+    _pull(attitude, _SIDEWAYS, sideways, _UP_Y, GRAVITY, _SPEED, yaw_rate)
+    _pull(attitude, _FORWARD, forward, _UP_X, GRAVITY, _SPEED, 0.0)
+    _pull(attitude, _RISE, state[_MOUNT] - state[_UP_X], _UP_X, 1.0, _MOUNT, -1.0)
+    _pull(attitude, _ROLL_RATE, roll_rate, _ROLL_BIAS, 1.0, _UP_X, yaw_rate)
+    _pull(attitude, _PITCH_RATE, pitch_rate, _PITCH_BIAS, 1.0, _UP_Y, yaw_rate)
+    attitude.rattle += (pitch_rate - attitude.departures[_PITCH_RATE] - attitude.rattle) * (
+        IMU_PERIOD / _RATTLE_SMOOTHING
+    )
+    _predict(
+        attitude,
+        sample,
+        forward,
+        _TILT_WALK**2 + _RATTLE_TIME * attitude.rattle**2 + (_TILT_WALK_PER_YAW * yaw_rate) ** 2,
+    )
+
+
+@compiled
+def _align(attitude: Record, sample: Array) -> None:
+    mean, state, covariance = attitude.mean_force, attitude.state, attitude.covariance
+    attitude.aligned_samples += 1
+    for axis in range(3):
+        mean[axis] += (sample[axis] / GRAVITY - mean[axis]) / attitude.aligned_samples
+    shown = min(math.sqrt(max(_LEAST_LEVEL_FORCE**2 - mean[2] ** 2, 0.0)), _STEEPEST)
+    state[:], covariance[:] = 0.0, 0.0
+    state[_UP_X] = state[_MOUNT] = clamp(mean[0], -shown, shown)
+    state[_UP_Y], state[_SPEED] = clamp(mean[1], -shown, shown), _USUAL_SPEED
+    covariance[_UP_X, _UP_X] = covariance[_UP_Y, _UP_Y] = _MOUNT_SPREAD**2 + _SLOPE_SPREAD**2
+    covariance[_MOUNT, _MOUNT] = covariance[_MOUNT, _UP_X] = covariance[_UP_X, _MOUNT] = _MOUNT_SPREAD**2
+    covariance[_ROLL_BIAS, _ROLL_BIAS] = covariance[_PITCH_BIAS, _PITCH_BIAS] = _BIAS_SPREAD**2
+    covariance[_SPEED, _SPEED] = _SPEED_SPREAD**2
+
+
+@compiled
+def _pull(
+    attitude: Record, average: int, departure: float, first: int, by_first: float, second: int, by_second: float
+) -> None:
+    """Towards an average that depends on two states, with these derivatives. The plainer a departure, the less."""
+    covariance, shared = attitude.covariance, np.empty(_STATES)
+    for row in range(_STATES):
+        shared[row] = covariance[row, first] * by_first + covariance[row, second] * by_second
+    uncertainty = shared[first] * by_first + shared[second] * by_second
+    attitude.departures[average] += (departure - attitude.departures[average]) * (IMU_PERIOD / _SMOOTHING_TIME)
+    plainness = attitude.departures[average] ** 2 / (_PLAIN[average] ** 2 + _OWN_FAULT * uncertainty)
+    doubt = 1 + plainness + (average == _PITCH_RATE) * _RAMP_DOUBT * plainness**2
+    total = uncertainty + _NOISE[average] ** 2 / IMU_PERIOD * doubt
+    for row in range(_STATES):
+        attitude.state[row] += shared[row] / total * departure
+        for column in range(_STATES):
+            covariance[row, column] -= shared[row] * shared[column] / total
+
+
+@compiled
+def _predict(attitude: Record, sample: Array, forward: float, tilt_walk: float) -> None:
+    state, covariance, dt = attitude.state, attitude.covariance, IMU_PERIOD
+    for axis in (_UP_X, _UP_Y):
+        state[axis] = clamp(state[axis], -_STEEPEST, _STEEPEST)
+    x, y, z = up(attitude)
+    roll_rate, pitch_rate, yaw_rate = sample[3] - state[_ROLL_BIAS], sample[4] - state[_PITCH_BIAS], sample[5]
+    state[_UP_X] = clamp(x + (yaw_rate * y - pitch_rate * z) * dt, -_STEEPEST, _STEEPEST)
+    state[_UP_Y] = clamp(y + (roll_rate * z - yaw_rate * x) * dt, -_STEEPEST, _STEEPEST)
+    state[_SPEED] += forward * dt
+    state[_MOUNT] = clamp(state[_MOUNT], -_STEEPEST, _STEEPEST)
+
+    _couple(covariance, _SPEED, _UP_X, -GRAVITY * dt)
+    _couple(covariance, _UP_X, _UP_Y, yaw_rate * dt)
+    _couple(covariance, _UP_Y, _UP_X, -yaw_rate * dt)
+    _couple(covariance, _UP_X, _PITCH_BIAS, z * dt)
+    _couple(covariance, _UP_Y, _ROLL_BIAS, -z * dt)
+    for axis, walk in enumerate((tilt_walk, tilt_walk, _BIAS_WALK**2, _BIAS_WALK**2, _SPEED_WALK**2, _MOUNT_WALK**2)):
+        covariance[axis, axis] += walk * dt
+    if covariance[_SPEED, _SPEED] > _SPEED_SPREAD**2:  # only a turn shows the speed, but it has its bounds
+        _couple(covariance, _SPEED, _SPEED, _SPEED_SPREAD / math.sqrt(covariance[_SPEED, _SPEED]) - 1)
+
+
+@compiled
+def _couple(covariance: Array, target: int, source: int, share: float) -> None:
+    """For a step in which one state gains a share of another."""
+    for other in range(_STATES):
+        covariance[target, other] += share * covariance[source, other]
+    for other in range(_STATES):
+        covariance[other, target] += share * covariance[other, source]

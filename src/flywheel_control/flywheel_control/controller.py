@@ -24,6 +24,7 @@ from flywheel_control.compiled import Array, Record, compiled, copy_into, new_re
 from flywheel_control.faults import Fault
 from flywheel_control.feedforward import imu_intake, selection
 from flywheel_control.gain_set import GAIN_SET, checked_gain_set
+from flywheel_control.mailbox import put_imu
 from flywheel_control.rig import GAINS_SHAPE, TILT, Rig
 from flywheel_control.speed_limits import OVERSPEED, permitted_speed
 from flywheel_control.supervisor import Request, Situation, State, is_down
@@ -35,9 +36,7 @@ _PERMIT_RETURNS = 0.97  # of the permitted speed
 _STRAYING, _MOST_STRAYING = 2.0, 0.5  # of the offset limit, and of the clearance
 _ALARM_TIME = 1.0  # s on fallback gains, after the rotor has strayed or a source of feedforward is lost
 _GAP = 1.5  # periods
-# Through an outage the bench holds a command that was meant for a moment, so stiff gains overshoot. Outages in a row
-# then swing the rotor ever wider, unless the gains are soft.
-_OUTAGE, _STUTTER_TIME = 1e-3, 0.02  # s
+_LOOP_RESTART = Fault.LOOP_RESTART.value
 _FASTEST = 1.25  # of the overspeed; the terms that grow with speed stop there
 
 # What the controller saw and did in one sample.
@@ -45,7 +44,18 @@ SAMPLE = record_type(
     gains=("f8", GAINS_SHAPE),
     frame=link.SENSOR_FRAME,
     command=link.COMMAND_FRAME,
-    imu=("f4", 6),  # the newest sample that the loop has taken
+    # What it took from outside. With these and the frames, a replay is exact.
+    requested=("f8", gain_guard.REQUEST_SHAPE),  # only where it took gains
+    imu=("f8", 6),  # the newest
+    imu_stamp_ns="i8",  # only where it took an IMU sample
+    imu_posted_age="f8",
+    request="u1",
+    took_gains="?",
+    took_imu="?",
+    overtaken="?",  # a newer frame was already waiting
+    stopping="?",
+    unrepeatable="?",
+    # How things stood.
     imu_age="f4",  # s
     feedforward_gain=("f4", 3),
     source="u1",  # of feedforward
@@ -89,8 +99,6 @@ CONTROLLER = record_type(
     flowed=("f8", 5),  # A, since the law's last step
     since_step="f8",
     alarm_time="f8",
-    outage_time="f8",  # left, in which another outage makes a stutter
-    stutter_time="f8",
     gains_serial="u8",
     request_serial="u8",
 )
@@ -125,11 +133,13 @@ def _pristine_controller(rig: Rig) -> Record:
 def answer(controller: Record, mailbox: Record, sample: Record, overtaken: bool) -> None:
     """Fill in the rest of a sample from its frame. `overtaken` says that a newer frame is already waiting."""
     frame, command, period = sample.frame, sample.command, controller.law_parameters.period
+    sample.overtaken, sample.stopping = overtaken, controller.stopping
+    sample.request, sample.took_gains, sample.took_imu = Request.NONE, False, False
     dt = frame_order.elapsed(controller.order, controller.faults, frame, period)
     sample.in_order = dt > 0
     if sample.in_order:
         _check_machine(controller, frame, dt)
-        imu_intake.step(controller.imu_intake, controller.feedforward.imu_predictor, mailbox, frame.time_ns, dt)
+        imu_intake.step(controller.imu_intake, controller.feedforward.imu_predictor, mailbox, sample, dt)
     if overtaken or not sample.in_order:
         faults.count(controller.faults, Fault.LATE_FRAME, 1)
         sample.held = True
@@ -143,9 +153,9 @@ def answer(controller: Record, mailbox: Record, sample: Record, overtaken: bool)
         command_hold.recent_mean(controller.hold, period, command.current)
     else:
         dt, controller.since_step = controller.since_step, 0.0
-        _supervise(controller, mailbox, dt)
+        _supervise(controller, mailbox, sample, dt)
         _feed_forward(controller, frame, dt)
-        _schedule(controller, mailbox, frame, dt)
+        _schedule(controller, mailbox, sample, dt)
         _control(controller, sample, dt)
         command_hold.remember(controller.hold, command.current, period)
     _complete(controller, sample)
@@ -155,6 +165,22 @@ def answer(controller: Record, mailbox: Record, sample: Record, overtaken: bool)
 def answer_block(controller: Record, mailbox: Record, samples: Array) -> None:
     for index in range(len(samples)):
         answer(controller, mailbox, samples[index], False)
+
+
+@compiled
+def repeat_block(controller: Record, mailbox: Record, samples: Array) -> None:
+    """Answer recorded frames again, with what each took from outside."""
+    for index in range(len(samples)):
+        sample = samples[index]
+        if sample.took_gains:
+            gain_guard.copy_request(mailbox.gains, sample.requested)
+            mailbox.gains_serial += np.uint64(1)
+        if sample.took_imu:
+            put_imu(mailbox, sample.imu, sample.imu_stamp_ns, sample.imu_posted_age, 0)
+        if sample.request != Request.NONE:
+            mailbox.request, mailbox.request_serial = sample.request, mailbox.request_serial + np.uint64(1)
+        controller.stopping = sample.stopping
+        answer(controller, mailbox, sample, sample.overtaken)
 
 
 @compiled
@@ -177,7 +203,7 @@ def _signed_speed(controller: Record) -> float:
 
 
 @compiled
-def _supervise(controller: Record, mailbox: Record, dt: float) -> None:
+def _supervise(controller: Record, mailbox: Record, sample: Record, dt: float) -> None:
     machine, parameters, displacement = (
         controller.supervisor,
         controller.law_parameters,
@@ -186,10 +212,9 @@ def _supervise(controller: Record, mailbox: Record, dt: float) -> None:
     touching = machine.progress == 1 and law.share_of_clearance(parameters, displacement) > _TOUCHING
     faults.watch(controller.faults, Fault.TOUCHDOWN, touching, dt)
 
-    request = int(Request.NONE.value)
     if mailbox.request_serial != controller.request_serial:
-        controller.request_serial, request = mailbox.request_serial, int(mailbox.request)
-    if request == Request.RESET_FAULT:
+        controller.request_serial, sample.request = mailbox.request_serial, mailbox.request
+    if sample.request == Request.RESET_FAULT:
         faults.reset(controller.faults)
 
     speed, before = controller.speed_check, machine.state
@@ -197,8 +222,8 @@ def _supervise(controller: Record, mailbox: Record, dt: float) -> None:
         speed.found_spinning = False
         machine.wanted_up |= not controller.inherits_spin_down
     situation = Situation(
-        request=request,
-        stopping=controller.stopping,
+        request=int(sample.request),
+        stopping=sample.stopping,
         faulted=controller.faults.latched != 0,
         # On the speed signal's word alone, a rotor is not lifted either.
         spinning=speed.speed > speed.landing_speed and (speed.turning or not is_down(before)),
@@ -248,20 +273,18 @@ def _feed_forward(controller: Record, frame: Record, dt: float) -> None:
 
 
 @compiled
-def _schedule(controller: Record, mailbox: Record, frame: Record, dt: float) -> None:
+def _schedule(controller: Record, mailbox: Record, sample: Record, dt: float) -> None:
     guard, speed = controller.guard, controller.speed_check.speed
-    if mailbox.gains_serial != controller.gains_serial and frame.time_ns >= mailbox.gains_due_ns:
-        controller.gains_serial = mailbox.gains_serial
+    if mailbox.gains_serial != controller.gains_serial and sample.frame.time_ns >= mailbox.gains_due_ns:
+        controller.gains_serial, sample.took_gains = mailbox.gains_serial, True
+        gain_guard.copy_request(sample.requested, mailbox.gains)
         if not gain_guard.request(guard, controller.gain_set, mailbox.gains, speed):
             faults.count(controller.faults, Fault.REJECTED_GAINS, 1)
     # A rotor in trouble needs the stiff gains, and a measurement needs steady ones.
     if controller.faults.latched or controller.alarm_time > 0 or controller.excitation.samples_left > 0:
         guard.time_left = 0.0
-    controller.outage_time, controller.stutter_time = controller.outage_time - dt, controller.stutter_time - dt
-    if dt > max(_OUTAGE, _GAP * controller.law_parameters.period):
-        controller.stutter_time = _STUTTER_TIME if controller.outage_time > 0 else 0.0
-        controller.outage_time = _STUTTER_TIME
-    ceiling = controller.ringing.lowest_ceiling if controller.stutter_time > 0 else controller.ringing.ceiling
+    stutters = gain_guard.stutters(guard, dt > _GAP * controller.law_parameters.period, dt)
+    ceiling = controller.ringing.lowest_ceiling if stutters else controller.ringing.ceiling
     gain_guard.step(guard, controller.gain_set, controller.feedforward.in_use, ceiling, speed, dt)
     blind, cross = speed_check.is_blind(controller.speed_check), controller.law.cross[TILT]
     gain_guard.choose_cross_feedback(guard, controller.gain_set, _signed_speed(controller), blind, cross)
@@ -298,7 +321,7 @@ def _complete(controller: Record, sample: Record) -> None:
     command.magic, command.sequence, command.flag_bits = link.COMMAND_MAGIC, sample.frame.sequence, 0
     if not is_down(machine.state):
         command.flag_bits |= link.ENABLE_AMPLIFIERS
-    if machine.spin_permit and not (controller.stopping or controller.faults.latched):
+    if machine.spin_permit and not (sample.stopping or controller.faults.latched):
         command.flag_bits |= link.SPIN_PERMIT
     copy_into(controller.commanded, command.current)
     for group in range(3):
@@ -307,6 +330,9 @@ def _complete(controller: Record, sample: Record) -> None:
         machine.state,
         controller.speed_check.speed,
         controller.faults.latched,
+    )
+    sample.unrepeatable = (
+        sample.excited or controller.excitation.samples_left > 0 or controller.faults.counts[_LOOP_RESTART] > 0
     )
     sample.fallback = controller.guard.time_left == 0
     feedforward = controller.feedforward

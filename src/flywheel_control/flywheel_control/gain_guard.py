@@ -18,11 +18,17 @@ TRIM_LIMIT = 0.2
 RISE_RATE = 150.0
 FALL_RATE = 10.0
 
+# Through an outage the bench holds a command that was meant for a moment, so stiff gains overshoot. Outages in a row
+# then swing the rotor ever wider, unless the gains are soft.
+_OUTAGE, _STUTTER_TIME = 1e-3, 0.02  # s
+
 GUARD_STATE = record_type(
     gains=("f8", GAINS_SHAPE),  # in force
     requested=("f8", REQUEST_SHAPE),
     time_left="f8",  # of the request
     settled_on="i8",  # the band and source whose target the gains have reached, or 0
+    outage_time="f8",  # left, in which another outage makes a stutter
+    stutter_time="f8",
 )
 
 
@@ -32,16 +38,30 @@ def is_acceptable(gain_set: Record, gains: Array, speed: float) -> bool:
 
 
 @compiled
+def copy_request(target: Array, gains: Array) -> None:
+    for source in range(len(gains)):
+        for group in range(3):
+            copy_into(target[source, group], gains[source, group])
+
+
+@compiled
 def request(guard: Record, gain_set: Record, gains: Array, speed: float) -> bool:
     """Take a request as a whole, or refuse it and leave the previous one to run out."""
     for source in range(len(gains)):
         if not is_acceptable(gain_set, gains[source], speed):
             return False
-    for source in range(len(gains)):
-        for group in range(3):
-            copy_into(guard.requested[source, group], gains[source, group])
+    copy_request(guard.requested, gains)
     guard.time_left, guard.settled_on = REQUEST_LIFETIME, 0
     return True
+
+
+@compiled
+def stutters(guard: Record, is_gap: bool, dt: float) -> bool:
+    guard.outage_time, guard.stutter_time = guard.outage_time - dt, guard.stutter_time - dt
+    if is_gap and dt > _OUTAGE:
+        guard.stutter_time = _STUTTER_TIME if guard.outage_time > 0 else 0.0
+        guard.outage_time = _STUTTER_TIME
+    return guard.stutter_time > 0
 
 
 @compiled

@@ -4,61 +4,109 @@ import math
 
 import numpy as np
 
-from flywheel_control.compiled import Array
-from flywheel_control.imu import FROZEN_SAMPLES, IMU_PERIOD
+from flywheel_control.compiled import Array, Record, compiled, copy_into, new_record, record_type
+from flywheel_control.imu import FROZEN_SAMPLES, IMU_PERIOD, IMU_PERIOD_NS
 from flywheel_control.mounting import body_from_sensor
 from flywheel_control.units import GRAVITY
 
 _GRAVITY_SAMPLES = round(2 / IMU_PERIOD)  # over which the mean specific force is gravity, near enough
 _REST_SAMPLES = round(1 / IMU_PERIOD)
-_RESTING_SPREAD = np.repeat([0.06, 0.006], 3)  # standard deviations that a moving vehicle exceeds
-_LARGEST_BIAS = 0.06  # rad/s; more is a real turn
+_RESTING_FORCE_SPREAD, _RESTING_RATE_SPREAD = 0.06, 0.006  # standard deviations that a moving vehicle exceeds
+LARGEST_BIAS = 0.06  # rad/s; more is a real turn
+
+# What a mean specific force says of a stream.
+IN_SI, IN_G, NOT_GRAVITY, NOT_UPRIGHT = range(4)
+
+_CHECK = record_type(
+    stamp_ns="i8",
+    samples="i8",
+    mean_force=("f8", 3),
+    finding="i8",
+    last=("f8", 6),
+    repeats="i8",
+    sums=("f8", 6),  # over the present second
+    squares=("f8", 6),
+    rate_bias=("f8", 3),
+)
 
 
 class ImuCheck:
     def __init__(self, axes: str) -> None:
-        self._axes, self._mounting = axes, body_from_sensor(axes)
-        self.rate_bias = np.zeros(3)
-        self.restart()
+        self._axes, self._mounting, self._state = axes, body_from_sensor(axes), new_record(_CHECK)
 
-    def restart(self) -> None:
-        self.error: str | None = None  # why samples are being withheld
-        self.warning: str | None = None
-        self._mean_force, self._samples = np.zeros(3), 0
-        self._block, self._repeats = np.zeros((_REST_SAMPLES, 6)), 0
+    def correct(self, stamps_ns: Array, raw: Array) -> tuple[Array, Array]:
+        """The samples as the networks need them, and which are usable: none while the stream contradicts gravity."""
+        samples = raw @ self._mounting.T
+        return samples, _correct(self._state, stamps_ns, samples)
 
-    def correct(self, raw: Array) -> Array | None:
-        """The sample as the networks need it, or None while the stream contradicts gravity."""
-        sample = self._mounting @ raw
-        self._samples += 1
-        self._mean_force += (sample[:3] - self._mean_force) / min(self._samples, _GRAVITY_SAMPLES)
-        x, y, z = self._mean_force.tolist()
+    @property
+    def rate_bias(self) -> Array:
+        return self._state["rate_bias"]
+
+    @property
+    def error(self) -> str | None:
+        """Why samples are being withheld."""
+        x, y, z = self._state["mean_force"].tolist()
         size = math.hypot(x, y, z)
-        in_g = 0.6 < size < 1.6
-        self.error = self.warning = None
-        if not in_g and not 0.4 * GRAVITY < size < 2.5 * GRAVITY:
-            self.error = f"the mean specific force is {size:.3g}; expected 9.81 m/s², gravity included"
-        elif z < 0.5 * size:
-            self.error = (
+        if self._state["finding"] == NOT_GRAVITY:
+            return f"the mean specific force is {size:.3g}; expected 9.81 m/s², gravity included"
+        if self._state["finding"] == NOT_UPRIGHT:
+            return (
                 f"gravity contradicts the mounting '{self._axes}': up reads ({x:.1f}, {y:.1f}, {z:.1f}) in body axes"
                 f"{', as if upside down' if z < -0.5 * size else ''}. Correct imu.axes in the rig file"
             )
-        if self.error:
-            return None
-        if in_g:
-            sample[:3] *= GRAVITY
-            self.warning = "the IMU reports acceleration in g, not m/s²; it is being converted"
-        self._learn_bias(sample)
-        if self._repeats >= FROZEN_SAMPLES:
-            self.warning = "the IMU is frozen: its samples repeat exactly"
-        sample[3:] -= self.rate_bias
-        return sample
+        return None
 
-    def _learn_bias(self, sample: Array) -> None:
-        row = self._samples % _REST_SAMPLES
-        self._repeats = self._repeats + 1 if (sample == self._block[row - 1]).all() else 0
-        self._block[row] = sample
-        if row == 0 and (self._block.std(axis=0) < _RESTING_SPREAD).all():
-            rate = self._block[:, 3:].mean(axis=0)
-            if np.abs(rate).max() < _LARGEST_BIAS:
-                self.rate_bias = rate
+    @property
+    def warning(self) -> str | None:
+        if self._state["repeats"] >= FROZEN_SAMPLES:
+            return "the IMU is frozen: its samples repeat exactly"
+        if self._state["finding"] == IN_G:
+            return "the IMU reports acceleration in g, not m/s²; it is being converted"
+        return None
+
+
+@compiled
+def judge_gravity(mean_force: Array) -> int:
+    size = math.sqrt(mean_force[0] ** 2 + mean_force[1] ** 2 + mean_force[2] ** 2)
+    in_g = 0.6 < size < 1.6
+    if not in_g and not 0.4 * GRAVITY < size < 2.5 * GRAVITY:
+        return NOT_GRAVITY
+    return NOT_UPRIGHT if mean_force[2] < 0.5 * size else IN_G if in_g else IN_SI
+
+
+@compiled
+def _correct(state: Record, stamps_ns: Array, samples: Array) -> Array:
+    usable = np.zeros(len(samples), np.bool_)
+    for index, sample in enumerate(samples):
+        if stamps_ns[index] != state.stamp_ns + IMU_PERIOD_NS:
+            state.samples = state.repeats = 0
+        state.stamp_ns, state.samples = stamps_ns[index], state.samples + 1
+        for axis in range(3):
+            state.mean_force[axis] += (sample[axis] - state.mean_force[axis]) / min(state.samples, _GRAVITY_SAMPLES)
+        state.finding = judge_gravity(state.mean_force)
+        usable[index] = state.finding <= IN_G
+        if state.finding == IN_G:
+            sample[:3] *= GRAVITY
+        _learn_bias(state, sample)
+        for axis in range(3):
+            sample[3 + axis] -= state.rate_bias[axis]
+    return usable
+
+
+@compiled
+def _learn_bias(state: Record, sample: Array) -> None:
+    is_first = state.samples % _REST_SAMPLES == 1
+    repeats, at_rest = True, state.samples % _REST_SAMPLES == 0
+    for axis in range(6):
+        repeats &= sample[axis] == state.last[axis]
+        state.sums[axis] = sample[axis] + (0.0 if is_first else state.sums[axis])
+        state.squares[axis] = sample[axis] ** 2 + (0.0 if is_first else state.squares[axis])
+        mean = state.sums[axis] / _REST_SAMPLES
+        spread = _RESTING_FORCE_SPREAD if axis < 3 else _RESTING_RATE_SPREAD
+        at_rest &= state.squares[axis] / _REST_SAMPLES - mean**2 < spread**2 and (axis < 3 or abs(mean) < LARGEST_BIAS)
+    state.repeats = state.repeats + 1 if repeats else 0
+    copy_into(state.last, sample)
+    if at_rest:
+        for axis in range(3):
+            state.rate_bias[axis] = state.sums[3 + axis] / _REST_SAMPLES

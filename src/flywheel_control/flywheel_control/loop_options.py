@@ -14,6 +14,7 @@ from flywheel_control.udp import Address
 
 DEFAULT_BLACK_BOX = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "flywheel"
 DEFAULT_BLACK_BOX_MB = 500.0
+LEAST_FREE_BYTES = round(DEFAULT_BLACK_BOX_MB * 1e6)  # which a recording leaves, for the black box
 
 
 class Inheritance(BaseModel):

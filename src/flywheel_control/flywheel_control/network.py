@@ -9,7 +9,7 @@ from flywheel_control.compiled import Array
 from flywheel_control.config import InputError
 
 SHIPPED_MODELS = Path(__file__).parent / "models"
-MODEL_FORMAT_VERSION = 1
+MODEL_FORMATS = {"classifier": "2", "scheduler": "1"}
 MAX_MODEL_BYTES = 100_000_000
 
 
@@ -32,8 +32,10 @@ class Network:
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         if self.metadata.get("kind") != kind:
             raise InputError(f"{path}: expected a {kind} model from `flywheel train`")
-        if (version := self.metadata.get("format_version")) != str(MODEL_FORMAT_VERSION):
-            raise InputError(f"{path}: expected model format {MODEL_FORMAT_VERSION}, found {version}")
+        if (version := self.metadata.get("format_version")) != MODEL_FORMATS[kind]:
+            raise InputError(
+                f"{path}: expected model format {MODEL_FORMATS[kind]}, found {version}; run `flywheel train` again"
+            )
 
     def __call__(self, **inputs: Array) -> Array:
         feed = {name: np.ascontiguousarray(value, np.float32) for name, value in inputs.items()}

@@ -3,6 +3,7 @@
 from flywheel_control.compiled import Record
 from flywheel_control.faults import labels
 from flywheel_control.feedforward.imu_predictor import STALE
+from flywheel_control.rig import GROUPS
 from flywheel_control.supervisor import Request, State
 from flywheel_control.units import RPM
 
@@ -17,6 +18,17 @@ def refusal(controller: Record, request: Request) -> str | None:
     if request == Request.RESET_FAULT and (present := latched & int(controller.faults.present)):
         return f"still present: {', '.join(labels(present))}"
     return None
+
+
+def gain_ranges(gain_set: Record) -> str:
+    """The outer bounds of the checked set."""
+    p_range, d_range = gain_set.p_range[: max(gain_set.bands, 1)], gain_set.d_range[: max(gain_set.bands, 1)]
+    ranges = (
+        f"{name} P {p_range[:, group].min():.3g} to {p_range[:, group].max():.3g}, "
+        f"D {d_range[:, group].min():.3g} to {d_range[:, group].max():.3g}"
+        for group, name in enumerate(GROUPS)
+    )
+    return f"In SI units, at the widest: {'; '.join(ranges)}. D has to suit P, and tilt the speed."
 
 
 def troubles(controller: Record) -> list[str]:

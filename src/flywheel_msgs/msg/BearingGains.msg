@@ -9,3 +9,4 @@ Gains gains_with_housing
 # The scheduler's other inputs, for the record.
 uint8 mode           # a DrivingMode constant
 float32 rotor_speed  # rad/s
+uint64 unbroken_samples  # of imu/data, since it last missed one

@@ -33,6 +33,11 @@ uint8 feedforward                  # the source in use
 float32[3] feedforward_gain        # as learnt for it: radial, axial, tilt
 builtin_interfaces/Time imu_stamp  # of the newest IMU sample handed to the loop
 
+# From the rig file, so that a monitor needs none.
+float32 offset_limit      # m
+float32[2] clearance      # m, radial and axial
+float32[5] sensor_centre  # m, what rotor/state reads when the rotor is centred
+
 # Counts since the loop started.
 uint64 rejected_gains  # requests outside the checked set
 uint64 lost_frames     # gaps in the sequence

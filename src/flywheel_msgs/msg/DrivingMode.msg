@@ -10,3 +10,7 @@ uint8 BRAKE=4   # a deceleration above 4 m/s^2
 uint8 mode                # debounced
 string name               # the mode, in lower case
 float32[5] probabilities  # the network's output before debouncing, indexed by mode
+
+# For `flywheel replay`, to join in at any point of a recording.
+uint64 samples          # that the filters have taken
+float64[] filter_state  # once a second

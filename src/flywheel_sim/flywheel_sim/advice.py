@@ -7,7 +7,7 @@ import numpy as np
 
 from flywheel_control.compiled import Array, Record, compiled
 from flywheel_control.gain_guard import REQUEST_SHAPE
-from flywheel_control.imu import resample
+from flywheel_control.imu import EvenSamples, resample
 from flywheel_control.mailbox import put_imu
 from flywheel_control.rig import Rig
 from flywheel_control.units import NS_PER_S
@@ -41,24 +41,25 @@ class Advice(NamedTuple):
     delivered: Array  # how many of each
 
 
-def new_advice(schedule: Schedule | None = None, imu: tuple[Array, Array] | None = None) -> Advice:
-    """`imu` is the raw stream: stamps and samples."""
+def new_advice(schedule: Schedule | None = None, imu: EvenSamples | None = None) -> Advice:
     schedule = schedule or Schedule(np.empty(0, np.int64), np.empty((0, *REQUEST_SHAPE)))
     gains = np.empty((len(schedule.gains), *REQUEST_SHAPE))
     gains[:] = schedule.gains if schedule.gains.ndim == gains.ndim else schedule.gains[:, None]
-    stamps_ns, samples = resample(*imu) if imu else (np.empty(0, np.int64), np.empty((0, 6)))
-    imu_due_ns = (completed_at(imu[0], stamps_ns) if imu else stamps_ns) + TOPIC_DELAY_NS
+    stamps_ns, samples, completed_ns = imu or (np.empty(0, np.int64), np.empty((0, 6)), np.empty(0, np.int64))
     gains_due_ns = schedule.stamps_ns.astype(np.int64) + TOPIC_DELAY_NS
-    return Advice(gains_due_ns, gains, imu_due_ns, stamps_ns, np.ascontiguousarray(samples), np.zeros(2, np.int64))
+    return Advice(gains_due_ns, gains, completed_ns + TOPIC_DELAY_NS, stamps_ns, samples, np.zeros(2, np.int64))
 
 
 def advice_for(rig: Rig, drive: Drive, schedule: Schedule | None) -> Advice:
-    return new_advice(schedule, read_imu(drive, rig.imu) if rig.imu.axes_confirmed else None)
+    return new_advice(schedule, resample(*read_imu(drive, rig.imu)) if rig.imu.axes_confirmed else None)
 
 
-def completed_at(raw_stamps_ns: Array, stamps_ns: Array) -> Array:
-    """An even sample exists only once the raw one after it has arrived."""
-    return raw_stamps_ns[np.searchsorted(raw_stamps_ns, stamps_ns)]
+def joined(earlier: Advice, later: Advice) -> Advice:
+    """What has yet to be delivered of one, and then all of the other."""
+    gains, imu = earlier.delivered
+    firsts = (gains, gains, imu, imu, imu)
+    parts = (np.concatenate([old[first:], new]) for old, new, first in zip(earlier, later, firsts, strict=False))
+    return Advice._make([*parts, np.zeros(2, np.int64)])
 
 
 @compiled

@@ -40,6 +40,11 @@ class LockstepBench:
         """Pay for compilation now, rather than in the first block."""
         _exchange(-1, self._bench, self._motion, self._rng, self._frame, self._frame[:0], self.trace)
 
+    def follow(self, motion: Array, start_ns: int) -> None:
+        """Carry on with another series of motion, which begins at this bench time. The trace is then of no use."""
+        self._motion, self._bench.drive_start_ns = motion, start_ns
+        self.trace[-1]["samples"] = 0
+
     def apply(self, command: Record) -> None:
         _apply(self._bench, self._motion, self._rng, self._frame[0], command, self.trace)
 

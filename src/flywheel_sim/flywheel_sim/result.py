@@ -15,9 +15,7 @@ class RunResult:
     mode_times: Array  # s
     modes: Array  # as detected
     status_times: Array  # s
-    gains: Array  # [status, group, term], in force
-    fallback: Array
-    feedforward: Array  # the source in use
+    statuses: Array
 
     def save(self, path: Path) -> None:
         with path.open("wb") as file:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from flywheel_control.compiled import Array, Record, compiled, copy_into, record_type
+from flywheel_control.rig import GAINS_SHAPE
 from flywheel_control.units import NS_PER_S
 
 ROW_NS = 5_000_000
@@ -26,6 +27,9 @@ TRACE_ROW = record_type(
     contact="?",
     samples="u2",
 )
+
+# What the controller was using.
+STATUS = record_type(gains=("f8", GAINS_SHAPE), fallback="?", source="u1")
 
 
 def new_trace(duration: float) -> Array:

@@ -6,7 +6,7 @@ import signal
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -38,6 +38,24 @@ class Discovery(StrEnum):
     SUBNET = "subnet"
 
 
+class AccelUnit(StrEnum):
+    SI = "m/s2"
+    G = "g"
+    MILLI_G = "mg"
+
+
+class GyroUnit(StrEnum):
+    SI = "rad/s"
+    DEGREES = "deg/s"
+
+
+class TimeUnit(StrEnum):
+    S = "s"
+    MS = "ms"
+    US = "us"
+    NS = "ns"
+
+
 def _refuse_nan(value: float | None) -> float | None:
     if value is not None and math.isnan(value):
         raise typer.BadParameter("expected a number")
@@ -51,6 +69,7 @@ RigOption = Annotated[str, typer.Option(metavar="FILE", help="A rig file, or a s
 ModelsOption = Annotated[
     Path | None, typer.Option(metavar="FOLDER", help="Models from `flywheel train`, instead of the shipped ones.")
 ]
+RecordOption = Annotated[Path | None, typer.Option(metavar="BAG", help="A new folder, to record a rosbag2 into.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
 
@@ -65,12 +84,13 @@ def sim(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The HTML report.", show_default="flywheel-SCENARIO.html")
     ] = None,
+    record: RecordOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Run the live graph against the simulator, and write a report."""
     from flywheel_tools.commands.sim import run
 
-    raise typer.Exit(run(scenario, rig, models, loop.value, report, as_json))
+    raise typer.Exit(run(scenario, rig, models, loop.value, report, record, as_json))
 
 
 @app.command()
@@ -133,6 +153,7 @@ def bench(
         ),
     ] = None,
     black_box_mb: Annotated[float, typer.Option(min=1, max=1e6, help="Their disk budget, in MB.")] = 500,
+    record: RecordOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Run the live graph against hardware. Ctrl-C spins the rotor down and lands it."""
@@ -153,6 +174,7 @@ def bench(
         cpu=cpu,
         black_box=black_box or Bench.black_box,
         black_box_mb=black_box_mb,
+        record=record,
     )
     raise typer.Exit(run(settings, as_json))
 
@@ -236,6 +258,81 @@ def commission(
         raise InputError("--nudge needs a levitated rotor, so it cannot go with --landed")
     job = Commissioning(Address.parse(listen), Address.parse(peer), rig, out, levitate, overwrite, as_json)
     raise typer.Exit(check_landed(job) if landed else confirm_axes(job) if nudge else measure_levitated(job, report))
+
+
+def _reading(text: str, **settings: Any) -> Any:
+    return typer.Option(help=text, case_sensitive=False, rich_help_panel="Reading the file", **settings)
+
+
+@app.command()
+def replay(
+    file: Annotated[Path, typer.Argument(help="A rosbag2's folder or file, a ROS 1 bag, or a CSV file.")],
+    rig: RigOption = "reference",
+    models: ModelsOption = None,
+    speed_rpm: Annotated[
+        float | None,
+        typer.Option(callback=_refuse_nan, min=0, help="The rotor's.", show_default="the recorded, or the nominal"),
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The HTML report.", show_default="flywheel-NAME.html")
+    ] = None,
+    as_json: JsonOption = False,
+    live: Annotated[bool, typer.Option("--live", help="First play it to a live graph in /replay.")] = False,
+    rate: Annotated[
+        float, typer.Option(callback=_refuse_nan, min=0.01, max=100, help="With --live, how many times faster to play.")
+    ] = 1.0,
+    loop: Annotated[bool, typer.Option("--loop", help="With --live, play until Ctrl-C.")] = False,
+    axes: Annotated[
+        str | None,
+        _reading("Where the sensor's x, y and z point.", metavar="forward,left,up", show_default="the rig's"),
+    ] = None,
+    accel_unit: Annotated[AccelUnit | None, _reading("Where the file does not say.")] = None,
+    gyro_unit: Annotated[GyroUnit | None, _reading("Where the file does not say.")] = None,
+    no_gravity: Annotated[
+        bool, typer.Option("--no-gravity", help="The logger has taken gravity out.", rich_help_panel="Reading the file")
+    ] = False,
+    columns: Annotated[
+        str | None, _reading("CSV: each column in turn, or - to skip it.", metavar="time,ax,ay,az,gx,gy,gz")
+    ] = None,
+    time_unit: Annotated[TimeUnit | None, _reading("CSV: where neither the file nor its steps tell.")] = None,
+    sample_rate: Annotated[
+        float | None, _reading("CSV: instead of a column of times.", metavar="HZ", callback=_refuse_nan, min=1, max=1e6)
+    ] = None,
+    gyro: Annotated[Path | None, _reading("CSV: the gyroscope's own file, on the same clock.", metavar="FILE")] = None,
+    topic: Annotated[str | None, _reading("Bag: the IMU's topic, where there are several.", metavar="NAME")] = None,
+    definition: Annotated[
+        Path | None, _reading("Bag: the .msg file of a message that holds an Imu.", metavar="FILE")
+    ] = None,
+) -> None:
+    """Run a recorded drive through the system, with a simulated rotor, and write a report."""
+    from flywheel_tools.commands.replay import Replay, run
+    from flywheel_tools.recordings.csv_imu import CsvOptions
+    from flywheel_tools.recordings.recording import ReadOptions
+
+    if not live and (loop or rate != 1):
+        raise InputError("--rate and --loop go with --live. The rate of a CSV file without times is --sample-rate")
+    csv = CsvOptions(columns, accel_unit, gyro_unit, time_unit, sample_rate, gyro)
+    job = Replay(file, ReadOptions(axes, no_gravity, topic, definition, csv), rig, models, speed_rpm, report)
+    if live:
+        from flywheel_tools.commands.replay_live import play
+
+        play(job, rate, loop=loop)
+    raise typer.Exit(run(job, as_json))
+
+
+@app.command()
+def monitor(
+    namespace: Annotated[
+        str, typer.Option(metavar="NAME", help="Of the graph to watch.", show_default="the first one found")
+    ] = "",
+    discovery: Annotated[
+        Discovery, typer.Option(case_sensitive=False, help="With subnet, it also finds graphs on other computers.")
+    ] = Discovery.LOCALHOST,
+) -> None:
+    """Open the live panel, which is also an rqt plugin."""
+    from flywheel_tools.commands.monitor import run
+
+    raise typer.Exit(run(namespace, discovery.value))
 
 
 def main() -> None:

@@ -8,56 +8,49 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from flywheel_control.compiled import Array
-from flywheel_control.modes import Mode, Span, spans
-from flywheel_control.rig import CHANNELS, GROUPS, D, P, Rig
+from flywheel_control.modes import Mode, Span
+from flywheel_control.rig import CHANNELS, GAINS_SHAPE, GROUPS, D, P, Rig
 from flywheel_control.units import GRAVITY, MICROMETRE
-from flywheel_sim import trace
-from flywheel_sim.drive import Drive
-from flywheel_sim.result import RunResult
+from flywheel_tools.curves import Curves
 
-_MOST_POINTS = 3000
 _MODE_COLOURS = dict(zip(Mode, ("#e4e4e4", "#e69f00", "#56b4e9", "#009e73", "#cc79a7"), strict=True))
 _LIMIT: dict[str, Any] = {"color": "#c00000", "linestyle": "--", "linewidth": 1}
 
 
-def timeline(rig: Rig, drive: Drive, result: RunResult) -> Figure:
+def timeline(rig: Rig, curves: Curves, detected: list[Span], true: list[Span] | None) -> Figure:
     figure = Figure(figsize=(11, 13), layout="constrained")
     force, rate, modes, p_gains, d_gains, offset, currents = figure.subplots(
         7, sharex=True, height_ratios=[1, 1, 0.5, 1, 1, 1.3, 1.2]
     )
-    _lines(
-        force, "Disturbance: specific force, less 1 g", "m/s²", drive.time, drive.motion[:, :3] - [0, 0, GRAVITY], "xyz"
-    )
-    _lines(rate, "Disturbance: angular rate", "rad/s", drive.time, drive.motion[:, 3:], ("roll", "pitch", "yaw"))
-    _mode_bars(
-        modes, spans(drive.time, drive.mode, drive.duration), spans(result.mode_times, result.modes, drive.duration)
-    )
+    time, motion = curves.motion.lines()
+    _lines(force, "Disturbance: specific force, less 1 g", "m/s²", time, motion[:, :3] - [0, 0, GRAVITY], "xyz")
+    _lines(rate, "Disturbance: angular rate", "rad/s", time, motion[:, 3:], ("roll", "pitch", "yaw"))
+    _mode_bars(modes, {"detected": detected} | ({"true": true} if true else {}))
 
     # Tilt gains as the stiffness and damping that they give at the bearings, to share an axis with the others.
     lever_squared = (rig.rotor.upper_plane_m**2 + rig.rotor.lower_plane_m**2) / 2
-    gains, names = result.gains / np.array([1, 1, lever_squared])[:, None], (*GROUPS[:2], "tilt, at the bearings")
-    _lines(p_gains, "Gains: P", "N/µm", result.status_times, gains[:, :, P] * MICROMETRE, names)
-    _lines(d_gains, "Gains: D", "kN·s/m", result.status_times, gains[:, :, D] / 1000, names)
+    time, gains = curves.gains.lines()
+    gains = gains.reshape(-1, *GAINS_SHAPE) / np.array([1, 1, lever_squared])[:, None]
+    names = (*GROUPS[:2], "tilt, at the bearings")
+    _lines(p_gains, "Gains: P", "N/µm", time, gains[:, :, P] * MICROMETRE, names)
+    _lines(d_gains, "Gains: D", "kN·s/m", time, gains[:, :, D] / 1000, names)
 
-    rows = trace.after_lift_off(result.trace)
-    time = trace.LIFT_OFF_TIME + np.arange(len(rows)) * trace.ROW
+    time, offsets = curves.offset.lines()
     limit = rig.offset_limit_m / MICROMETRE
     offset.axhline(limit, label=f"{limit:g} µm limit", **_LIMIT)
-    _lines(offset, "Offset, after lift-off", "µm", time, rows["offset"][:, None] / MICROMETRE, ("offset",))
+    _lines(offset, "Offset, after lift-off", "µm", time, offsets / MICROMETRE, ("offset",))
     offset.set_ylim(bottom=0)
     # Magnets carry the weight, so the static current i₀ of the paper's equation 2 is zero.
-    _lines(currents, "Compensation currents |i − i₀|, in means of 5 ms", "A", time, np.abs(rows["current"]), CHANNELS)
-    currents.set(xlabel="time (s)", xlim=(0, drive.duration))
+    _lines(currents, "Compensation currents |i − i₀|, in means of 5 ms", "A", *curves.currents.lines(), CHANNELS)
+    currents.set(xlabel="time (s)", xlim=(0, detected[-1].end))
     return figure
 
 
-def orbits(rig: Rig, result: RunResult) -> Figure:
+def orbits(rig: Rig, displacement: Array) -> Figure:
     figure = Figure(figsize=(9, 4.4), layout="constrained")
-    rows = trace.after_lift_off(result.trace)
-    groups = np.array_split(rows, min(len(rows), _MOST_POINTS))
-    displacement = np.array([group["displacement"][group["offset"].argmax()] for group in groups]) / MICROMETRE
+    displacement = displacement / MICROMETRE
     limit = rig.offset_limit_m / MICROMETRE
-    reach = 1.1 * max(limit, np.abs(displacement[:, :4]).max())
+    reach = 1.1 * max(limit, np.abs(displacement[:, :4]).max(initial=0))
     for axes, plane, points in zip(
         figure.subplots(1, 2), ("upper", "lower"), (displacement[:, :2], displacement[:, 2:4]), strict=True
     ):
@@ -70,10 +63,6 @@ def orbits(rig: Rig, result: RunResult) -> Figure:
 
 
 def _lines(axes: Axes, title: str, unit: str, time: Array, values: Array, names: str | tuple[str, ...]) -> None:
-    if len(time) > _MOST_POINTS:  # thin out, keeping every peak
-        starts = np.linspace(0, len(time), _MOST_POINTS // 2, endpoint=False).astype(int)
-        extremes = np.stack([np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)], axis=1)
-        time, values = np.repeat(time[starts], 2), extremes.reshape(-1, values.shape[1])
     for column, name in zip(values.T, names, strict=True):
         axes.plot(time, column, label=name, linewidth=0.8)
     axes.set_title(title, loc="left")
@@ -82,11 +71,14 @@ def _lines(axes: Axes, title: str, unit: str, time: Array, values: Array, names:
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
 
-def _mode_bars(axes: Axes, true: list[Span], detected: list[Span]) -> None:
+def _mode_bars(axes: Axes, bars_by_name: dict[str, list[Span]]) -> None:
     for mode, colour in _MODE_COLOURS.items():
-        for height, stretches in enumerate((detected, true)):
+        for height, stretches in enumerate(bars_by_name.values()):
             bars = [(span.start, span.end - span.start) for span in stretches if span.mode == mode]
-            axes.broken_barh(bars, (height - 0.4, 0.8), facecolor=colour, label=mode.label if height else None)
+            edge: dict[str, Any] = (
+                {} if mode == Mode.CRUISE else {"edgecolor": colour, "linewidth": 0.4}
+            )  # so that a brief one shows
+            axes.broken_barh(bars, (height - 0.4, 0.8), facecolor=colour, label=None if height else mode.label, **edge)
     axes.set_title("Driving mode", loc="left")
-    axes.set_yticks([0, 1], ["detected", "true"])
+    axes.set_yticks(range(len(bars_by_name)), list(bars_by_name))
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, ncols=2, columnspacing=0.8, handlelength=1)

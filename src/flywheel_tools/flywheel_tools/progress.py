@@ -1,6 +1,7 @@
 """Progress bars and messages on stderr, which leaves stdout to results."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -11,11 +12,25 @@ from rich.progress import track
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_AHEAD = 8
+
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def with_progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
     yield from track(items, f"{description:<34}", total, console=console)
+
+
+def worked_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, of which the next few are made on another thread meanwhile. None of them is None."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        coming = deque(pool.submit(next, items, None) for _ in range(_AHEAD))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(pool.submit(next, items, None))
+            yield item
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def in_parallel(function: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:

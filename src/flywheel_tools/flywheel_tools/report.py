@@ -16,6 +16,7 @@ Table = list[list[str]]  # the first row is the heading
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem; color: #222 }
 th { text-align: left; padding-right: 2rem; font-weight: 600; vertical-align: top; white-space: nowrap }
+td { white-space: pre-line }
 .grid { border-collapse: collapse; margin-top: 1.5rem }
 .grid td { border-top: 1px solid #ddd; padding-right: 2rem; vertical-align: top }
 svg { max-width: 100%; height: auto; margin-top: 1.5rem }
@@ -31,10 +32,21 @@ def check_report_path(report: Path) -> None:
 
 
 def write_report(
-    path: Path, title: str, introduction: str, rows: dict[str, str], figures: list[Figure], tables: Sequence[Table] = ()
+    path: Path,
+    title: str,
+    introduction: str,
+    rows: dict[str, str],
+    figures: list[Figure],
+    tables: Sequence[Table] = (),
+    closing_tables: Sequence[Table] = (),
 ) -> None:
     table = "".join(f"<tr><th>{escape(name)}</th><td>{escape(value)}</td></tr>" for name, value in rows.items())
-    body = [f"<table>{table}</table>" * bool(rows), *map(_grid, tables), *map(_inline_svg, figures)]
+    body = [
+        f"<table>{table}</table>" * bool(rows),
+        *map(_grid, tables),
+        *map(_inline_svg, figures),
+        *map(_grid, closing_tables),
+    ]
     path.write_text(
         f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><title>{escape(title)}</title>'
         f"<style>{_STYLE}</style></head>\n<body><h1>{escape(title)}</h1><p>{escape(introduction)}</p>"

@@ -1,45 +1,72 @@
-"""The verdict on a run."""
+"""The verdict on a run, gathered piece by piece."""
 
-from dataclasses import dataclass
+from collections import Counter
 from typing import Any
 
+import numpy as np
+
+from flywheel_control.compiled import Array
 from flywheel_control.feedforward.selection import Source
-from flywheel_control.modes import Mode, Span, spans
-from flywheel_control.rig import Rig
+from flywheel_control.modes import Mode, Span
 from flywheel_control.units import MICROMETRE
-from flywheel_sim import trace
-from flywheel_sim.result import RunResult
+from flywheel_sim.trace import ROW
+from flywheel_tools.report import Table
+
+_MOST_NAMED, _MOST_LISTED = 12, 100  # events
+_LONGEST_BRIDGED = 1.0  # s without samples, through which a mode is taken to hold
 
 
-@dataclass(frozen=True)
 class Summary:
-    peak_offset: float
-    offset_limit: float
-    touchdowns: int
-    mean_loss: float
-    peak_current: float
-    fallback_share: float
-    feedforward_shares: dict[str, float]
-    modes: list[Span]
-    real_time_factor: float
+    def __init__(self, offset_limit: float) -> None:
+        self.offset_limit = offset_limit
+        self.peak_offset = self.peak_time = self.peak_current = 0.0
+        self.touchdowns = 0
+        self.modes: list[Span] = []
+        self._peaks: dict[float, float] = {}  # by the start of a span
+        self._in_contact = False
+        self._loss, self._rows = 0.0, 0
+        self._fallbacks, self._sources = 0, Counter[int]()
 
-    @classmethod
-    def of(cls, result: RunResult, rig: Rig, duration: float) -> "Summary":
-        levitated = result.fallback[result.status_times >= trace.LIFT_OFF_TIME]
-        sources = result.feedforward[result.status_times >= trace.LIFT_OFF_TIME]
-        return cls(
-            peak_offset=trace.peak_offset(result.trace),
-            offset_limit=rig.offset_limit_m,
-            touchdowns=trace.touchdowns(result.trace),
-            mean_loss=trace.mean_loss(result.trace),
-            peak_current=float(trace.after_lift_off(result.trace)["peak_current"].max()),
-            fallback_share=float(levitated.mean()) if len(levitated) else 1.0,
-            feedforward_shares={
-                source.label: float((sources == source).mean()) for source in Source if source in sources
-            },
-            modes=spans(result.mode_times, result.modes, duration),
-            real_time_factor=duration / result.wall_time,
-        )
+    def add_modes(self, spans: list[Span]) -> None:
+        """Before the trace of the same time."""
+        for span in spans:
+            if self.modes and span.start - (last := self.modes[-1]).end <= _LONGEST_BRIDGED:
+                self.modes[-1] = Span(last.mode, last.start, span.end if span.mode == last.mode else span.start)
+                if span.mode == last.mode:
+                    continue
+            self.modes.append(span)
+
+    def add_trace(self, start: float, rows: Array) -> None:
+        if not len(rows):
+            return
+        offsets = rows["offset"]
+        if offsets.max() > self.peak_offset:
+            self.peak_offset, self.peak_time = float(offsets.max()), start + int(offsets.argmax()) * ROW
+        self.peak_current = max(self.peak_current, float(rows["peak_current"].max()))
+        self.touchdowns += int(np.count_nonzero(np.diff(rows["contact"].astype(int), prepend=self._in_contact) == 1))
+        self._in_contact = bool(rows["contact"][-1])
+        self._loss, self._rows = self._loss + float(rows["loss"].sum(dtype=float)), self._rows + len(rows)
+        for span in reversed(self.modes):
+            if span.end <= start:
+                break
+            during = offsets[max(round((span.start - start) / ROW), 0) : round((span.end - start) / ROW)]
+            self._peaks[span.start] = max(self._peaks.get(span.start, 0.0), float(during.max(initial=0)))
+
+    def add_statuses(self, statuses: Array) -> None:
+        self._fallbacks += int(statuses["fallback"].sum())
+        self._sources.update(statuses["source"].tolist())
+
+    @property
+    def mean_loss(self) -> float:
+        return self._loss / max(self._rows, 1)
+
+    @property
+    def fallback_share(self) -> float:
+        return self._fallbacks / self._sources.total() if self._sources else 1.0
+
+    @property
+    def feedforward_shares(self) -> dict[str, float]:
+        return {Source(source).label: count / self._sources.total() for source, count in sorted(self._sources.items())}
 
     @property
     def within_limits(self) -> bool:
@@ -50,30 +77,53 @@ class Summary:
         return "The rotor stayed within its limit" if self.within_limits else "The rotor exceeded its limit"
 
     def rows(self) -> dict[str, str]:
-        events = [f"{span.mode.label} at {span.start:.1f} s" for span in self.modes if span.mode != Mode.CRUISE]
-        more = f", and {len(events) - 12} more" if len(events) > 12 else ""
+        events = [f"{span.mode.label} at {span.start:.1f} s" for span in self._events()]
+        more = f", and {len(events) - _MOST_NAMED} more" if len(events) > _MOST_NAMED else ""
         fallback = f"fallback for {self.fallback_share:.0%} of the run"
+        peak = f"{self.peak_offset / MICROMETRE:.1f} µm at {self.peak_time:.1f} s"
         return {
-            "Peak offset": f"{self.peak_offset / MICROMETRE:.1f} µm, of {self.offset_limit / MICROMETRE:g} allowed",
+            "Peak offset": f"{peak}, of {self.offset_limit / MICROMETRE:g} allowed",
             "Touchdowns": str(self.touchdowns),
             "Mean loss": f"{self.mean_loss:.2f} W",
             "Peak current": f"{self.peak_current:.1f} A",
-            "Gains": fallback if self.fallback_share else "scheduled",
+            "Gains": fallback if self.fallback_share >= 0.005 else "scheduled",
             "Feedforward": ", ".join(f"{name} {share:.0%}" for name, share in self.feedforward_shares.items()),
-            "Events detected": (", ".join(events[:12]) + more) or "none",
-            "Real-time factor": f"{self.real_time_factor:.2f}",
+            "Events detected": (", ".join(events[:_MOST_NAMED]) + more) or "none",
         }
+
+    def event_table(self) -> Table:
+        events = self._events()
+        worst = sorted(events, key=lambda span: -self._peaks.get(span.start, 0.0))[:_MOST_LISTED]
+        heading = "Event" if len(worst) == len(events) else f"Event (the worst {len(worst)} of {len(events)})"
+        return [
+            [heading, "From (s)", "To (s)", "Peak offset (µm)"],
+            *(
+                [
+                    span.mode.label,
+                    f"{span.start:.2f}",
+                    f"{span.end:.2f}",
+                    f"{self._peaks.get(span.start, 0) / MICROMETRE:.1f}",
+                ]
+                for span in sorted(worst, key=lambda span: span.start)
+            ),
+        ]
 
     def as_json(self) -> dict[str, Any]:
         return {
             "simulated": True,
             "peak_offset_um": round(self.peak_offset / MICROMETRE, 3),
+            "peak_at_s": round(self.peak_time, 3),
             "offset_limit_um": round(self.offset_limit / MICROMETRE, 3),
             "touchdowns": self.touchdowns,
             "mean_loss_w": round(self.mean_loss, 4),
             "peak_current_a": round(self.peak_current, 3),
             "fallback_share": round(self.fallback_share, 4),
             "feedforward_share": {name: round(share, 4) for name, share in self.feedforward_shares.items()},
-            "modes": [{"mode": span.mode.label, "start_s": span.start, "end_s": span.end} for span in self.modes],
-            "real_time_factor": round(self.real_time_factor, 3),
+            "modes": [
+                {"mode": span.mode.label, "start_s": round(span.start, 3), "end_s": round(span.end, 3)}
+                for span in self.modes
+            ],
         }
+
+    def _events(self) -> list[Span]:
+        return [span for span in self.modes if span.mode != Mode.CRUISE]

@@ -10,7 +10,7 @@ import numpy as np
 
 from flywheel_control.compiled import Array, Record, clamp, compiled, new_record, record_type
 from flywheel_control.feedforward.housing_filter import fit
-from flywheel_control.imu import FROZEN_SAMPLES, IMU_PERIOD, IMU_PERIOD_NS
+from flywheel_control.imu import FROZEN_SAMPLES, IMU_PERIOD, IMU_PERIOD_NS, averaging_time
 from flywheel_control.responses import actuator, lag
 from flywheel_control.rig import Rig
 
@@ -43,7 +43,8 @@ def new_imu_predictor(rig: Rig) -> Record:
     hertz = np.linspace(0.3, 150, 500)
     frequency = 2 * math.pi * hertz[:, None]
     strength = (hertz / (hertz + _LOWEST_HZ) / np.sqrt(1 + (hertz / _HIGHEST_HZ) ** 6))[:, None]
-    sensed = lag(frequency, rig.imu.bandwidth_hz) * np.exp(-1j * frequency * rig.imu.latency_s)
+    delay = rig.imu.latency_s + averaging_time(rig.imu.rate_hz) / 2
+    sensed = lag(frequency, rig.imu.bandwidth_hz) * np.exp(-1j * frequency * delay)
     difference = (1 - np.exp(-1j * frequency * IMU_PERIOD)) / (1j * frequency * IMU_PERIOD)
     taps = np.exp(-1j * frequency * IMU_PERIOD * np.arange(_TAPS))
     responses = strength * sensed * difference * taps * actuator(rig, rig.axial, frequency)

@@ -5,12 +5,14 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from rcl_interfaces.msg import ParameterDescriptor
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.exceptions import ParameterException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
@@ -28,7 +30,7 @@ _DIAGNOSTICS_PERIOD = 0.5  # s
 _TEARDOWN_TIME = 8  # s
 _CHORES_PERIOD = 0.04  # s between looks at the services
 
-_interrupted = threading.Event()
+_interrupted, _holding_interrupts = threading.Event(), threading.Event()
 
 
 class Diagnosis(NamedTuple):
@@ -49,15 +51,33 @@ class FlywheelNode(Node):
     def output(self, message_type: type, topic: str) -> Publisher:
         return self.create_publisher(message_type, topic, QUEUE_DEPTH)
 
-    def setting(self, name: str, default: Any, description: str) -> Any:
+    def setting(self, name: str, default: Any, description: str, within: tuple[Any, Any] | None = None) -> Any:
         """Declare a parameter that is fixed at start-up, and give its value."""
         is_real = isinstance(default, float)  # then 2 and 25e-6 will do, which ROS reads as an integer and as text
         descriptor = ParameterDescriptor(description=description, read_only=True, dynamic_typing=is_real)
+        if within and is_real:
+            descriptor.floating_point_range = [FloatingPointRange(from_value=within[0], to_value=within[1])]
+        elif within:
+            descriptor.integer_range = [IntegerRange(from_value=within[0], to_value=within[1])]
+        expected = f"{within[0]:g} to {within[1]:g}" if within else f"a value like {default!r}"
+        refusal = InputError(f"the parameter '{name}': expected {expected}. {description}")
         try:
             value = self.declare_parameter(name, default, descriptor).value
-            return float(value) if is_real else value
+            value = float(value) if is_real else value
         except (ParameterException, ValueError, TypeError) as error:
-            raise InputError(f"the parameter '{name}': expected a value like {default!r}. {description}") from error
+            raise refusal from error
+        if within and not within[0] <= value <= within[1]:
+            raise refusal
+        return value
+
+    def loop_setting(self) -> str:
+        loop = self.setting("loop", "direct", "direct: over the bench link. topics: over rotor/state.")
+        if loop not in ("direct", "topics"):
+            raise InputError(f"loop: expected direct or topics, found {loop!r}")
+        return str(loop)
+
+    def cpu_setting(self, description: str) -> int:
+        return int(self.setting("cpu", -1, f"The core {description}, or -1 for any.", (-1, (os.cpu_count() or 1) - 1)))
 
     def required_setting(self, name: str, description: str) -> str:
         if not (value := self.setting(name, "", description)):
@@ -82,7 +102,7 @@ class FlywheelNode(Node):
             self.spin_once()
 
     def spin_once(self, timeout: float = _CHORES_PERIOD) -> None:
-        if _interrupted.is_set():  # the exception was lost in a library
+        if _interrupted.is_set():  # the exception was held back, or lost in a library
             raise KeyboardInterrupt
         self.inputs.handle(timeout)
         if (now := time.monotonic()) >= self._next_chores:
@@ -91,6 +111,21 @@ class FlywheelNode(Node):
         if now >= self._next_diagnostics:
             self._next_diagnostics = now + _DIAGNOSTICS_PERIOD
             self._publish_diagnostics()
+
+    def spin_until(self, done: Callable[[], bool], patience: float) -> bool:
+        deadline = time.monotonic() + patience
+        while not done() and time.monotonic() < deadline:
+            self.spin_once()
+        return done()
+
+    @contextmanager
+    def uninterrupted(self) -> Iterator[None]:
+        """Ctrl-C waits for the end of this block."""
+        _holding_interrupts.set()
+        try:
+            yield
+        finally:
+            _holding_interrupts.clear()
 
     def close(self) -> None:
         """Release what the process's end would not."""
@@ -114,7 +149,8 @@ def _interrupt(*_: object) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     _interrupted.set()
-    raise KeyboardInterrupt
+    if not _holding_interrupts.is_set():
+        raise KeyboardInterrupt
 
 
 def run_node(node_type: Any) -> None:

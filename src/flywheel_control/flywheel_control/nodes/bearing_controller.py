@@ -12,22 +12,22 @@ from sensor_msgs.msg import Imu
 from std_srvs.srv import Trigger
 
 from flywheel_control.compiled import Array, Record
-from flywheel_control.config import InputError
 from flywheel_control.faults import Fault
 from flywheel_control.feedforward.selection import Source
 from flywheel_control.gain_guard import is_acceptable
 from flywheel_control.imu import IMU_PERIOD, SAME_CLOCK
 from flywheel_control.loop_options import DEFAULT_BLACK_BOX, DEFAULT_BLACK_BOX_MB, LoopOptions
 from flywheel_control.loops import DirectLoop, Loop, TopicsLoop
+from flywheel_control.message_fields import imu_values, requested_gains, sensor_frames, to_ns
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.base import ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.operator_requests import describe, refusal, troubles
+from flywheel_control.operator_requests import describe, gain_ranges, refusal, troubles
 from flywheel_control.rig import GAINS_SHAPE
 from flywheel_control.scheduler import SCHEDULER_PERIOD_NS
 from flywheel_control.supervisor import Request, State, is_down
 from flywheel_control.units import NS_PER_S
 from flywheel_control.window import is_due
-from flywheel_msgs.msg import BearingCommand, BearingGains, BearingStatus, RotorState
+from flywheel_msgs.msg import BearingCommand, BearingGains, BearingInputs, BearingStatus, RotorState
 
 _STATUS_PERIOD = 0.02  # s, at the longest
 _REQUEST_PATIENCE = 0.2  # s
@@ -44,6 +44,7 @@ class BearingController(FlywheelNode):
             0.0,
             "0: gains and IMU samples apply on arrival. Otherwise this long after their stamp, which makes a run "
             "repeatable. That needs an IMU that is stamped in bench time.",
+            within=(0.0, 1.0),
         )
         self._status = BearingStatus(state_name=State.LANDED.label, fallback=True)
         self._gains_stamp = self._imu_stamp = self._status.gains_stamp
@@ -57,9 +58,9 @@ class BearingController(FlywheelNode):
 
         self._fixed_gains: Array | None = None
         self.add_on_set_parameters_callback(self._on_parameters)
-        self.declare_parameter(
-            "fixed_gains", [0.0] * 6, ParameterDescriptor(description=_FIXED_GAINS, dynamic_typing=True)
-        )
+        ranges = gain_ranges(self._loop.controller.gain_set)
+        descriptor = ParameterDescriptor(description=_FIXED_GAINS, additional_constraints=ranges, dynamic_typing=True)
+        self.declare_parameter("fixed_gains", [0.0] * 6, descriptor)
         self.inputs.add(BearingGains, "bearing/gains", self._on_gains)
         if self.setting(
             "imu_feedforward", True, "Hand imu/data to the loop, which uses it if the rig file confirms it."
@@ -69,22 +70,23 @@ class BearingController(FlywheelNode):
             self.create_service(Trigger, request.name.lower(), functools.partial(self._on_request, request))
 
     def _open_loop(self) -> Loop:
-        kind = self.setting("loop", "direct", "direct: over the bench link. topics: over rotor/state.")
+        kind = self.loop_setting()
         if kind == "topics":
+            self._taken, self._answered = self.output(BearingInputs, "bearing/inputs"), 0
             self.inputs.add(RotorState, "rotor/state", self._on_rotor_state)
             return TopicsLoop(self._rig)
-        if kind != "direct":
-            raise InputError(f"loop: expected direct or topics, found {kind!r}")
         simulated = self.setting("simulated", False, "The loop ends with the run, and has no standby or black box.")
         black_box = Path(self.setting("black_box", str(DEFAULT_BLACK_BOX), "Folder of the event log and fault bags."))
         options = LoopOptions(
             listen=self.address_setting("listen", "on which the loop takes frames."),
             peer=self.address_setting("peer", "from which the bench sends."),
             rig=self._rig,
-            cpu=self.setting("cpu", -1, "The core on which the loop runs, or -1 for any."),
+            cpu=self.cpu_setting("on which the loop runs"),
             owner_pid=os.getppid() if simulated else None,
             black_box=None if simulated else black_box.resolve(),
-            black_box_mb=self.setting("black_box_mb", DEFAULT_BLACK_BOX_MB, "The black box's disk budget, in MB."),
+            black_box_mb=self.setting(
+                "black_box_mb", DEFAULT_BLACK_BOX_MB, "The black box's disk budget, in MB.", within=(1.0, 1e6)
+            ),
         )
         return DirectLoop(options.check())
 
@@ -109,16 +111,16 @@ class BearingController(FlywheelNode):
                 self._report()
 
     def _on_gains(self, message: BearingGains) -> None:
-        gains = messages.requested_gains(message) if self._fixed_gains is None else self._fixed_gains
-        self._loop.ask_for_gains(gains, self._due_ns(messages.to_ns(message.header.stamp)))
+        gains = requested_gains(message) if self._fixed_gains is None else self._fixed_gains
+        self._loop.ask_for_gains(gains, self._due_ns(to_ns(message.header.stamp)))
         self._gains_stamp = message.header.stamp
         self._report()
 
     def _on_imu(self, message: Imu) -> None:
-        stamp_ns = messages.to_ns(message.header.stamp)
+        stamp_ns = to_ns(message.header.stamp)
         age = (time.time_ns() - stamp_ns) / NS_PER_S
         age = max(age, 0.0) if -IMU_PERIOD < age < SAME_CLOCK else _USUAL_IMU_AGE
-        self._loop.pass_imu(messages.imu_sample(message), stamp_ns, age, self._due_ns(stamp_ns))
+        self._loop.pass_imu(np.array(imu_values(message)), stamp_ns, age, self._due_ns(stamp_ns))
         self._imu_stamp = message.header.stamp
         if self._gains_delay > 0 and not is_due(stamp_ns, SCHEDULER_PERIOD_NS):  # a simulator is waiting to hear of it
             self._report()
@@ -134,9 +136,8 @@ class BearingController(FlywheelNode):
                     return SetParametersResult(successful=False, reason=f"expected six numbers. {_FIXED_GAINS}")
                 gains, controller = np.array(parameter.value, float).reshape(GAINS_SHAPE), self._loop.controller
                 if gains.any() and not is_acceptable(controller.gain_set, gains, controller.speed_check.speed):
-                    return SetParametersResult(
-                        successful=False, reason="outside the set checked for this rig and speed"
-                    )
+                    reason = f"outside the set checked for this rig and speed. {gain_ranges(controller.gain_set)}"
+                    return SetParametersResult(successful=False, reason=reason)
                 self._fixed_gains = gains if gains.any() else None
         return SetParametersResult(successful=True)
 
@@ -158,12 +159,17 @@ class BearingController(FlywheelNode):
     def _on_rotor_state(self, message: RotorState) -> None:
         assert isinstance(self._loop, TopicsLoop)
         try:
-            frames = messages.sensor_frames(message)
+            frames = sensor_frames(message)
         except ValueError as error:
             self.get_logger().error(f"rotor/state: {error}", throttle_duration_sec=5)
             return
-        if len(frames):
-            self._commands.publish(messages.command_message(self._loop.answer(frames)))
+        if not len(frames):
+            return
+        samples = self._loop.answer(frames)
+        if self._taken.get_subscription_count():
+            self._taken.publish(messages.inputs_message(samples, self._answered, self._rig))
+        self._commands.publish(messages.command_message(samples))
+        self._answered += len(samples)
 
     def _report(self) -> None:
         self._next_report = time.monotonic() + _STATUS_PERIOD

@@ -4,16 +4,16 @@ import functools
 import os
 import signal
 import time
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+
+from rclpy.serialization import serialize_message
 
 from flywheel_control.black_box import BlackBox
 from flywheel_control.compiled import Array
 from flywheel_control.loop_memory import LoopMemory, claim
 from flywheel_control.loop_options import LoopOptions
 from flywheel_control.nodes import messages
-from flywheel_control.nodes.bag_writer import write_bag
+from flywheel_control.nodes.bag_writer import BagWriter
 from flywheel_control.rig import Rig
 from flywheel_control.units import NS_PER_S
 
@@ -23,17 +23,17 @@ _BLOCK = 100  # samples in a message
 
 def save_samples(rig: Rig, folder: Path, samples: Array) -> None:
     """The topics lie under /black_box, so that playing the bag can never speak for a live rotor."""
-
-    def blocks() -> Iterator[tuple[str, int, Any]]:
-        period_ns = round(rig.period * NS_PER_S)
-        start_ns = time.time_ns() - len(samples) * period_ns
-        for first in range(0, len(samples), _BLOCK):
-            block, time_ns = samples[first : first + _BLOCK], start_ns + first * period_ns
-            yield "/black_box/rotor/state", time_ns, messages.rotor_state_message(block["frame"])
-            yield "/black_box/bearing/command", time_ns, messages.command_message(block)
-            yield "/black_box/bearing/status", time_ns, messages.status_message(block, rig)
-
-    write_bag(folder, blocks())
+    period_ns, bag = round(rig.period * NS_PER_S), BagWriter(folder)
+    start_ns = time.time_ns() - len(samples) * period_ns
+    for first in range(0, len(samples), _BLOCK):
+        block = samples[first : first + _BLOCK]
+        for topic, message in (
+            ("rotor/state", messages.rotor_state_message(block["frame"])),
+            ("bearing/command", messages.command_message(block)),
+            ("bearing/status", messages.status_message(block, rig)),
+        ):
+            bag.add(f"/black_box/{topic}", start_ns + first * period_ns, type(message), serialize_message(message))
+    bag.close()
 
 
 def main() -> None:

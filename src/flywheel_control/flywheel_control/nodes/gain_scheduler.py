@@ -2,11 +2,13 @@
 
 from collections import deque
 
+import numpy as np
 from sensor_msgs.msg import Imu
 
+from flywheel_control.message_fields import imu_block, to_ns
 from flywheel_control.modes import Mode
 from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.nodes.messages import imu_sample, request_message, to_ns
+from flywheel_control.nodes.messages import request_message
 from flywheel_control.scheduler import GainScheduler
 from flywheel_msgs.msg import BearingGains, BearingStatus, DrivingMode
 
@@ -43,9 +45,10 @@ class GainSchedulerNode(FlywheelNode):
         # A mode with this very stamp may still be on its way, so it never counts.
         earlier = (mode for mode_ns, mode in self._modes if 0 < stamp_ns - mode_ns < _MODE_LIFETIME_NS)
         mode = next(earlier, int(Mode.CRUISE))
-        if (gains := self._scheduler.add(stamp_ns, imu_sample(message), mode, self._speed)) is not None:
+        for gains in self._scheduler.add(*imu_block(message), np.array([mode]), np.array([self._speed]))[1]:
             self._scheduling = True
-            self._output.publish(request_message(gains, header=message.header, mode=mode, rotor_speed=self._speed))
+            record = {"mode": mode, "rotor_speed": self._speed, "unbroken_samples": self._scheduler.window.unbroken}
+            self._output.publish(request_message(gains, header=message.header, **record))
 
     def diagnose(self) -> Diagnosis:
         scheduling, self._scheduling = self._scheduling, False

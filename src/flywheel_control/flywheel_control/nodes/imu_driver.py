@@ -4,6 +4,7 @@ import time
 
 from sensor_msgs.msg import Imu
 
+from flywheel_control.message_fields import SENSOR_FRAME
 from flywheel_control.nodes.base import ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
 from flywheel_control.nodes.messages import imu_message
 from flywheel_control.serial_imu import SerialImu
@@ -23,9 +24,8 @@ class ImuDriver(FlywheelNode):
         told = self._imu.problem
         while True:
             for stamp_ns, sample in self._imu.read():
-                self._newest_ns, message = stamp_ns, imu_message(stamp_ns, sample, self._message)
-                message.header.frame_id = "imu_link"
-                self._output.publish(message)
+                self._newest_ns = stamp_ns
+                self._output.publish(imu_message(stamp_ns, sample, self._message, SENSOR_FRAME))
             if self._imu.problem != told:
                 told = self._imu.problem
                 self.get_logger().info(f"{self._imu.device}: {f'{told}; trying again' if told else 'connected'}")

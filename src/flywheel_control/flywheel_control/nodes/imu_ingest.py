@@ -1,12 +1,14 @@
 """imu/data_raw in; imu/data out: checked, in SI units and body axes, at an even rate."""
 
+import numpy as np
 from sensor_msgs.msg import Imu
 
 from flywheel_control.config import InputError
 from flywheel_control.imu import SAME_CLOCK, Resampler
 from flywheel_control.imu_check import ImuCheck
+from flywheel_control.message_fields import imu_block
 from flywheel_control.nodes.base import ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.nodes.messages import imu_message, imu_sample, to_ns
+from flywheel_control.nodes.messages import imu_message
 from flywheel_control.units import NS_PER_S
 
 _STALE = 0.25  # s
@@ -22,22 +24,26 @@ class ImuIngest(FlywheelNode):
             self._check = ImuCheck(axes)
         except ValueError as error:
             raise InputError(f"axes: {error}") from error
-        self._resampler, self._restarts = Resampler(), 0
+        self._resampler = Resampler()
         self._newest_ns: int | None = None
         self._told: str | None = None
         self._message = Imu()
         self._output = self.output(Imu, "imu/data")
+        self._compile()
         self.inputs.add(Imu, "imu/data_raw", self._on_sample)
 
+    def _compile(self) -> None:
+        """Now, rather than on the first sample."""
+        nothing = self._resampler.add(np.empty(0, np.int64), np.empty((0, 6)))
+        self._check.correct(nothing.stamps_ns, nothing.samples)
+
     def _on_sample(self, message: Imu) -> None:
-        even = self._resampler.add(to_ns(message.header.stamp), imu_sample(message))
-        if self._restarts != self._resampler.counts["restarts"]:
-            self._restarts = self._resampler.counts["restarts"]
-            self._check.restart()
-        for stamp_ns, raw in even:
+        even = self._resampler.add(*imu_block(message))
+        samples, usable = self._check.correct(even.stamps_ns, even.samples)
+        for index, stamp_ns in enumerate(even.stamps_ns.tolist()):
             self._newest_ns = stamp_ns
-            if (sample := self._check.correct(raw)) is not None:
-                self._output.publish(imu_message(stamp_ns, sample, self._message))
+            if usable[index]:
+                self._output.publish(imu_message(stamp_ns, samples[index], self._message))
 
     def diagnose(self) -> Diagnosis:
         newest_ns, self._newest_ns = self._newest_ns, None

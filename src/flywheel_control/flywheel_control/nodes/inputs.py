@@ -5,7 +5,7 @@ takes a third of the processor time of the whole graph.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from rclpy.callback_groups import CallbackGroup
 from rclpy.impl.implementation_singleton import rclpy_implementation
@@ -20,6 +20,7 @@ _MOST_SUBSCRIPTIONS = 8
 
 # A best-effort subscriber hears both kinds of publisher, and cannot hold one up by freezing.
 _BEST_EFFORT = QoSProfile(depth=QUEUE_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
+_DEEP = QoSProfile(depth=20 * QUEUE_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)  # for a disk that hesitates
 
 
 class _HiddenFromExecutor(CallbackGroup):
@@ -44,6 +45,13 @@ class Inputs:
         self._subscriptions[subscription] = wakes
         return subscription
 
+    def add_serialized(self, message_type: type, topic: str, callback: Callable[[int, bytes], None]) -> None:
+        """For a recorder: each message as it was sent, with the time (ns) of sending. It does not wake the node."""
+        subscription = self._node.create_subscription(
+            message_type, topic, cast(Any, callback), _DEEP, callback_group=self._group, raw=True
+        )
+        self._subscriptions[subscription] = False
+
     def remove(self, subscription: Subscription) -> None:
         del self._subscriptions[subscription]
         self._node.destroy_subscription(subscription)
@@ -57,7 +65,10 @@ class Inputs:
                 self._wait_set.add_subscription(subscription.handle)
         self._wait_set.wait(round(timeout * NS_PER_S))
         for subscription in self._subscriptions:
-            for _ in range(QUEUE_DEPTH):
-                if (taken := subscription.handle.take_message(subscription.msg_type, False)) is None:
+            for _ in range(subscription.qos_profile.depth):
+                if (taken := subscription.handle.take_message(subscription.msg_type, subscription.raw)) is None:
                     break
-                subscription.callback(taken[0])
+                if subscription.raw:
+                    subscription.callback(taken[1]["source_timestamp"], taken[0])
+                else:
+                    subscription.callback(taken[0])

@@ -1,4 +1,4 @@
-"""Between ROS messages and the arrays that the algorithms use."""
+"""Makes ROS messages from the arrays that the algorithms use."""
 
 import array
 import math
@@ -12,18 +12,11 @@ from std_msgs.msg import Header
 from flywheel_control import link
 from flywheel_control.compiled import Array
 from flywheel_control.faults import labels
-from flywheel_control.rig import GAINS_SHAPE, GROUPS, Rig
+from flywheel_control.message_fields import BODY_FRAME, GAIN_FIELDS, INPUT_FLAGS, REQUEST_FIELDS, block_fields
+from flywheel_control.rig import Rig
 from flywheel_control.supervisor import State
 from flywheel_control.units import NS_PER_S
-from flywheel_msgs.msg import BearingCommand, BearingGains, BearingStatus, Gains, RotorState
-
-BODY_FRAME = "base_link"
-_GAIN_FIELDS = [f"{group}_{term}" for group in GROUPS for term in "pd"]
-_REQUEST_FIELDS = ("gains", "gains_with_imu", "gains_with_housing")  # by source
-
-
-def to_ns(stamp: Time) -> int:
-    return stamp.sec * NS_PER_S + stamp.nanosec
+from flywheel_msgs.msg import BearingCommand, BearingGains, BearingInputs, BearingStatus, Gains, RotorState, TakenImu
 
 
 def from_ns(stamp_ns: int) -> Time:
@@ -35,37 +28,22 @@ def header(stamp_ns: int) -> Header:
     return Header(stamp=from_ns(stamp_ns), frame_id=BODY_FRAME)
 
 
-def imu_sample(message: Imu) -> Array:
-    force, rate = message.linear_acceleration, message.angular_velocity
-    return np.array([force.x, force.y, force.z, rate.x, rate.y, rate.z])
-
-
-def imu_message(stamp_ns: int, sample: Array, reused: Imu | None = None) -> Imu:
+def imu_message(stamp_ns: int, sample: Array, reused: Imu | None = None, frame: str = BODY_FRAME) -> Imu:
     """Filling in a message that has already been published is several times quicker than making one."""
     message = reused or Imu()
-    message.header.stamp, message.header.frame_id = from_ns(stamp_ns), BODY_FRAME
+    message.header.stamp, message.header.frame_id = from_ns(stamp_ns), frame
     force, rate = message.linear_acceleration, message.angular_velocity
     force.x, force.y, force.z, rate.x, rate.y, rate.z = sample.tolist()
     message.orientation_covariance[0] = -1  # no orientation
     return message
 
 
-def gains_array(message: Gains) -> Array:
-    return np.array([getattr(message, field) for field in _GAIN_FIELDS]).reshape(GAINS_SHAPE)
-
-
 def gains_message(gains: Array) -> Gains:
-    return Gains(**dict(zip(_GAIN_FIELDS, gains.ravel().tolist(), strict=True)))
-
-
-def requested_gains(message: BearingGains) -> Array:
-    """[source, group, term]"""
-    gains = np.array([gains_array(getattr(message, field)) for field in _REQUEST_FIELDS])
-    return np.where(gains.any(axis=(1, 2), keepdims=True), gains, gains[0])
+    return Gains(**dict(zip(GAIN_FIELDS, gains.ravel().tolist(), strict=True)))
 
 
 def request_message(gains: Array, **others: Any) -> BearingGains:
-    return BearingGains(**dict(zip(_REQUEST_FIELDS, map(gains_message, gains), strict=True)), **others)
+    return BearingGains(**dict(zip(REQUEST_FIELDS, map(gains_message, gains), strict=True)), **others)
 
 
 def status_message(samples: Array, rig: Rig) -> BearingStatus:
@@ -89,6 +67,9 @@ def status_message(samples: Array, rig: Rig) -> BearingStatus:
         fallback=bool(newest["fallback"]),
         feedforward=int(newest["source"]),
         feedforward_gain=np.array(newest["feedforward_gain"]),
+        offset_limit=rig.offset_limit_m,
+        clearance=[rig.radial.clearance_m, rig.axial.clearance_m],
+        sensor_centre=np.array(rig.displacement_sensor.centre_m, np.float32),
     )
 
 
@@ -100,32 +81,28 @@ def command_message(samples: Array) -> BearingCommand:
     return _fill_block(BearingCommand(header=header(samples["frame"]["time_ns"][-1])), samples["command"])
 
 
-def sensor_frames(message: RotorState) -> Array:
-    return _read_block(message, link.SENSOR_FRAME, link.SENSOR_MAGIC)
-
-
-def command_frames(message: BearingCommand) -> Array:
-    return _read_block(message, link.COMMAND_FRAME, link.COMMAND_MAGIC)
-
-
-def _fields(dtype: np.dtype) -> list[str]:
-    return [name for name in dtype.names or () if name != "magic"]
+def inputs_message(samples: Array, first_sample: int, rig: Rig) -> BearingInputs:
+    message = BearingInputs(
+        header=header(samples["frame"]["time_ns"][-1]),
+        rig=rig.name,
+        first_sample=first_sample,
+        gains=[gains_message(gains) for request in samples["requested"][samples["took_gains"]] for gains in request],
+        imu=[
+            TakenImu(
+                sample=taken["imu"].copy(), stamp_ns=int(taken["imu_stamp_ns"]), age=float(taken["imu_posted_age"])
+            )
+            for taken in samples[samples["took_imu"]]
+        ],
+    )
+    flag_bits = np.packbits([samples[name] for name in INPUT_FLAGS], axis=0, bitorder="little")
+    return _fill(message, flag_bits=flag_bits, request=samples["request"])
 
 
 def _fill_block(message: Any, frames: Array) -> Any:
-    for name in _fields(frames.dtype):
-        setattr(message, name, array.array(getattr(message, name).typecode, frames[name].tobytes()))
+    return _fill(message, **{name: frames[name] for name in block_fields(frames.dtype)})
+
+
+def _fill(message: Any, **arrays: Array) -> Any:
+    for name, values in arrays.items():
+        setattr(message, name, array.array(getattr(message, name).typecode, values.tobytes()))
     return message
-
-
-def _read_block(message: Any, dtype: np.dtype, magic: int) -> Array:
-    """An empty array in the message stands for zeros. Raises ValueError if one has any other wrong length."""
-    frames = np.zeros(len(message.sequence), dtype)
-    frames["magic"] = magic
-    for name in _fields(dtype):
-        values, column = getattr(message, name), frames[name]
-        if len(values) == column.size:
-            column[...] = np.asarray(values).reshape(column.shape)
-        elif len(values) or name in ("time_ns", "displacement"):
-            raise ValueError(f"{name} has {len(values)} values for {len(frames)} samples; expected {column.size}")
-    return frames

@@ -3,8 +3,11 @@
 from sensor_msgs.msg import Imu
 
 from flywheel_control.classifier import ModeClassifier
+from flywheel_control.message_fields import imu_block
+from flywheel_control.modes import Mode
 from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.nodes.messages import imu_sample, to_ns
+from flywheel_control.units import NS_PER_S
+from flywheel_control.window import is_due
 from flywheel_msgs.msg import DrivingMode
 
 
@@ -12,19 +15,22 @@ class ModeClassifierNode(FlywheelNode):
     def __init__(self) -> None:
         super().__init__("mode_classifier")
         self._classifier = ModeClassifier(self.models_setting())
+        self._classifier.compile()
         self._recent_mode: str | None = None
         self._output = self.output(DrivingMode, "driving_mode")
         self.inputs.add(Imu, "imu/data", self._on_sample)
 
     def _on_sample(self, message: Imu) -> None:
-        if answer := self._classifier.add(to_ns(message.header.stamp), imu_sample(message)):
-            self._recent_mode = answer.mode.label
+        for stamp_ns, mode, probabilities in zip(*self._classifier.add(*imu_block(message)), strict=True):
+            self._recent_mode, state = Mode(mode).label, self._classifier.features.filter_state
             self._output.publish(
                 DrivingMode(
                     header=message.header,
-                    mode=int(answer.mode),
-                    name=answer.mode.label,
-                    probabilities=answer.probabilities,
+                    mode=int(mode),
+                    name=self._recent_mode,
+                    probabilities=probabilities,
+                    samples=int(state[0]),
+                    filter_state=state.tolist() if is_due(stamp_ns, NS_PER_S) else [],
                 )
             )
 

@@ -2,21 +2,19 @@
 
 import os
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from diagnostic_msgs.msg import DiagnosticArray
 from sensor_msgs.msg import Imu
 
-from flywheel_control.classifier import CLASSIFIER_PERIOD_NS
 from flywheel_control.compiled import Array
 from flywheel_control.imu import IMU_PERIOD_NS
+from flywheel_control.message_fields import SENSOR_FRAME, command_frames, gains_array, to_ns
+from flywheel_control.mode_features import CLASSIFIER_PERIOD_NS
 from flywheel_control.modes import Mode
 from flywheel_control.mounting import body_from_sensor
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.base import OK, Diagnosis, FlywheelNode, run_node
-from flywheel_control.rig import GAINS_SHAPE
 from flywheel_control.scheduler import SCHEDULER_PERIOD_NS
 from flywheel_control.udp import open_link
 from flywheel_control.units import MICROMETRE, NS_PER_S
@@ -26,10 +24,10 @@ from flywheel_sim.advice import TOPIC_DELAY_NS
 from flywheel_sim.course import STEP
 from flywheel_sim.imu_sensor import read_imu
 from flywheel_sim.lockstep import PATIENCE, LockstepBench, NoAnswerError
+from flywheel_sim.nodes.graph_wait import GRAPH, wait_for_graph
 from flywheel_sim.result import RunResult
 from flywheel_sim.run_setup import load_drive
 
-_GRAPH = ["imu_ingest", "mode_classifier", "gain_scheduler", "bearing_controller"]
 _RESEND_TIME = 1.0  # s
 _ADVICE_PATIENCE = 3.0  # s, after which the run goes on without a network that has fallen silent
 
@@ -56,7 +54,7 @@ class VehicleSim(FlywheelNode):
         scenario = Path(self.required_setting("scenario", "Path of the scenario file."))
         vehicle = Path(self.required_setting("vehicle", "Path of the vehicle file."))
         self._result_file = self.setting("result", "", "Where to leave the run's data for a report, if anywhere.")
-        self._unheard = set(self.setting("wait_for", _GRAPH, "Nodes of this namespace that must be up first."))
+        self._unheard = set(self.setting("wait_for", GRAPH, "Nodes of this namespace that must be up first."))
         self._drive = load_drive(scenario, vehicle, self._rig)
         self._imu_stamps_ns, self._imu_samples = read_imu(self._drive, self._rig.imu)
         self._imu_samples = self._imu_samples @ body_from_sensor(self._rig.imu.axes)  # back into the sensor's axes
@@ -73,11 +71,11 @@ class VehicleSim(FlywheelNode):
         self.inputs.add(DrivingMode, "driving_mode", self._on_mode)
         self.inputs.add(BearingStatus, "bearing/status", self._on_status)
         self._link = None
-        if self.setting("loop", "direct", "direct: over the bench link. topics: over rotor/state.") == "direct":
+        if self.loop_setting() == "direct":
             listen = self.address_setting("listen", "from which to send frames.")
             peer = self.address_setting("peer", "of the bearing loop.")
             self._link = open_link(listen, peer, _RESEND_TIME)
-            if (cpu := self.setting("cpu", -1, "The core to share with the bearing loop, or -1 for any.")) >= 0:
+            if (cpu := self.cpu_setting("to share with the bearing loop")) >= 0:
                 os.sched_setaffinity(0, {cpu})
         else:
             self.inputs.add(BearingCommand, "bearing/command", self._on_command)
@@ -96,15 +94,7 @@ class VehicleSim(FlywheelNode):
         return self._finish(time.monotonic() - start)
 
     def _wait_for_graph(self) -> None:
-        def on_diagnostics(report: DiagnosticArray) -> None:
-            ours = (status for status in report.status if status.hardware_id == self.get_namespace())
-            self._unheard -= {status.name.rpartition("/")[2] for status in ours}
-
-        subscription = self.inputs.add(DiagnosticArray, "/diagnostics", on_diagnostics)
-        while not self._spin_until(lambda: not self._unheard, 30):
-            self.get_logger().info(f"waiting for {', '.join(sorted(self._unheard))}")
-        self.inputs.remove(subscription)
-        self._spin_until(lambda: False, 0.5)  # for the others to discover each other
+        wait_for_graph(self, self._unheard)
         self._classifier.awaited = self.count_publishers("driving_mode") > 0
         self._scheduler.awaited = self.count_publishers("bearing/gains") > 0
         self._controller.awaited = self.count_publishers("imu/data") > 0
@@ -116,7 +106,9 @@ class VehicleSim(FlywheelNode):
         due = int(np.searchsorted(self._imu_stamps_ns, end_ns + SCHEDULER_PERIOD_NS - TOPIC_DELAY_NS))
         for index in range(self._imu_sent, due):
             self._imu.publish(
-                messages.imu_message(self._imu_stamps_ns[index], self._imu_samples[index], self._imu_message)
+                messages.imu_message(
+                    self._imu_stamps_ns[index], self._imu_samples[index], self._imu_message, SENSOR_FRAME
+                )
             )
         self._imu_sent = due
         frames = self._exchange_until(end_ns)
@@ -134,7 +126,7 @@ class VehicleSim(FlywheelNode):
         while (now_ns := self._bench.time_ns) < end_ns:
             for _ in range(round(PATIENCE / _RESEND_TIME)):
                 self._rotor_state.publish(messages.rotor_state_message(self._bench.frame))
-                if self._spin_until(lambda: self._bench.time_ns > now_ns, _RESEND_TIME):
+                if self.spin_until(lambda: self._bench.time_ns > now_ns, _RESEND_TIME):
                     break
             else:
                 raise NoAnswerError
@@ -144,33 +136,27 @@ class VehicleSim(FlywheelNode):
         """Hold the clock for the other nodes, so that the result does not depend on how busy the machine is."""
         followers = (self._classifier, self._scheduler, self._controller)
         self.spin_once(0)
-        if not self._spin_until(lambda: not any(each.is_behind(imu_stamp_ns) for each in followers), _ADVICE_PATIENCE):
+        if not self.spin_until(lambda: not any(each.is_behind(imu_stamp_ns) for each in followers), _ADVICE_PATIENCE):
             for follower, what in zip(followers, ("driving modes", "gains", "checked IMU samples"), strict=True):
                 if follower.is_behind(imu_stamp_ns):
                     follower.awaited = False
                     self.get_logger().warning(f"going on without {what}, which have stopped arriving")
 
-    def _spin_until(self, done: Callable[[], bool], patience: float) -> bool:
-        deadline = time.monotonic() + patience
-        while not done() and time.monotonic() < deadline:
-            self.spin_once()
-        return done()
-
     def _on_command(self, message: BearingCommand) -> None:
         if list(message.sequence) == self._bench.frame["sequence"].tolist():
-            self._bench.apply(messages.command_frames(message)[0])
+            self._bench.apply(command_frames(message)[0])
 
     def _on_mode(self, message: DrivingMode) -> None:
-        stamp_ns = messages.to_ns(message.header.stamp)
+        stamp_ns = to_ns(message.header.stamp)
         self._classifier.heard(stamp_ns)
         self._modes.append((stamp_ns / NS_PER_S, message.mode))
 
     def _on_status(self, message: BearingStatus) -> None:
-        self._scheduler.heard(messages.to_ns(message.gains_stamp))
-        self._controller.heard(messages.to_ns(message.imu_stamp))
-        stamp = messages.to_ns(message.header.stamp) / NS_PER_S
+        self._scheduler.heard(to_ns(message.gains_stamp))
+        self._controller.heard(to_ns(message.imu_stamp))
+        stamp = to_ns(message.header.stamp) / NS_PER_S
         if stamp > (self._statuses[-1][0] if self._statuses else 0):
-            self._statuses.append((stamp, messages.gains_array(message.gains), message.fallback, message.feedforward))
+            self._statuses.append((stamp, gains_array(message.gains), message.fallback, message.feedforward))
 
     def _publish_truth(self, stamp_ns: int) -> None:
         index, row = round(stamp_ns / NS_PER_S / STEP), stamp_ns // trace.ROW_NS
@@ -197,9 +183,7 @@ class VehicleSim(FlywheelNode):
                 mode_times=np.array([0.0, *(stamp for stamp, _ in self._modes)]),
                 modes=np.array([Mode.CRUISE, *(mode for _, mode in self._modes)]),
                 status_times=np.array([status[0] for status in self._statuses]),
-                gains=np.array([status[1] for status in self._statuses]).reshape(-1, *GAINS_SHAPE),
-                fallback=np.array([status[2] for status in self._statuses], bool),
-                feedforward=np.array([status[3] for status in self._statuses], int),
+                statuses=np.array([status[1:] for status in self._statuses], trace.STATUS),
             ).save(Path(self._result_file))
         else:
             self.get_logger().info(f"done: peak offset {peak / MICROMETRE:.1f} µm (simulated), {touchdowns} touchdowns")

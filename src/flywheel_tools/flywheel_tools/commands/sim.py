@@ -1,6 +1,5 @@
 """`flywheel sim`: the live graph against the simulator."""
 
-import json
 import tempfile
 from pathlib import Path
 
@@ -9,42 +8,51 @@ from rich.progress import BarColumn, Progress, TextColumn
 from flywheel_bringup.graph import Graph
 from flywheel_bringup.processes import RunningGraph
 from flywheel_bringup.simulation import Simulation
+from flywheel_control.modes import spans
 from flywheel_control.units import RPM
 from flywheel_sim.result import RunResult
-from flywheel_tools import plots
+from flywheel_sim.trace import LIFT_OFF_TIME, after_lift_off
 from flywheel_tools.errors import RunError
-from flywheel_tools.nodes.watcher import watch_diagnostics
+from flywheel_tools.nodes.watcher import Watcher
 from flywheel_tools.progress import console
-from flywheel_tools.report import check_report_path, write_report
-from flywheel_tools.summary import Summary
+from flywheel_tools.report import check_report_path
+from flywheel_tools.run_report import RunReport
 
 _LOG_PERIOD = 5.0  # s of the drive between lines of progress, where stderr is no terminal
 
 
-def run(scenario: str, rig: str, models: Path | None, loop: str, report: Path | None, as_json: bool) -> int:
+def run(
+    scenario: str, rig: str, models: Path | None, loop: str, report: Path | None, record: Path | None, as_json: bool
+) -> int:
     simulation = Simulation.load(scenario, rig, models)
     report = report or Path(f"flywheel-{simulation.scenario_file.stem}.html")
     check_report_path(report)
     with tempfile.TemporaryDirectory(prefix="flywheel-") as folder:
         result_file = Path(folder) / "result.npz"
-        _drive(simulation.graph(loop, result=result_file), simulation.drive.duration)
+        _drive(simulation.graph(loop, result=result_file, record=record), simulation.drive.duration)
         if not result_file.exists():
             raise RunError("the simulator ended without a result")
         result = RunResult.load(result_file)
 
-    summary = Summary.of(result, simulation.rig, simulation.drive.duration)
+    run_report = _gather(simulation, result)
     introduction = (
         f"Simulated: the rig '{simulation.rig.name}' at {simulation.drive.rotor_speed / RPM:.0f} r/min, "
-        f"in {simulation.vehicle_file.stem}, on the {loop} loop. {summary.verdict}."
+        f"in {simulation.vehicle_file.stem}, on the {loop} loop. {run_report.summary.verdict}."
     )
-    figures = [plots.timeline(simulation.rig, simulation.drive, result), plots.orbits(simulation.rig, result)]
-    write_report(report, f"Flywheel: {simulation.scenario_file.stem}", introduction, summary.rows(), figures)
-    if as_json:
-        print(json.dumps(summary.as_json() | {"report": str(report.resolve())}))
-    else:
-        rows = summary.rows() | {"Report": str(report)}
-        print(introduction, *(f"  {name:<18}{value}" for name, value in rows.items()), sep="\n")
-    return 0 if summary.within_limits else 1
+    factor = simulation.drive.duration / result.wall_time
+    rows = {"Real-time factor": f"{factor:.2f}", **({"Recording": str(record)} if record else {})}
+    extra = {"real_time_factor": round(factor, 3)} if as_json else None
+    run_report.publish(report, simulation.scenario_file.stem, introduction, rows, extra)
+    return 0 if run_report.summary.within_limits else 1
+
+
+def _gather(simulation: Simulation, result: RunResult) -> RunReport:
+    drive, lifted = simulation.drive, result.status_times >= LIFT_OFF_TIME
+    report = RunReport(simulation.rig, spans(drive.time, drive.mode, drive.duration))
+    report.curves.motion.add(drive.time, drive.motion)
+    report.summary.add_modes(spans(result.mode_times, result.modes, drive.duration))
+    report.add_rotor(LIFT_OFF_TIME, after_lift_off(result.trace), result.status_times[lifted], result.statuses[lifted])
+    return report
 
 
 def _drive(graph: Graph, duration: float) -> None:
@@ -53,13 +61,13 @@ def _drive(graph: Graph, duration: float) -> None:
     console.print(f"Starting the graph in {graph.namespace}. A first run also compiles, for about half a minute.")
     with (
         RunningGraph(graph) as running,
-        watch_diagnostics(graph.namespace) as listen,
+        Watcher(graph.namespace) as watcher,
         Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress,
     ):
         task, logged = progress.add_task("starting", total=duration), -_LOG_PERIOD
         lost: set[str] = set()
         while "vehicle_sim" not in (ended := running.exit_statuses()):
-            state = listen().get("vehicle_sim")
+            state = watcher.listen().get("vehicle_sim")
             time = float(state["time_s"]) if state else 0.0
             for name in ended.keys() - lost:
                 if time == 0:

@@ -48,10 +48,13 @@ def run(rig_name: str, out: Path, seed: int, effort: float, overwrite: bool, as_
         print(json.dumps(scores))
     else:
         classifier = scores["classifier"]["annealed"]
+        field = classifier["field"]
         print(
             f"Trained for the rig '{rig.name}' in {(time.monotonic() - start) / 60:.1f} min. Simulated results:",
             f"  Classifier   {classifier['named_in_time']} of {classifier['events']} held-out events named in time; "
             f"{classifier['false_events_per_minute']} false events a minute",
+            f"               on any car and logger, {field['named_at_all']} of {field['events']} named at all; "
+            f"{field['false_events_per_minute']} false a minute",
             *(line for source, score in by_source.items() for line in _verdict(source, score)),
             *([f"  Top speed    MISSED: {scores['top_speed_missed']}."] if scores["top_speed_missed"] else []),
             f"  Scores       {out / SCORES_FILE}",

@@ -8,15 +8,13 @@ import numpy as np
 
 from flywheel_control.compiled import Array
 from flywheel_control.feedforward.selection import Source, with_only
-from flywheel_control.imu import resample
 from flywheel_control.modes import Mode
 from flywheel_control.rig import Rig
-from flywheel_control.scheduler import SCHEDULER_PERIOD_NS, modes_before
+from flywheel_control.scheduler import SCHEDULER_PERIOD_NS
 from flywheel_control.units import MICROMETRE
 from flywheel_control.window import is_due
-from flywheel_sim.advice import Schedule, completed_at
+from flywheel_sim.advice import Schedule
 from flywheel_sim.drive import Drive
-from flywheel_sim.imu_sensor import read_imu
 from flywheel_tools.scheduled_run import Networks
 from flywheel_tools.suite_score import Suite
 from flywheel_tools.tuning.frontier import TOP, Frontier, explore, fixed_policy
@@ -73,10 +71,9 @@ def _mode_table(rig: Rig, plain: Frontier, drives: list[Drive], networks: Networ
             table[mode] = Frontier(ladder, plain.axial[cases], plain.planes[cases]).cheapest(target / HEADROOM)
 
     def detected(drive: Drive) -> tuple[Array, Array]:
-        raw_stamps_ns, raw = read_imu(drive, rig.imu)
-        stamps_ns, samples = resample(raw_stamps_ns, raw)
-        due_ns = stamps_ns[is_due(stamps_ns, SCHEDULER_PERIOD_NS)]
-        return completed_at(raw_stamps_ns, due_ns), modes_before(due_ns, *networks.classifier.run(stamps_ns, samples))
+        even, modes = networks.detect(rig, drive)
+        due = is_due(even.stamps_ns, SCHEDULER_PERIOD_NS)
+        return even.completed_ns[due], modes[due]
 
     def schedule(detection: tuple[Array, Array], resting: Array) -> Schedule:
         return Schedule(detection[0], ladder.at(np.maximum(table, resting))[detection[1]])

@@ -1,8 +1,7 @@
-"""Listens to a graph's diagnostics, for the command line."""
+"""The command line's own node, which listens to a graph's diagnostics."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from typing import Self
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
@@ -11,31 +10,41 @@ from rclpy.signals import SignalHandlerOptions
 
 from flywheel_bringup.graph import environment
 
-Reports = dict[str, dict[str, str]]
+_MOST_WAITING = 50  # reports
 
 
-@contextmanager
-def watch_diagnostics(namespace: str) -> Iterator[Callable[[], Reports]]:
-    """Gives a function that listens for a moment, and returns each node's newest values and its "message"."""
-    reports: Reports = {}
+class Watcher:
+    def __init__(self, namespace: str) -> None:
+        self._namespace = namespace
+        self._reports: dict[str, dict[str, str]] = {}
+        self._heard = False
 
-    def on_report(report: DiagnosticArray) -> None:
-        for status in report.status:
-            if status.hardware_id == namespace:
-                values = {pair.key: pair.value for pair in status.values}
-                reports[status.name.rpartition("/")[2]] = {"message": status.message, **values}
+    def __enter__(self) -> Self:
+        os.environ.update(environment())
+        rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+        self.node = rclpy.create_node(
+            "terminal", namespace=self._namespace, start_parameter_services=False, enable_rosout=False
+        )
+        self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_report, _MOST_WAITING)
+        self._executor = SingleThreadedExecutor()
+        self._executor.add_node(self.node)
+        return self
 
-    def listen() -> Reports:
-        executor.spin_once(timeout_sec=0.1)
-        return reports
-
-    os.environ.update(environment())
-    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
-    try:
-        node = rclpy.create_node("terminal", namespace=namespace, start_parameter_services=False, enable_rosout=False)
-        node.create_subscription(DiagnosticArray, "/diagnostics", on_report, 50)
-        executor = SingleThreadedExecutor()
-        executor.add_node(node)
-        yield listen
-    finally:
+    def __exit__(self, *_: object) -> None:
         rclpy.try_shutdown()
+
+    def listen(self, timeout: float = 0.1) -> dict[str, dict[str, str]]:
+        """Each node's newest values and its "message"."""
+        for index in range(_MOST_WAITING):
+            self._heard = False
+            self._executor.spin_once(timeout_sec=0 if index else timeout)
+            if not self._heard:
+                break
+        return self._reports
+
+    def _on_report(self, report: DiagnosticArray) -> None:
+        self._heard = True
+        for status in report.status:
+            if status.hardware_id == self._namespace:
+                values = {pair.key: pair.value for pair in status.values}
+                self._reports[status.name.rpartition("/")[2]] = {"message": status.message, **values}

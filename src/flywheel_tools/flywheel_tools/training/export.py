@@ -7,7 +7,7 @@ from pathlib import Path
 import onnx
 import torch
 
-from flywheel_control.network import MODEL_FORMAT_VERSION
+from flywheel_control.network import MODEL_FORMATS
 
 
 def export(network: torch.nn.Module, example: dict[str, torch.Tensor], path: Path, **metadata: str) -> None:
@@ -26,5 +26,5 @@ def export(network: torch.nn.Module, example: dict[str, torch.Tensor], path: Pat
             dynamic_axes={name: {0: "batch"} for name in (*example, "output")},
         )
     model = onnx.load_from_string(buffer.getvalue())
-    onnx.helper.set_model_props(model, {"format_version": str(MODEL_FORMAT_VERSION), **metadata})
+    onnx.helper.set_model_props(model, {"format_version": MODEL_FORMATS[metadata["kind"]], **metadata})
     onnx.save(model, path)

@@ -6,6 +6,7 @@ have speeds and sizes that no training drive has.
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -43,21 +44,12 @@ def random_drive(rig: Rig, seed: tuple[int, ...], duration: float, top_speed: fl
     nominal_speed = min(rig.motor.nominal_speed_rpm * RPM, top_speed)
     rotor_speed = nominal_speed if rng.random() < 0.2 else rng.uniform(0, top_speed)
     vehicle = _random_vehicle(rng)
-    driver = _Driver(rng, vehicle.wheelbase_m, spin_up_time(rig, rotor_speed) + 1, held_out=held_out)
-    while driver.time < duration:
-        driver.next_event()
-    scenario = Scenario(
-        format_version=1,
-        duration_s=math.ceil(driver.time),
-        speed_kmh=driver.first_speed / KM_H,
-        rotor_speed_rpm=rotor_speed / RPM,
-        roughness=rng.choice(["A", "B", "C"], p=[0.15, 0.65, 0.2]),
-        seed=int(rng.integers(2**32)),
-        events=tuple(driver.events),
+    driver = Driver(rng, vehicle.wheelbase_m, spin_up_time(rig, rotor_speed) + 1, held_out=held_out)
+    driven = drive(
+        driver.scenario(duration, rotor_speed, rng.choice(["A", "B", "C"], p=[0.15, 0.65, 0.2])), vehicle, rig
     )
-    driven = drive(scenario, vehicle, rig)
-    stamps_ns, samples = read_imu(driven, rig.imu)
-    return SensedDrive(driven, *resample(stamps_ns, samples))
+    even = resample(*read_imu(driven, rig.imu))
+    return SensedDrive(driven, even.stamps_ns, even.samples)
 
 
 def with_sensor_faults(samples: Array, rng: np.random.Generator) -> Array:
@@ -74,14 +66,27 @@ def _random_vehicle(rng: np.random.Generator) -> Vehicle:
     return car.model_copy(update={**varied, "damping_ratio": car.damping_ratio * rng.uniform(0.5, 1.1)})
 
 
-class _Driver:
+class Driver:
     """Writes events one after another. Sizes keep clear of the modes' thresholds, where either name would be right."""
 
     def __init__(self, rng: np.random.Generator, wheelbase: float, start: float, *, held_out: bool) -> None:
         self._rng, self._wheelbase, self._held_out = rng, wheelbase, held_out
         self.time = start
-        self.first_speed = self._speed = self._draw(5, 60) * KM_H
+        self._first_speed = self._speed = self._draw_speed(5, 60)
         self.events: list[Event] = []
+
+    def scenario(self, duration: float, rotor_speed: float, roughness: Any) -> Scenario:
+        while self.time < duration:
+            self.next_event()
+        return Scenario(
+            format_version=1,
+            duration_s=math.ceil(self.time),
+            speed_kmh=self._first_speed / KM_H,
+            rotor_speed_rpm=rotor_speed / RPM,
+            roughness=roughness,
+            seed=int(self._rng.integers(2**32)),
+            events=tuple(self.events),
+        )
 
     def next_event(self) -> None:
         kinds = (
@@ -101,6 +106,9 @@ class _Driver:
         """Evenly on a logarithmic scale, within this split's stripes."""
         within = (1 - _HELD_OUT_SHARE, 1) if self._held_out else (0, 1 - _HELD_OUT_SHARE)
         return low * (high / low) ** ((self._rng.integers(_STRIPES) + self._rng.uniform(*within)) / _STRIPES)
+
+    def _draw_speed(self, low_kmh: float, high_kmh: float) -> float:
+        return self._draw(low_kmh, high_kmh) * KM_H
 
     def _sign(self) -> int:
         return 1 if self._rng.random() < 0.5 else -1
@@ -122,7 +130,7 @@ class _Driver:
         if self._speed > 0 and self._rng.random() < 0.05:
             self._change_speed(0, self._draw(1, 3.2), self._draw(0.3, 1))
             self.time += self._rng.uniform(0.5, 2)
-        self._change_speed(self._draw(low_kmh, high_kmh) * KM_H, self._draw(1.2, 3.2), self._draw(0.2, 1))
+        self._change_speed(self._draw_speed(low_kmh, high_kmh), self._draw(1.2, 3.2), self._draw(0.2, 1))
         self.time += self._rng.uniform(0.2, 1.5)
         return self._speed
 

@@ -6,7 +6,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from flywheel_control.modes import Mode
+from flywheel_control.mode_features import FORWARD, SLOPE, mean_feature
+from flywheel_control.modes import BRAKE_DECELERATION, RAMP_SLOPE, Mode
 from flywheel_tools.progress import with_progress
 
 # The source paper's table 1.
@@ -15,7 +16,7 @@ DECAY_FACTOR = 0.9
 STEP_FACTOR = 0.01
 ANNEALINGS = 100
 
-_HIDDEN = (48, 24)
+_HIDDEN = (96, 48)
 _BATCH = 512
 _PEAK_LEARNING_RATE = 0.01
 _WEIGHT_DECAY = 0.02
@@ -24,6 +25,10 @@ _WEIGHT_DECAY = 0.02
 # ends by accepting only improvements.
 _ENERGY_SCALE = 1000.0
 _ENERGY_WINDOWS = 100_000
+
+_GENTLE_SLOPE = mean_feature(SLOPE, 0, 0.75 * RAMP_SLOPE)
+_MILD_BRAKING = [mean_feature(FORWARD, span, -0.8 * BRAKE_DECELERATION) for span in (0, 1)]
+_ONE_HOT = torch.eye(len(Mode))
 
 
 class ModeNetwork(nn.Module):
@@ -47,7 +52,12 @@ class ModeNetwork(nn.Module):
         return self.layers((features - self.mean) / self.spread)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.logits(features).softmax(-1)
+        """A mode whose definition is plainly not met is ruled out, however much else resembles it."""
+        (slope, gentle), (newest, mild), (earlier, _) = _GENTLE_SLOPE, *_MILD_BRAKING
+        no_ramp = features[:, slope].abs() < gentle
+        no_brake = torch.maximum(features[:, newest], features[:, earlier]) > mild
+        ruled_out = no_ramp[:, None] * _ONE_HOT[Mode.RAMP] + no_brake[:, None] * _ONE_HOT[Mode.BRAKE]
+        return (self.logits(features) - 100 * ruled_out).softmax(-1)
 
 
 def metropolis_accepts(energy_rise: float, temperature: float, chance: float) -> bool:

@@ -21,7 +21,7 @@ from flywheel_control.scheduler import (
 )
 from flywheel_control.speed_limits import permitted_speed
 from flywheel_control.units import NS_PER_S
-from flywheel_control.window import all_windows, is_due
+from flywheel_control.window import Window, is_due
 from flywheel_sim.bench import spin_up_time
 from flywheel_tools.progress import in_parallel
 from flywheel_tools.training.classifier_score import true_modes_at
@@ -87,10 +87,12 @@ def _labelled_drive(
         rests = (gains == ladder.at(levels)).all(axis=(1, 2))
         kept = ~rests | (np.random.default_rng(seed).random(len(due)) < _SHARE_OF_RESTING)
         due, gains = due[kept], gains[kept]
-    stamps_ns = sensed.stamps_ns[due]
+    stamps_ns, window = sensed.stamps_ns[due], Window(SCHEDULER_WINDOW)
+    window.add(sensed.stamps_ns, sensed.samples)
+    detected = classifier.run(sensed.stamps_ns, sensed.samples)
     return (
-        all_windows(sensed.samples, SCHEDULER_WINDOW)[due],
-        modes_before(stamps_ns, *classifier.run(sensed.stamps_ns, sensed.samples)),
+        window.after(due),
+        modes_before(stamps_ns, detected.stamps_ns, detected.modes),
         np.full(len(due), speed),
         gains,
         true_modes_at(sensed.drive, stamps_ns / NS_PER_S),

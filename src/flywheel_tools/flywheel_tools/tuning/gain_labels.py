@@ -76,8 +76,11 @@ def _cheapest_levels(offsets: Array, losses: Array, resting: Array, target: floa
             axial += 1
         levels[now, AXIAL] = axial
 
-        # Where tilt alone is past holding, a stiffer radial gain would only burn power.
+        # Where one of the two alone is past holding, stiffening the other would only burn power.
         reachable = max(target, offset[TILT, top] + min(offset[RADIAL, resting[RADIAL]], target / 2))
+        reachable = max(
+            reachable, offset[RADIAL, top] + min(offset[TILT, resting[TILT]], max(target / 2, offset[TILT, top]))
+        )
         least_loss, radial = np.inf, top
         for tilt in range(resting[TILT], top + 1):
             room = reachable * (1 + 1e-9) - offset[TILT, tilt]

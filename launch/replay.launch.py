@@ -1,0 +1,68 @@
+"""The nodes under `ros2 bag play`, in a namespace of their own, with a simulated rotor that the recording shakes."""
+
+import math
+from pathlib import Path
+
+from launch import Action, LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, RegisterEventHandler, Shutdown
+from launch.event_handlers import OnProcessIO
+from launch.events.process import ProcessIO
+
+from flywheel_bringup.graph import environment
+from flywheel_bringup.launching import BOOLEANS, common_arguments, launch_actions
+from flywheel_bringup.replay import REPLAY_NAMESPACE, player_command, recorded_imu_topic, replay_graph
+from flywheel_control.config import InputError
+from flywheel_sim.recorded_motion import READY
+
+
+def _start(context: LaunchContext) -> list[Action]:
+    given = context.launch_configurations
+    bag, rate = given["bag"], float(given["rate"])
+    if not 0 < rate < math.inf:
+        raise InputError(f"rate: expected a number above 0, found {given['rate']}")
+    topic = recorded_imu_topic(Path(bag), given["imu_topic"]) if bag else given["imu_topic"]
+    models = Path(given["models"]) if given["models"] else None
+    speed_rpm = float(given["speed_rpm"]) if given["speed_rpm"] else None
+    graph = replay_graph(given["rig"], models, given["namespace"], given["axes"], "" if bag else topic, speed_rpm)
+    nodes = launch_actions(graph, given["log_level"], ends_with="rotor_sim")
+    if not bag:
+        return nodes
+
+    switches = {name: given[name].lower() == "true" for name in ("loop", "paused")}
+    unstarted = [
+        ExecuteProcess(
+            cmd=player_command(Path(bag), topic, graph.namespace, rate, **switches),
+            additional_env=environment(),
+            output="screen",
+            on_exit=Shutdown(reason="the bag has ended"),
+        )
+    ]
+
+    def play_when_ready(event: ProcessIO) -> Action | None:
+        return unstarted.pop() if unstarted and READY.encode() in event.text else None
+
+    return [RegisterEventHandler(OnProcessIO(on_stdout=play_when_ready)), *nodes]
+
+
+def generate_launch_description() -> LaunchDescription:
+    return LaunchDescription(
+        [
+            DeclareLaunchArgument("bag", default_value="", description="The bag to play. Empty to play it yourself."),
+            DeclareLaunchArgument(
+                "imu_topic", default_value="", description="The recorded IMU's topic. Empty to find it by its type."
+            ),
+            DeclareLaunchArgument(
+                "axes", default_value="", description="Where the IMU's x, y and z point. Empty for the rig file's."
+            ),
+            DeclareLaunchArgument(
+                "rate", default_value="1.0", description="How many times faster than it was recorded."
+            ),
+            DeclareLaunchArgument("loop", default_value="false", choices=BOOLEANS, description="Play again and again."),
+            DeclareLaunchArgument(
+                "paused", default_value="false", choices=BOOLEANS, description="Wait for rosbag2_player/resume."
+            ),
+            DeclareLaunchArgument("speed_rpm", default_value="", description="The rotor's. Empty for the nominal."),
+            *common_arguments(REPLAY_NAMESPACE),
+            OpaqueFunction(function=_start),
+        ]
+    )

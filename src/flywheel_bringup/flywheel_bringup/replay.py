@@ -1,0 +1,60 @@
+"""The graph under a recording that is being played: the advisers, and the loop on a simulated rotor."""
+
+from pathlib import Path
+
+from flywheel_bringup.bag_metadata import IMU_TYPE, choose_imu_topic, listed_topics
+from flywheel_bringup.graph import Graph, NodeSpec, advisers, check_ros_name, checked_models
+from flywheel_bringup.shipped import find
+from flywheel_bringup.simulation import claim_simulated_namespace, simulated_loop
+from flywheel_control.config import InputError
+from flywheel_control.gain_set import checked_gain_set
+from flywheel_control.mounting import body_from_sensor
+from flywheel_control.rig import load_rig
+
+REPLAY_NAMESPACE = "/replay"
+
+
+def replay_graph(
+    rig: str,
+    models: Path | None,
+    namespace: str = "",
+    axes: str = "",
+    imu_topic: str = "",
+    speed_rpm: float | None = None,
+) -> Graph:
+    rig_file, models = find("rig", rig), checked_models(models)
+    checked_gain_set(load_rig(rig_file))
+    if axes:
+        try:
+            body_from_sensor(axes)
+        except ValueError as error:
+            raise InputError(f"axes: {error}") from error
+    bench, controller = simulated_loop(rig_file, "direct")
+    del bench["loop"]
+    nodes = (
+        NodeSpec("rotor_sim", bench | ({} if speed_rpm is None else {"speed_rpm": float(speed_rpm)}), "flywheel_sim"),
+        *advisers(rig_file, models, axes, imu_topic and check_ros_name("IMU topic", imu_topic)),
+        # The loop would get each sample no later than the rotor does, as no real IMU delivers it.
+        NodeSpec("bearing_controller", controller | {"imu_feedforward": False}),
+    )
+    return Graph(claim_simulated_namespace(namespace, REPLAY_NAMESPACE), nodes)
+
+
+def recorded_imu_topic(bag: Path, asked: str) -> str:
+    if not bag.exists():
+        raise InputError(f"{bag}: no such bag")
+    topics = [name for name, kind in listed_topics(bag).items() if kind == IMU_TYPE]
+    if topics:
+        return choose_imu_topic(bag, topics, asked, "imu_topic:=")
+    if not asked:
+        raise InputError(f"{bag}: no metadata.yaml that lists a sensor_msgs/Imu topic. Give it with imu_topic:=")
+    return check_ros_name("IMU topic", asked)
+
+
+def player_command(bag: Path, topic: str, namespace: str, rate: float, *, loop: bool, paused: bool) -> list[str]:
+    """Only the IMU is played, and into our namespace: the rest of a bench's bag would speak for a live rotor."""
+    switches = [*["--loop"] * loop, *["--start-paused"] * paused]
+    remappings = [f"{topic}:={namespace}/imu/data_raw", f"__ns:={namespace}"]
+    # The delay is for the nodes to discover the player.
+    options = ["--rate", str(rate), "--delay", "1", *switches, "--topics", topic, "--remap", *remappings]
+    return ["ros2", "bag", "play", str(bag.resolve()), *options]

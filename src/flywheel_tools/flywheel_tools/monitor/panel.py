@@ -1,0 +1,155 @@
+"""One Qt widget for rqt and for `flywheel monitor`. pyqtgraph picks whichever Qt binding is already loaded."""
+
+import time
+
+from pyqtgraph.Qt import QtCore, QtWidgets
+
+from flywheel_control.feedforward.selection import Source
+from flywheel_control.rig import CHANNELS, GROUPS, TILT
+from flywheel_control.supervisor import State
+from flywheel_control.units import MICROMETRE, RPM
+from flywheel_tools.monitor.charts import OrbitChart, TimeChart
+from flywheel_tools.monitor.readings import Feed, Readings
+
+_REFRESH_MS = 100
+_SEARCH_PERIOD = 1.0  # s between looks for graphs
+_BUTTONS = {"levitate": "Levitate", "land": "Land", "reset_fault": "Reset fault"}
+_FACTS = (
+    "Mode",
+    "Speed",
+    "Offset",
+    "Spin permit",
+    "Feedforward",
+    "Gains",
+    *(name.capitalize() for name in GROUPS),
+    "Counted",
+)
+_GOOD, _BUSY, _BAD, _IDLE = "#1a7f37", "#9a6700", "#c00000", "#6e7781"
+_STATE_COLOURS = {State.LANDED: _IDLE, State.LEVITATING: _GOOD, State.FAULT: _BAD}
+
+
+def _label() -> QtWidgets.QLabel:
+    label = QtWidgets.QLabel()
+    label.setTextFormat(QtCore.Qt.TextFormat.PlainText)
+    return label
+
+
+class Panel(QtWidgets.QWidget):
+    def __init__(self, feed: Feed, namespace: str = "") -> None:
+        super().__init__()
+        self.setObjectName("FlywheelMonitor")
+        self.setWindowTitle("Flywheel monitor")
+        self._feed, self._next_search = feed, time.monotonic() + _SEARCH_PERIOD
+        self.graphs, self.state, self.faults, self.answer = QtWidgets.QComboBox(), _label(), _label(), _label()
+        self.facts = {name: _label() for name in _FACTS}
+        self.buttons = {service: QtWidgets.QPushButton(text) for service, text in _BUTTONS.items()}
+        self._orbits = [OrbitChart(f"Orbit: {plane} bearing") for plane in ("upper", "lower")]
+        self._offset, self._currents = TimeChart("Offset (µm)", ["offset"]), TimeChart("Currents (A)", CHANNELS)
+        self.charts = (*self._orbits, self._offset, self._currents)
+        self._lay_out()
+
+        for service, button in self.buttons.items():
+            button.setFocusPolicy(QtCore.Qt.FocusPolicy.TabFocus)  # a later, stray space bar must not press it again
+            button.clicked.connect(lambda _=False, service=service: feed.ask(service))
+        self.graphs.currentTextChanged.connect(feed.watch)
+        self.graphs.setPlaceholderText("Choose a graph")  # with which the list chooses none by itself
+        if namespace:
+            self.graphs.addItem(namespace)
+            self.graphs.setCurrentIndex(0)
+        self.timer = QtCore.QTimer(self)
+        self.timer.timeout.connect(self.refresh)
+        self.timer.start(_REFRESH_MS)
+
+    def _lay_out(self) -> None:
+        self.graphs.setSizeAdjustPolicy(QtWidgets.QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.graphs.setToolTip("The graph that is shown, and that the buttons act on")
+        self.state.setAlignment(QtCore.Qt.AlignmentFlag.AlignCenter)
+        self.state.setMinimumWidth(180)
+        top = QtWidgets.QHBoxLayout()
+        for widget in (self.graphs, self.state, *self.buttons.values()):
+            top.addWidget(widget)
+        top.addWidget(self.answer, 1)
+        facts = QtWidgets.QFormLayout()
+        for name, label in self.facts.items():
+            facts.addRow(name, label)
+        self.faults.setWordWrap(True)
+        self.faults.setAlignment(QtCore.Qt.AlignmentFlag.AlignTop)
+        facts.addRow(self.faults)
+        self._currents.setLabel("bottom", "seconds ago")
+
+        grid = QtWidgets.QGridLayout(self)
+        grid.addLayout(top, 0, 0, 1, 3)
+        grid.addLayout(facts, 1, 0, 2, 1)
+        grid.setColumnMinimumWidth(0, 310)
+        for row, charts in enumerate(zip(self._orbits, (self._offset, self._currents), strict=True), 1):
+            for column, chart in enumerate(charts, 1):
+                grid.addWidget(chart, row, column)
+                grid.setColumnStretch(column, column)
+
+    def refresh(self) -> None:
+        if time.monotonic() >= self._next_search:
+            self._next_search = time.monotonic() + _SEARCH_PERIOD
+            self._list_graphs()
+        self._feed.poll()
+        readings = self._feed.readings
+        self._show_state(readings)
+        if status := readings.status:
+            self._show_facts(readings)
+            self._show_charts(readings)
+        else:
+            for label in self.facts.values():
+                label.setText("–")
+        self.facts["Mode"].setText(readings.mode or "–")
+        for button in self.buttons.values():
+            button.setEnabled(status is not None)
+
+    def _list_graphs(self) -> None:
+        """A graph is chosen unasked only if it is the only one, so the buttons never act on a rotor by surprise."""
+        found = self._feed.namespaces()
+        self.graphs.addItems([name for name in found if self.graphs.findText(name) < 0])
+        if self.graphs.currentIndex() < 0 and len(found) == self.graphs.count() == 1:
+            self.graphs.setCurrentIndex(0)
+
+    def _show_state(self, readings: Readings) -> None:
+        status, troubles = readings.status, readings.troubles()
+        latched = [f"Latched: {', '.join(status.faults)}"] if status and status.faults else []
+        colour = _BAD if latched or not status else _STATE_COLOURS.get(status.state, _BUSY)
+        self.state.setText(status.state_name.replace("_", " ") if status else "no data")
+        self.faults.setText("\n".join(latched + troubles) or "No faults" * bool(status))
+        self.answer.setText(readings.answer)
+        for label, style in (
+            (self.state, f"background: {colour}; color: white; font-weight: bold; padding: 4px"),
+            (self.faults, f"color: {_BAD if latched else _BUSY if troubles else _GOOD}"),
+        ):
+            if label.styleSheet() != style:
+                label.setStyleSheet(style)
+
+    def _show_facts(self, readings: Readings) -> None:
+        status, gains = readings.status, readings.gains
+        assert gains is not None
+        facts = {
+            "Speed": f"{status.rotor_speed / RPM:.0f} r/min",
+            "Offset": f"{status.offset / MICROMETRE:.1f} µm, as measured",
+            "Spin permit": "yes" if status.spin_permit else "no",
+            "Feedforward": Source(status.feedforward % len(Source)).label,
+            "Gains": "fallback" if status.fallback else "scheduled",
+            "Counted": f"{status.lost_frames} lost, {status.late_frames} late, {status.other_faults} other",
+        }
+        for group, (p, d) in enumerate(gains):
+            tilt = f"P {p / 1e3:.1f} kN·m/rad, D {d:.0f} N·m·s"
+            facts[GROUPS[group].capitalize()] = (
+                tilt if group == TILT else f"P {p / 1e6:.2f} N/µm, D {d / 1e3:.1f} kN·s/m"
+            )
+        for name, text in facts.items():
+            self.facts[name].setText(text)
+
+    def _show_charts(self, readings: Readings) -> None:
+        status = readings.status
+        if status.offset_limit > 0:  # or else no frame has come yet
+            displacements = readings.displacements - status.sensor_centre
+            for chart, points in zip(self._orbits, (displacements[:, :2], displacements[:, 2:4]), strict=True):
+                chart.show_orbit(points, status.offset_limit, float(status.clearance[0]))
+        times, offsets = readings.offsets.series()
+        self._offset.show_series(times, offsets / MICROMETRE)
+        self._offset.show_limit(status.offset_limit / MICROMETRE, offsets.max(initial=0) / MICROMETRE)
+        self._currents.show_series(*readings.currents.series())

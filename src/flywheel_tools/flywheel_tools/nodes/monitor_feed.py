@@ -1,0 +1,80 @@
+"""The panel's node. It is polled from Qt's thread, and subscribes best-effort, so it cannot hold a graph up."""
+
+import os
+from typing import Any
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+from std_srvs.srv import Trigger
+
+from flywheel_control.nodes.inputs import Inputs
+from flywheel_msgs.msg import BearingStatus, DrivingMode, RotorState
+from flywheel_tools.monitor.readings import Readings
+
+_STATUS = "/bearing/status"
+
+
+class MonitorFeed:
+    def __init__(self) -> None:
+        # A context of its own, apart from the node that rqt spins on another thread.
+        self._context = rclpy.Context()
+        rclpy.init(context=self._context, args=[], signal_handler_options=SignalHandlerOptions.NO)
+        self._node = rclpy.create_node(
+            f"monitor_{os.getpid()}_{id(self) % 10_000}",
+            context=self._context,
+            start_parameter_services=False,
+            enable_rosout=False,
+        )
+        self._executor, self._inputs = SingleThreadedExecutor(context=self._context), Inputs(self._node)
+        self._executor.add_node(self._node)
+        self._inputs.add(DiagnosticArray, "/diagnostics", self._on_diagnostics)
+        self._subscriptions: list[Any] = []
+        self._clients: dict[str, Any] = {}
+        self._namespace, self.readings = "", Readings()
+
+    def namespaces(self) -> list[str]:
+        topics = (name for name, _ in self._node.get_topic_names_and_types() if name.endswith(_STATUS))
+        return sorted(name.removesuffix(_STATUS) or "/" for name in topics if self._node.count_publishers(name))
+
+    def watch(self, namespace: str) -> None:
+        for subscription in self._subscriptions:
+            self._inputs.remove(subscription)
+        for client in self._clients.values():
+            self._node.destroy_client(client)
+        self._namespace, self.readings, prefix = namespace, Readings(), namespace.rstrip("/")
+        self._subscriptions = [
+            self._inputs.add(BearingStatus, prefix + _STATUS, self.readings.add_status),
+            self._inputs.add(DrivingMode, f"{prefix}/driving_mode", self.readings.add_mode),
+            self._inputs.add(RotorState, f"{prefix}/rotor/state", self.readings.add_rotor_state),
+        ]
+        self._clients = {
+            name: self._node.create_client(Trigger, f"{prefix}/{name}") for name in ("levitate", "land", "reset_fault")
+        }
+
+    def poll(self) -> None:
+        self._inputs.handle(0)
+        for _ in range(3):  # an answer takes one turn to arrive, and one to be passed on
+            self._executor.spin_once(timeout_sec=0)
+
+    def ask(self, service: str) -> None:
+        client, readings = self._clients[service], self.readings
+        if not client.service_is_ready():
+            readings.answer = f"{service}: no controller offers it"
+            return
+
+        def on_answer(future: Any) -> None:
+            readings.answer = f"{service}{'' if future.result().success else ' refused'}: {future.result().message}"
+
+        readings.answer = f"{service}: waiting for an answer"
+        client.call_async(Trigger.Request()).add_done_callback(on_answer)
+
+    def close(self) -> None:
+        self._context.try_shutdown()
+
+    def _on_diagnostics(self, report: DiagnosticArray) -> None:
+        for status in report.status:
+            if status.hardware_id == self._namespace:
+                trouble = None if status.level == DiagnosticStatus.OK else status.message
+                self.readings.add_diagnosis(status.name.rpartition("/")[2], trouble)

@@ -1,0 +1,45 @@
+"""Publishes a recording's IMU samples at their own pace, where `ros2 bag play` is not installed."""
+
+import time
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from rclpy.node import Node
+from sensor_msgs.msg import Imu
+
+from flywheel_control.compiled import Array
+from flywheel_control.imu import LONGEST_GAP_NS
+from flywheel_control.message_fields import SENSOR_FRAME
+from flywheel_control.nodes.inputs import QUEUE_DEPTH
+from flywheel_control.nodes.messages import imu_message
+from flywheel_control.units import NS_PER_S
+
+_PROGRESS_PERIOD = 0.2  # s
+
+
+class Player:
+    def __init__(self, node: Node, rate: float) -> None:
+        self._publisher, self._rate, self._message = (
+            node.create_publisher(Imu, "imu/data_raw", QUEUE_DEPTH),
+            rate,
+            Imu(),
+        )
+
+    @property
+    def is_heard(self) -> bool:
+        return bool(self._publisher.get_subscription_count())
+
+    def play(self, blocks: Iterable[tuple[Array, Array]], on_progress: Callable[[float], None]) -> None:
+        """Gaps are cut short. `on_progress` gets the seconds played."""
+        played, due, progress_due, last_ns = 0.0, time.monotonic(), 0.0, None
+        for stamps_ns, samples in blocks:
+            steps = np.diff(stamps_ns, prepend=stamps_ns[0] if last_ns is None else last_ns).clip(0, LONGEST_GAP_NS)
+            last_ns = stamps_ns[-1]
+            for stamp_ns, step, sample in zip(stamps_ns.tolist(), (steps / NS_PER_S).tolist(), samples, strict=True):
+                # After a stall it carries on from there, since a burst would overflow the nodes' queues.
+                played, due = played + step, max(due + step / self._rate, time.monotonic() - 0.02)
+                time.sleep(max(due - time.monotonic(), 0))
+                self._publisher.publish(imu_message(stamp_ns, sample, self._message, SENSOR_FRAME))
+                if due >= progress_due:
+                    progress_due = due + _PROGRESS_PERIOD
+                    on_progress(played)

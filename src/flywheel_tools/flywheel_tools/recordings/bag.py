@@ -1,0 +1,142 @@
+"""A ROS 1 or ROS 2 bag: its files in order, its topics, and its messages decoded by the definitions that it holds."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import zstandard
+from rosbags.serde import SerdeError
+from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from flywheel_bringup.bag_metadata import listed_files, listed_topics
+from flywheel_control.config import InputError
+from flywheel_tools.recordings.containers import DAMAGE, Entry, Topic, Wanted, read_container
+
+_BAG_FILE = re.compile(r".+\.((mcap|db3)(\.zstd)?|bag(\.active)?)", re.IGNORECASE)
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # with which no message begins
+
+
+class UnknownTypeError(InputError):
+    pass
+
+
+def is_bag(path: Path) -> bool:
+    return path.is_dir() or path.name == "metadata.yaml" or bool(_BAG_FILE.fullmatch(path.name))
+
+
+class Bag:
+    def __init__(self, path: Path, notices: list[str], definition_file: Path | None = None) -> None:
+        self.path = path.parent if path.name == "metadata.yaml" else path
+        self._notices, self._definition_file = notices, definition_file
+        self._files = self._find_files() if self.path.is_dir() else [self.path]
+        self._stores: dict[Topic, Typestore] = {}
+        # The metadata spares a pass over the data, but it may be missing, or stale after a crash.
+        self.types = listed_topics(self.path) if self._is_listed() else {}
+        self.types = self.types or {topic.name: topic.type for topic in self._topics()}
+
+    def messages(self, names: Collection[str]) -> Iterator[tuple[str, int, Any]]:
+        """Topic, time of arrival (ns) and message, in the order of recording."""
+        decoders: dict[Topic, Callable[[bytes, str], Any]] = {}
+        for entry in self._entries(lambda topic: topic.name in names):
+            if isinstance(entry, Topic):
+                continue
+            topic, time_ns, data = entry
+            if topic not in decoders:
+                store = self.typestore(topic)
+                decoders[topic] = store.deserialize_ros1 if topic.is_ros1 else store.deserialize_cdr
+            try:
+                if data[:4] == _ZSTD_MAGIC:
+                    data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+                message = decoders[topic](data, topic.type)
+            except (SerdeError, AssertionError, IndexError, *DAMAGE):
+                self._notice(f"Skipped messages on {topic.name} that are not a {topic.type}.")
+                continue
+            yield topic.name, time_ns, message
+
+    def topics_holding(self, inner_type: str) -> dict[str, str]:
+        """The topics whose messages have a field of that type, each with the field's name."""
+        found, unknown = {}, set()
+        for topic in self._topics():
+            try:
+                fields = self.typestore(topic).fielddefs[topic.type][1]
+            except UnknownTypeError:
+                unknown.add(topic.name)
+                continue
+            if names := [name for name, (_, kind) in fields if kind == inner_type]:
+                found[topic.name] = names[0]
+        if unknown:
+            self._notice(f"Skipped {', '.join(sorted(unknown))}: the bag holds no usable definition of the type.")
+        return found
+
+    def typestore(self, topic: Topic) -> Typestore:
+        if topic not in self._stores:
+            self._stores[topic] = self._make_typestore(topic)
+        return self._stores[topic]
+
+    def _make_typestore(self, topic: Topic) -> Typestore:
+        store, definition = get_typestore(Stores.ROS1_NOETIC if topic.is_ros1 else Stores.ROS2_JAZZY), topic.definition
+        if topic.type in store.fielddefs:
+            return store
+        if self._definition_file and self._definition_file.stem.lower() == topic.type.rpartition("/")[2].lower():
+            definition = self._definition_file.read_text(encoding="utf-8-sig", errors="replace")
+        try:
+            types = get_types_from_msg(definition, topic.type) if definition else {}
+            store.register({name: fields for name, fields in types.items() if name not in store.fielddefs})
+            store.get_msgdef(topic.type)
+        except (TypesysError, KeyError, ValueError, AssertionError, RecursionError) as error:
+            raise UnknownTypeError(f"{self.path}: {topic.name}: no usable definition of {topic.type}") from error
+        return store
+
+    def _find_files(self) -> list[Path]:
+        def in_order(path: Path) -> list[int | str]:
+            return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", path.name))]
+
+        files = sorted((path for path in self.path.iterdir() if _BAG_FILE.fullmatch(path.name)), key=in_order)
+        files = [path for path in files if path.suffix != ".zstd" or path.with_suffix("") not in files]
+        if not files:
+            raise InputError(
+                f"{self.path}: expected a bag's folder, with .mcap or .db3 files in it; or name a CSV file"
+            )
+        listed = listed_files(self.path)
+        for name in listed - {path.name.removesuffix(".zstd") for path in files}:
+            self._notice(f"{name} is missing from the bag.")
+        # A file that the metadata does not list belongs to the bag only if it is the next of the series.
+        series = {_series(name) for name in listed}
+        files = [path for path in files if not listed or _series(path.name) in series] or files
+        if not listed and len({_series(path.name) for path in files}) > 1:
+            raise InputError(
+                f"{self.path}: holds several recordings, such as {files[0].name} and {files[-1].name}; name one"
+            )
+        return files
+
+    def _is_listed(self) -> bool:
+        return self.path.is_dir() and {path.name.removesuffix(".zstd") for path in self._files} <= listed_files(
+            self.path
+        )
+
+    def _topics(self) -> set[Topic]:
+        return {entry for entry in self._entries(lambda _: False) if isinstance(entry, Topic)}
+
+    def _entries(self, wanted: Wanted) -> Iterator[Entry]:
+        for path in self._files:
+            is_empty = True
+            try:
+                for entry in read_container(path, wanted):
+                    is_empty = False
+                    yield entry
+            except DAMAGE as error:
+                if isinstance(error, OSError) and error.errno:
+                    raise InputError(f"{path}: {error.strerror}") from error
+                if is_empty and len(self._files) == 1:
+                    raise InputError(f"{path}: empty, damaged or not a bag") from error
+                self._notice(f"{path.name} is cut short or damaged. It was read up to its last whole message.")
+
+    def _notice(self, text: str) -> None:
+        if text not in self._notices:
+            self._notices.append(text)
+
+
+def _series(name: str) -> str:
+    return re.sub(r"(_\d+)?\.(mcap|db3|bag)(\.zstd|\.active)?$", "", name, flags=re.IGNORECASE)

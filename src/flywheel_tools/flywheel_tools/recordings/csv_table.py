@@ -1,0 +1,163 @@
+"""A table of numbers as loggers and spreadsheets save it: any separator, either decimal mark, titles and empty rows."""
+
+import csv
+import itertools
+import re
+import reprlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from flywheel_control.compiled import Array
+from flywheel_control.config import InputError
+
+BLOCK = 10_000  # rows
+LONGEST_LINE = 100_000  # characters
+_HEAD = 400  # lines, from which the layout is worked out
+
+_SEPARATORS = ("\t", ";", ",", "|", " ")
+_NUMBER = re.compile(r"\s*[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
+_MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
+@dataclass(frozen=True)
+class Rows:
+    lines: list[int]  # in the file, from 1
+    cells: list[list[str]]
+
+    def column(self, index: int) -> list[str]:
+        return [row[index] for row in self.cells]
+
+
+class Table:
+    def __init__(self, path: Path, notices: list[str]) -> None:
+        self.path, self._notices = path, notices
+        head = list(itertools.islice(self._lines(), _HEAD))
+        if any("\0" in line for line in head):
+            raise InputError(f"{path}: expected a bag, or a CSV file in UTF-8. From a spreadsheet, save as 'CSV UTF-8'")
+        self._separator = max(_SEPARATORS, key=lambda separator: self._numbers_in(head, separator))
+        rows = [row for row in self._split(head, self._separator) if _is_filled(row[1])]
+        usual = int(np.median([_count_numbers(cells) for _, cells in rows[len(rows) // 2 :]] or [0]))
+        data = [index for index, (_, cells) in enumerate(rows) if _is_data(cells, usual)]
+        if usual < 2 or not data:
+            raise InputError(f"{path}: no rows of numbers in its first {_HEAD} lines")
+        self._first_line, self.width = rows[data[0]][0], max(_used_width(rows[index][1]) for index in data[:20])
+
+        above = [cells for _, cells in rows[: data[0]]]
+        self.preamble = "\n".join(head[: self._first_line - 1])
+        self._headings = [cells for cells in above if _used_width(cells) >= self.width and sum(map(bool, cells)) > 1][
+            -2:
+        ]
+        if above and not self._headings and sum(map(bool, above[-1])) > 2:
+            raise InputError(
+                f"{path}: line {self._first_line} has {self.width} cells, but the header has {_used_width(above[-1])}. "
+                "With decimal commas, save the file with semicolons between the cells"
+            )
+        self.width = max([self.width, *map(_used_width, self._headings)])
+        self._least_cells = min(len(rows[data[0]][1]), self.width)  # some writers leave out empty cells at the end
+        sample = [cell for index in data for cell in rows[index][1] if is_number(cell)]
+        self._decimal_comma = sum("," in cell for cell in sample) > sum("." in cell for cell in sample)
+
+    @property
+    def headings(self) -> list[list[str]]:
+        """The rows above the data that are as wide as it: none, the names, or two such as the names and their units."""
+        return [[cell.strip() for cell in [*cells, *[""] * self.width][: self.width]] for cells in self._headings]
+
+    def blocks(self) -> Iterator[Rows]:
+        rows = self._data_rows()
+        while block := list(itertools.islice(rows, BLOCK)):
+            yield Rows([line for line, _ in block], [cells for _, cells in block])
+
+    def numbers(self, rows: Rows, index: int) -> Array:
+        """A column, with NaN where a cell is empty."""
+        cells = rows.column(index)
+        if self._decimal_comma:
+            cells = [cell.replace(".", "?").replace(",", ".") for cell in cells]
+        try:
+            return np.array(cells, float)
+        except ValueError:
+            return np.array([self._number(rows, at, index, cell) for at, cell in enumerate(cells)])
+
+    def complaint(self, rows: Rows, at: int, index: int, expected: str) -> InputError:
+        found = reprlib.repr(rows.cells[at][index])
+        return InputError(f"{self.path}: line {rows.lines[at]}, column {index + 1}: expected {expected}, found {found}")
+
+    def _number(self, rows: Rows, at: int, index: int, cell: str) -> float:
+        try:
+            return np.nan if cell.strip().lower() in _MISSING else float(cell.replace("−", "-"))
+        except ValueError:
+            mark = "comma" if self._decimal_comma else "point"
+            raise self.complaint(rows, at, index, f"a number, with a decimal {mark} and no grouping") from None
+
+    def _data_rows(self) -> Iterator[tuple[int, list[str]]]:
+        """A row that is cut short, or has no numbers, may only come last: a logger's end, or a spreadsheet's footer."""
+        odd: int | None = None
+        for line, cells in self._split(self._lines(), self._separator):
+            if line < self._first_line:
+                continue
+            if len(cells) < self.width or not is_number(cells[self.width // 2]):
+                if not _is_filled(cells) or cells in self._headings or cells[0].startswith(("#", "//")):
+                    continue
+                if len(cells) < self._least_cells or _count_numbers(cells) < 2:
+                    odd = odd or line
+                    continue
+                cells = cells + [""] * (self.width - len(cells))
+            if odd or (len(cells) > self.width and _used_width(cells) > self.width):
+                raise InputError(
+                    f"{self.path}: line {odd or line}: expected a row of {self.width} cells, like the others"
+                )
+            yield line, cells
+        if odd:
+            self._notices.append(
+                f"{self.path.name} ends in something other than data, from line {odd}; that was left out."
+            )
+
+    def _lines(self) -> Iterator[str]:
+        try:
+            with self.path.open(encoding="utf-8-sig", errors="replace", newline=None) as file:
+                while line := file.readline(LONGEST_LINE + 1):
+                    if len(line) > LONGEST_LINE:
+                        raise InputError(f"{self.path}: a line is longer than the limit of {LONGEST_LINE} characters")
+                    yield line
+        except OSError as error:
+            raise InputError(f"{self.path}: {error.strerror}") from error
+
+    def _split(self, lines: Iterator[str] | list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+        reader = csv.reader(
+            map(str.strip, lines) if separator == " " else lines, delimiter=separator, skipinitialspace=True
+        )
+        try:
+            for cells in reader:
+                yield reader.line_num, cells
+        except csv.Error as error:
+            raise InputError(f"{self.path}: line {reader.line_num}: {error}; is a quotation mark unclosed?") from error
+
+    def _numbers_in(self, lines: list[str], separator: str) -> float:
+        """How well a separator fits: the cells that are numbers, weighted by their share of all."""
+        cells = [
+            cell for line in lines[len(lines) // 2 :] for cell in line.replace('"', "").split(separator) if cell.strip()
+        ]
+        numbers = _count_numbers(cells)
+        return numbers**2 / len(cells) if numbers else 0.0
+
+
+def _count_numbers(cells: list[str]) -> int:
+    return sum(map(is_number, cells))
+
+
+def _is_data(cells: list[str], usual: int) -> bool:
+    return _count_numbers(cells) >= max(usual // 2, 2) and not cells[0].startswith(("#", "//"))
+
+
+def _is_filled(cells: list[str]) -> bool:
+    return any(cell.strip() for cell in cells)
+
+
+def _used_width(cells: list[str]) -> int:
+    return max((index + 1 for index, cell in enumerate(cells) if cell.strip()), default=0)

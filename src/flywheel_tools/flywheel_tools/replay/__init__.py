@@ -1,0 +1,1 @@
+"""A recording, run through the system."""

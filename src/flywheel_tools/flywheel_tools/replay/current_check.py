@@ -1,0 +1,79 @@
+"""Works out a bag's currents again from its frames and the loop's inputs, and compares them with the recorded ones."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from flywheel_control.compiled import Array, new_record
+from flywheel_control.controller import SAMPLE, new_controller, repeat_block
+from flywheel_control.mailbox import MAILBOX
+from flywheel_control.message_fields import command_frames, read_inputs, sensor_frames, to_ns
+from flywheel_control.rig import CHANNELS, Rig
+from flywheel_tools.replay.findings import Finding
+
+_ROUNDING = 1e-4  # A
+_MOST_WAITING = 10_000  # blocks
+
+STATE, COMMAND, INPUTS = "rotor/state", "bearing/command", "bearing/inputs"
+
+
+class CurrentCheck:
+    """The controller remembers all its past, so the comparison runs from the loop's first sample to the first break."""
+
+    def __init__(self, rig: Rig) -> None:
+        self.currents = Finding(" A", note=f"the bag has no {INPUTS}; make it with --record")
+        self._rig, self._controller, self._mailbox = rig, new_controller(rig), new_record(MAILBOX)
+        self._waiting: dict[str, deque[Any]] = {name: deque(maxlen=_MOST_WAITING) for name in (STATE, COMMAND, INPUTS)}
+        self._has_ended = False
+
+    def add(self, topic: str, message: Any) -> None:
+        self._waiting[topic].append(message)
+        while all(self._waiting.values()):
+            state, command, inputs = (waiting.popleft() for waiting in self._waiting.values())
+            compared = self.currents.compared
+            if not self._has_ended:
+                self._check(state, command, inputs)
+            self.currents.skipped += len(inputs.request) - (self.currents.compared - compared)
+
+    def _check(self, state: Any, command: Any, inputs: Any) -> None:
+        if not self.currents.compared:
+            self.currents.note = f"It was recorded with the rig '{inputs.rig}'." * (inputs.rig != self._rig.name)
+        samples = np.zeros(len(inputs.request), SAMPLE)
+        try:
+            samples["frame"], recorded = sensor_frames(state), command_frames(command)
+            read_inputs(inputs, samples)
+            is_whole = len({to_ns(each.header.stamp) for each in (state, command, inputs)}) == 1 and len(
+                recorded
+            ) == len(samples)
+        except ValueError:
+            is_whole = False
+        if not is_whole or inputs.first_sample != self.currents.compared:
+            self._end("samples are missing" if self.currents.compared else "the loop was already running")
+            return
+        repeatable = int(np.append(samples["unrepeatable"], True).argmax())
+        repeat_block(self._controller, self._mailbox, samples[:repeatable])
+        self._compare(samples["command"][:repeatable], recorded[:repeatable])
+        if repeatable < len(samples):
+            self._end("commissioning or the standby took over")
+
+    def _compare(self, commands: Array, recorded: Array) -> None:
+        differences = np.nan_to_num(np.abs(commands["current"] - recorded["current"]), nan=1e9)
+        self.currents.largest = max(self.currents.largest, float(differences.max(initial=0)))
+        for index in np.flatnonzero(
+            (differences > _ROUNDING).any(axis=1) | (commands["flag_bits"] != recorded["flag_bits"])
+        )[:1]:
+            channel, was, now = differences[index].argmax(), recorded[index], commands[index]
+            what = (
+                f"{CHANNELS[channel]} was {was['current'][channel]:.4f} A, and is now {now['current'][channel]:.4f} A"
+            )
+            if was["flag_bits"] != now["flag_bits"]:
+                what = (
+                    f"the flags (1 amplifiers, 2 spin permit) were {was['flag_bits']}, and are now {now['flag_bits']}"
+                )
+            self.currents.differs(round((self.currents.compared + index) * self._rig.period * 1e9), what)
+        self.currents.compared += len(commands)
+
+    def _end(self, reason: str) -> None:
+        self._has_ended, time = True, self.currents.compared * self._rig.period
+        self.currents.note = f"{self.currents.note} The comparison ends at {time:.1f} s, where {reason}.".strip()

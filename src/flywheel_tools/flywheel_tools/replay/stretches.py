@@ -1,0 +1,109 @@
+"""A recording, cut into short unbroken stretches and passed through ingestion, the classifier and the scheduler."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from flywheel_control.classifier import ModeClassifier
+from flywheel_control.compiled import Array
+from flywheel_control.imu import IMU_PERIOD, IMU_PERIOD_NS, EvenSamples, Resampler, unbroken_runs
+from flywheel_control.imu_check import ImuCheck
+from flywheel_control.modes import Mode, Span, spans
+from flywheel_control.scheduler import GainScheduler, modes_before
+from flywheel_control.units import NS_PER_S
+from flywheel_sim.advice import Schedule
+from flywheel_sim.recorded_motion import STEP_NS
+from flywheel_tools.recordings.recording import Recording
+
+_LONGEST = 10_000  # steps
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Stamps are the recording's own."""
+
+    start: float  # s, from the recording's first sample
+    start_ns: int
+    follows_gap: bool
+    motion: Array  # at STEP, in body axes
+    imu: EvenSamples  # as imu_ingest publishes them
+    modes_known: Array  # to the scheduler, at each of those
+    modes: list[Span]
+
+
+class Ingestion:
+    def __init__(self, recording: Recording, classifier: ModeClassifier) -> None:
+        self._recording, self._classifier = recording, classifier
+        self._fine, self._even, self._check = Resampler(STEP_NS), Resampler(), ImuCheck(recording.axes)
+        self._origin_ns, self._mode = 0, int(Mode.CRUISE)
+        self._next_ns: int | None = None
+        self._gaps, self._rewinds, self._withheld = 0, 0, 0
+        self._gap_time = 0.0
+
+    def stretches(self) -> Iterator[Stretch]:
+        for block in self._recording.blocks():
+            fine, even, taken = self._fine.add(*block), self._even.add(*block), 0
+            for run in unbroken_runs(fine.stamps_ns, STEP_NS):
+                for first in range(run.start, run.stop, _LONGEST):
+                    part = slice(first, min(first + _LONGEST, run.stop))
+                    # Both resamplers keep the same raw samples, so every even stamp is one of the fine ones.
+                    among = slice(taken, taken + int((fine.stamps_ns[part] % IMU_PERIOD_NS == 0).sum()))
+                    taken, start_ns = among.stop, int(fine.stamps_ns[first])
+                    if start_ns == self._next_ns or part.stop - first > 1:  # or else it has a wild stamp
+                        yield self._stretch(start_ns, fine.samples[part], EvenSamples(*(each[among] for each in even)))
+
+    def notices(self) -> list[str]:
+        """Once all stretches have been taken."""
+        counts = {reason: count for reason, count in self._even.counts.items() if reason != "restarts"}
+        notices = [f"Samples {reason}: {count}." for reason, count in counts.items()]
+        if self._gaps:
+            notices.append(
+                f"Gaps in the samples: {self._gaps}, of {self._gap_time:.1f} s in all. The verdict leaves them out."
+            )
+        if self._rewinds:
+            notices.append(f"Jumps back in time: {self._rewinds}. Times count on from where each happened.")
+        if self._withheld:
+            notices.append(
+                f"For {self._withheld * IMU_PERIOD:.1f} s gravity contradicts the axes, as if the sensor was moved. "
+                "There the mode is not updated, and the gains are the fallback's."
+            )
+        return notices
+
+    def _stretch(self, start_ns: int, motion: Array, even: EvenSamples) -> Stretch:
+        follows_gap = start_ns != self._next_ns
+        if self._next_ns is None:
+            self._origin_ns = start_ns
+        elif start_ns < self._next_ns:
+            self._origin_ns, self._rewinds = self._origin_ns + start_ns - self._next_ns, self._rewinds + 1
+        elif follows_gap:
+            self._gaps, self._gap_time = self._gaps + 1, self._gap_time + (start_ns - self._next_ns) / NS_PER_S
+        self._next_ns = start_ns + len(motion) * STEP_NS
+
+        samples, usable = self._check.correct(even.stamps_ns, even.samples)
+        self._withheld += int((~usable).sum())
+        imu = EvenSamples(even.stamps_ns[usable], samples[usable], even.completed_ns[usable])
+        answers = [self._classifier.add(imu.stamps_ns[run], imu.samples[run]) for run in unbroken_runs(imu.stamps_ns)]
+        stamps_ns = np.concatenate([[start_ns], *(answer.stamps_ns for answer in answers)])
+        modes = np.concatenate([[self._mode], *(answer.modes for answer in answers)])
+        self._mode = int(modes[-1])
+        times = (np.append(stamps_ns, self._next_ns) - self._origin_ns) / NS_PER_S
+        return Stretch(
+            start=float(times[0]),
+            start_ns=start_ns,
+            follows_gap=follows_gap,
+            motion=motion @ self._recording.mounting.T,
+            imu=imu,
+            modes_known=modes_before(imu.stamps_ns, stamps_ns[1:], modes[1:], modes[0]),
+            modes=[span for span in spans(times[:-1], modes, times[-1]) if span.end > span.start],
+        )
+
+
+def schedule(stretch: Stretch, scheduler: GainScheduler, rotor_speed: float) -> Schedule | None:
+    imu, stamps_ns, gains = stretch.imu, [], []
+    for run in unbroken_runs(imu.stamps_ns):
+        speeds = np.full(run.stop - run.start, rotor_speed)
+        due, answers = scheduler.add(imu.stamps_ns[run], imu.samples[run], stretch.modes_known[run], speeds)
+        stamps_ns.append(imu.completed_ns[run][due])
+        gains.append(answers)
+    return Schedule(np.concatenate(stamps_ns), np.concatenate(gains)) if gains else None
