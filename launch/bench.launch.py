@@ -10,7 +10,14 @@ from launch.event_handlers import OnShutdown
 
 from flywheel_bringup.bench import RESTART_PAUSE, Bench
 from flywheel_bringup.graph import BENCH_NAMESPACE, DISCOVERY_RANGES
-from flywheel_bringup.launching import BOOLEANS, common_arguments, launch_actions, record_argument
+from flywheel_bringup.health import Health
+from flywheel_bringup.launching import (
+    BOOLEANS,
+    common_arguments,
+    launch_actions,
+    optional_node_arguments,
+    optional_path,
+)
 from flywheel_control.udp import Address
 
 
@@ -23,13 +30,15 @@ def _start(context: LaunchContext) -> list[Action]:
         imu_topic=given["imu_topic"],
         levitate=given["levitate"].lower() == "true",
         rig=given["rig"],
-        models=Path(given["models"]) if given["models"] else None,
+        models=optional_path(given["models"]),
         namespace=given["namespace"],
         discovery=given["discovery"],
         cpu=int(given["cpu"]),
         black_box=Path(given["black_box"]),
         black_box_mb=float(given["black_box_mb"]),
-        record=Path(given["record"]) if given["record"] else None,
+        record=optional_path(given["record"]),
+        health=Health.parse(given["health"], optional_path(given["health_models"])),
+        fatigue_state=optional_path(given["fatigue_state"]),
     )
     graph = bench.claim_graph()
 
@@ -78,7 +87,10 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument(
                 "black_box_mb", default_value=str(Bench.black_box_mb), description="Their disk budget, in MB."
             ),
-            record_argument(),
+            *optional_node_arguments(),
+            DeclareLaunchArgument(
+                "fatigue_state", default_value="", description="Empty for a file named after the rig."
+            ),
             *common_arguments(BENCH_NAMESPACE),
             OpaqueFunction(function=_start),
         ]

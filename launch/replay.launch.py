@@ -9,7 +9,7 @@ from launch.event_handlers import OnProcessIO
 from launch.events.process import ProcessIO
 
 from flywheel_bringup.graph import environment
-from flywheel_bringup.launching import BOOLEANS, common_arguments, launch_actions
+from flywheel_bringup.launching import BOOLEANS, common_arguments, launch_actions, optional_path
 from flywheel_bringup.replay import REPLAY_NAMESPACE, player_command, recorded_imu_topic, replay_graph
 from flywheel_control.config import InputError
 from flywheel_sim.recorded_motion import READY
@@ -21,7 +21,7 @@ def _start(context: LaunchContext) -> list[Action]:
     if not 0 < rate < math.inf:
         raise InputError(f"rate: expected a number above 0, found {given['rate']}")
     topic = recorded_imu_topic(Path(bag), given["imu_topic"]) if bag else given["imu_topic"]
-    models = Path(given["models"]) if given["models"] else None
+    models = optional_path(given["models"])
     speed_rpm = float(given["speed_rpm"]) if given["speed_rpm"] else None
     graph = replay_graph(given["rig"], models, given["namespace"], given["axes"], "" if bag else topic, speed_rpm)
     nodes = launch_actions(graph, given["log_level"], ends_with="rotor_sim")

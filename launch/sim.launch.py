@@ -1,19 +1,21 @@
 """The live graph against the simulator. It ends when the scenario does."""
 
-from pathlib import Path
-
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 
-from flywheel_bringup.launching import common_arguments, launch_actions, record_argument
+from flywheel_bringup.health import Health
+from flywheel_bringup.launching import common_arguments, launch_actions, optional_node_arguments, optional_path
 from flywheel_bringup.simulation import LOOPS, Simulation
 
 
 def _start(context: LaunchContext) -> list[Action]:
     given = context.launch_configurations
-    simulation = Simulation.load(given["scenario"], given["rig"], Path(given["models"]) if given["models"] else None)
+    simulation = Simulation.load(given["scenario"], given["rig"], optional_path(given["models"]))
     graph = simulation.graph(
-        given["loop"], given["namespace"], record=Path(given["record"]) if given["record"] else None
+        given["loop"],
+        given["namespace"],
+        record=optional_path(given["record"]),
+        health=Health.parse(given["health"], optional_path(given["health_models"])),
     )
     return launch_actions(graph, given["log_level"], ends_with="vehicle_sim")
 
@@ -30,7 +32,7 @@ def generate_launch_description() -> LaunchDescription:
                 choices=list(LOOPS),
                 description="Whether samples travel over the bench link, in real time, or over topics.",
             ),
-            record_argument(),
+            *optional_node_arguments(),
             *common_arguments("/sim"),
             OpaqueFunction(function=_start),
         ]

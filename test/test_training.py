@@ -68,9 +68,11 @@ def test_the_metropolis_rule():
 
 
 def test_annealing_learns_and_is_seeded():
-    features = torch.randn(2000, 6, generator=torch.Generator().manual_seed(0))
+    features = torch.randn(2000, 12, generator=torch.Generator().manual_seed(0))
     modes = features[:, :5].argmax(1)
-    first, again, other = (fit_mode_network(features, modes, 300, seed, anneal=True)(features) for seed in (1, 1, 2))
+    first, again, other = (
+        fit_mode_network(features, modes, 300, seed, anneal=True).logits(features) for seed in (1, 1, 2)
+    )
     assert (first.argmax(1) == modes).float().mean() > 0.9
     assert torch.equal(first, again) and not torch.equal(first, other)
 

@@ -7,6 +7,7 @@
   <license>Apache-2.0</license>
 
   <exec_depend>flywheel_control</exec_depend>
+  <exec_depend>flywheel_health</exec_depend>
   <exec_depend>flywheel_sim</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>

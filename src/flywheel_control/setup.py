@@ -1,7 +1,15 @@
 from setuptools import find_packages, setup
 
 PACKAGE = "flywheel_control"
-NODES = ["imu_ingest", "mode_classifier", "gain_scheduler", "bearing_controller", "bench_driver", "imu_driver"]
+NODES = [
+    "imu_ingest",
+    "mode_classifier",
+    "gain_scheduler",
+    "bearing_controller",
+    "bench_driver",
+    "imu_driver",
+    "recorder",
+]
 
 setup(
     name=PACKAGE,

@@ -10,5 +10,7 @@ setup(
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),
     ],
-    entry_points={"console_scripts": [f"vehicle_sim = {PACKAGE}.nodes.vehicle_sim:main"]},
+    entry_points={
+        "console_scripts": [f"{node} = {PACKAGE}.nodes.{node}:main" for node in ("vehicle_sim", "rotor_sim")]
+    },
 )

@@ -9,6 +9,7 @@
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>flywheel_bringup</exec_depend>
   <exec_depend>flywheel_control</exec_depend>
+  <exec_depend>flywheel_health</exec_depend>
   <exec_depend>flywheel_msgs</exec_depend>
   <exec_depend>flywheel_sim</exec_depend>
   <exec_depend>rclpy</exec_depend>

@@ -3,9 +3,10 @@
 import contextlib
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import quote
 
 from flywheel_bringup.graph import (
     BENCH_NAMESPACE,
@@ -19,6 +20,7 @@ from flywheel_bringup.graph import (
     claim_namespace,
     recorder,
 )
+from flywheel_bringup.health import Health
 from flywheel_bringup.shipped import find
 from flywheel_control.config import InputError
 from flywheel_control.gain_set import checked_gain_set
@@ -51,6 +53,8 @@ class Bench:
     black_box: Path = DEFAULT_BLACK_BOX
     black_box_mb: float = DEFAULT_BLACK_BOX_MB
     record: Path | None = None
+    health: Health = field(default_factory=Health)
+    fatigue_state: Path | None = None
 
     @cached_property
     def loop_options(self) -> LoopOptions:
@@ -67,6 +71,11 @@ class Bench:
     def ticket(self) -> Path:
         """A file that asks the controller to levitate, and that it removes, so that a restart does not ask again."""
         return private_folder() / f"levitate-{self.listen}"
+
+    @property
+    def _usual_fatigue_state(self) -> Path:
+        """Named after the rig, which stays the same when an address changes."""
+        return DEFAULT_BLACK_BOX / f"fatigue-{quote(self.loop_options.rig.name, safe='')[:200]}.yaml"
 
     def claim_graph(self) -> Graph:
         """Check everything, and become the one launcher of this bench. Only then is `stop` ours to give."""
@@ -109,6 +118,7 @@ class Bench:
             # The link's housing motion is in body axes already.
             *advisers(rig_file, models, BODY_AXES if imu == "link" else None, imu_topic),
             *recording,
+            *self.health.nodes(rig_file, (self.fatigue_state or self._usual_fatigue_state).resolve()),
         )
         return Graph(namespace, nodes, self.discovery)
 

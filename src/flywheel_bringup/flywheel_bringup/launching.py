@@ -1,5 +1,7 @@
 """What the launch files share: common arguments, and a graph as actions for `ros2 launch`."""
 
+from pathlib import Path
+
 from launch.actions import DeclareLaunchArgument, Shutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
@@ -9,8 +11,20 @@ from flywheel_bringup.graph import NODE_PREFIX, Graph, environment
 BOOLEANS = ["true", "false", "True", "False"]
 
 
-def record_argument() -> DeclareLaunchArgument:
-    return DeclareLaunchArgument("record", default_value="", description="A new folder, to record a rosbag2 into.")
+def optional_node_arguments() -> list[DeclareLaunchArgument]:
+    return [
+        DeclareLaunchArgument("record", default_value="", description="A new folder, to record a rosbag2 into."),
+        DeclareLaunchArgument(
+            "health", default_value="none", description="all, none, or some of motor,battery,fatigue."
+        ),
+        DeclareLaunchArgument(
+            "health_models", default_value="", description="A folder from `flywheel train --health`."
+        ),
+    ]
+
+
+def optional_path(text: str) -> Path | None:
+    return Path(text) if text else None
 
 
 def common_arguments(default_namespace: str) -> list[DeclareLaunchArgument]:

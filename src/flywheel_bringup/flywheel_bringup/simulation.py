@@ -14,6 +14,7 @@ from flywheel_bringup.graph import (
     claim_namespace,
     recorder,
 )
+from flywheel_bringup.health import Health
 from flywheel_bringup.shipped import find, find_drive_files
 from flywheel_control.config import InputError
 from flywheel_control.rig import Rig, load_rig
@@ -45,7 +46,12 @@ class Simulation:
         return cls(loaded_rig, drive, rig_file, scenario_file, vehicle_file, checked_models(models))
 
     def graph(
-        self, loop: str = "direct", namespace: str = "", result: Path | None = None, record: Path | None = None
+        self,
+        loop: str = "direct",
+        namespace: str = "",
+        result: Path | None = None,
+        record: Path | None = None,
+        health: Health | None = None,
     ) -> Graph:
         if loop not in LOOPS:
             raise InputError(f"loop: expected {' or '.join(LOOPS)}, found {loop!r}")
@@ -57,7 +63,10 @@ class Simulation:
             *recorder(record, self.rig_file, str(controller["listen"]) if loop == "direct" else ""),
         )
         simulator = NodeSpec("vehicle_sim", bench | {"wait_for": [node.name for node in others]}, "flywheel_sim")
-        return Graph(claim_simulated_namespace(namespace, "/sim"), (simulator, *others))
+        return Graph(
+            claim_simulated_namespace(namespace, "/sim"),
+            (simulator, *others, *(health.nodes(self.rig_file) if health else [])),
+        )
 
 
 def simulated_loop(rig_file: Path, loop: str) -> tuple[Parameters, Parameters]:

@@ -13,9 +13,9 @@ from flywheel_control.units import NS_PER_S
 
 CLASSIFIER_FILE = "classifier.onnx"
 
-_CONFIDENT = 0.7
+_CONFIDENT = 0.75
 # Answers in a row before the mode changes. An event is named quickly and let go slowly.
-_ANSWERS_TO_ENTER = {Mode.CRUISE: 8, Mode.BUMP: 3, Mode.TURN: 3, Mode.RAMP: 3, Mode.BRAKE: 2}
+_ANSWERS_TO_ENTER = {Mode.CRUISE: 8, Mode.BUMP: 4, Mode.TURN: 3, Mode.RAMP: 3, Mode.BRAKE: 2}
 _ANSWERS_TO_END_BUMP = 20  # the rear wheels are usually still to come
 _LEAST_ANSWERS_IN_EVENT = 12
 

@@ -9,6 +9,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
 
+from flywheel_control.event_log import sync
+
 MAX_FILE_BYTES = 1_000_000
 MAX_PROBLEMS_SHOWN = 10
 
@@ -77,13 +79,15 @@ def load(path: Path, model: type[DocumentType]) -> DocumentType:
 
 
 def save(path: Path, document: Document, comment: str) -> None:
-    """A file that was there stays whole until the new one is."""
+    """A file that was there stays whole until the new one is, even through a power cut."""
     writer = YAML()
     unfinished = path.with_name(f".{path.name}.unfinished")
     with unfinished.open("w", encoding="utf-8") as file:
         file.write(f"# {comment}\n")
         writer.dump(document.model_dump(mode="json", exclude_none=True), file)
+    sync(unfinished)
     unfinished.replace(path)
+    sync(path.parent)
 
 
 def _describe(problem: ErrorDetails) -> str:

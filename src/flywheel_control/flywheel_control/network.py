@@ -9,12 +9,12 @@ from flywheel_control.compiled import Array
 from flywheel_control.config import InputError
 
 SHIPPED_MODELS = Path(__file__).parent / "models"
-MODEL_FORMATS = {"classifier": "2", "scheduler": "1"}
+MODEL_FORMATS = {"classifier": "2", "scheduler": "1", "motor": "1", "battery": "1", "fatigue": "1"}
 MAX_MODEL_BYTES = 100_000_000
 
 
 class Network:
-    """Runs on one thread, to leave the other cores to the loop. The first axis of every input is the batch."""
+    """Runs on one thread, to leave the other cores to the loop."""
 
     def __init__(self, path: Path, kind: str) -> None:
         options = onnxruntime.SessionOptions()
@@ -38,5 +38,8 @@ class Network:
             )
 
     def __call__(self, **inputs: Array) -> Array:
+        return self.outputs(**inputs)[0]
+
+    def outputs(self, **inputs: Array) -> list[Array]:
         feed = {name: np.ascontiguousarray(value, np.float32) for name, value in inputs.items()}
-        return self._session.run(None, feed)[0]
+        return self._session.run(None, feed)

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from flywheel_control.compiled import Array
 from flywheel_control.config import Document, NonNegative, Number, Positive, Section, load
+from flywheel_control.health_settings import HealthSettings
 from flywheel_control.magnetic_circuit import AxialCircuit, RadialCircuit
 from flywheel_control.mounting import BODY_AXES, body_from_sensor
 
@@ -217,6 +218,7 @@ class Rig(Document):
     housing_sensors: HousingSensors | None = None
     housing: Housing | None = None
     notches: Annotated[tuple[Notch, ...], Field(max_length=MOST_NOTCHES)] | None = None
+    health: HealthSettings = HealthSettings()
 
     @model_validator(mode="after")
     def _check_across_sections(self) -> Self:
@@ -276,8 +278,8 @@ class Rig(Document):
 
     @property
     def digest(self) -> str:
-        """Identifies all the values, limits included."""
-        return hashlib.sha256(self.model_dump_json(exclude={"name"}).encode()).hexdigest()[:16]
+        """Identifies all the values that the loop has, limits included."""
+        return hashlib.sha256(self.model_dump_json(exclude={"name", "health"}).encode()).hexdigest()[:16]
 
     @property
     def fingerprint(self) -> str:

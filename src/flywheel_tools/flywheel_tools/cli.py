@@ -38,6 +38,12 @@ class Discovery(StrEnum):
     SUBNET = "subnet"
 
 
+class HealthKind(StrEnum):
+    MOTOR = "motor"
+    BATTERY = "battery"
+    FATIGUE = "fatigue"
+
+
 class AccelUnit(StrEnum):
     SI = "m/s2"
     G = "g"
@@ -70,6 +76,13 @@ ModelsOption = Annotated[
     Path | None, typer.Option(metavar="FOLDER", help="Models from `flywheel train`, instead of the shipped ones.")
 ]
 RecordOption = Annotated[Path | None, typer.Option(metavar="BAG", help="A new folder, to record a rosbag2 into.")]
+HealthOption = Annotated[
+    str, typer.Option(metavar="KINDS", help="Estimators to run: all, or some of motor,battery,fatigue.")
+]
+HealthModelsOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FOLDER", help="Models from `flywheel train --health`, instead of the shipped ones."),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
 
@@ -85,12 +98,21 @@ def sim(
         Path | None, typer.Option(metavar="FILE", help="The HTML report.", show_default="flywheel-SCENARIO.html")
     ] = None,
     record: RecordOption = None,
+    health: HealthOption = "none",
+    health_models: HealthModelsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Run the live graph against the simulator, and write a report."""
+    from flywheel_bringup.health import Health
     from flywheel_tools.commands.sim import run
 
-    raise typer.Exit(run(scenario, rig, models, loop.value, report, record, as_json))
+    raise typer.Exit(
+        run(scenario, rig, models, loop.value, report, record, Health.parse(health, health_models), as_json)
+    )
+
+
+def _for_health(text: str, **settings: Any) -> Any:
+    return typer.Option(help=text, case_sensitive=False, rich_help_panel="Health estimators", **settings)
 
 
 @app.command()
@@ -103,8 +125,26 @@ def train(
     ] = 1.0,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace models that the folder holds.")] = False,
     as_json: JsonOption = False,
+    health: Annotated[HealthKind | None, _for_health("Train this estimator, instead of the two networks.")] = None,
+    data: Annotated[Path | None, _for_health("Your logs: one CSV file for each run.", metavar="FOLDER")] = None,
+    hold_out: Annotated[
+        list[str] | None,
+        _for_health("Files to score on. May be repeated.", metavar="PATTERN", show_default="every fifth"),
+    ] = None,
+    machine: Annotated[
+        str | None, _for_health("What the logs are from.", metavar="NAME", show_default="the rig's")
+    ] = None,
+    credit: Annotated[str | None, _for_health("Whose data it is, to be named in the model.")] = None,
+    licence: Annotated[str | None, _for_health("The data's licence, likewise.")] = None,
 ) -> None:
-    """Make the mode classifier and the gain scheduler for a rig."""
+    """Make the mode classifier and the gain scheduler for a rig, or a health estimator's model."""
+    if health:
+        from flywheel_tools.commands import train_health
+
+        logs = train_health.HealthData(data, hold_out or [], machine, credit, licence)
+        raise typer.Exit(train_health.run(health.value, logs, rig, out, seed, effort, overwrite, as_json))
+    if data or hold_out or machine or credit or licence:
+        raise InputError("--data, --hold-out, --machine, --credit and --licence go with --health")
     from flywheel_tools.commands.train import run
 
     raise typer.Exit(run(rig, out, seed, effort, overwrite, as_json))
@@ -153,11 +193,20 @@ def bench(
         ),
     ] = None,
     black_box_mb: Annotated[float, typer.Option(min=1, max=1e6, help="Their disk budget, in MB.")] = 500,
+    fatigue_state: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Keeps the mount's damage.", show_default="~/.local/state/flywheel/fatigue-RIG.yaml"
+        ),
+    ] = None,
     record: RecordOption = None,
+    health: HealthOption = "none",
+    health_models: HealthModelsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Run the live graph against hardware. Ctrl-C spins the rotor down and lands it."""
     from flywheel_bringup.bench import Bench
+    from flywheel_bringup.health import Health
     from flywheel_control.udp import Address
     from flywheel_tools.commands.bench import run
 
@@ -175,6 +224,8 @@ def bench(
         black_box=black_box or Bench.black_box,
         black_box_mb=black_box_mb,
         record=record,
+        health=Health.parse(health, health_models),
+        fatigue_state=fatigue_state,
     )
     raise typer.Exit(run(settings, as_json))
 
@@ -277,6 +328,7 @@ def replay(
         Path | None, typer.Option(metavar="FILE", help="The HTML report.", show_default="flywheel-NAME.html")
     ] = None,
     as_json: JsonOption = False,
+    health_models: HealthModelsOption = None,
     live: Annotated[bool, typer.Option("--live", help="First play it to a live graph in /replay.")] = False,
     rate: Annotated[
         float, typer.Option(callback=_refuse_nan, min=0.01, max=100, help="With --live, how many times faster to play.")
@@ -312,12 +364,29 @@ def replay(
     if not live and (loop or rate != 1):
         raise InputError("--rate and --loop go with --live. The rate of a CSV file without times is --sample-rate")
     csv = CsvOptions(columns, accel_unit, gyro_unit, time_unit, sample_rate, gyro)
-    job = Replay(file, ReadOptions(axes, no_gravity, topic, definition, csv), rig, models, speed_rpm, report)
+    job = Replay(
+        file, ReadOptions(axes, no_gravity, topic, definition, csv), rig, models, speed_rpm, report, health_models
+    )
     if live:
         from flywheel_tools.commands.replay_live import play
 
         play(job, rate, loop=loop)
     raise typer.Exit(run(job, as_json))
+
+
+@app.command()
+def health(
+    kind: Annotated[HealthKind, typer.Argument(case_sensitive=False, help="The estimator.")],
+    file: Annotated[Path, typer.Argument(help="The log, as CSV. docs/health.md names its columns.")],
+    out: Annotated[Path, typer.Option(metavar="CSV", help="The estimates: one row for each row of the log.")],
+    rig: RigOption = "reference",
+    health_models: HealthModelsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Estimate a motor's temperatures, a battery's charge or a mount's fatigue from a log."""
+    from flywheel_tools.commands.health import run
+
+    raise typer.Exit(run(kind.value, file, out, rig, health_models, as_json))
 
 
 @app.command()

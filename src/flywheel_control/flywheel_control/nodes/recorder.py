@@ -6,8 +6,9 @@ import time
 from pathlib import Path
 
 from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import TwistStamped
 from rclpy.serialization import serialize_message
-from sensor_msgs.msg import Imu
+from sensor_msgs.msg import BatteryState, Imu
 
 from flywheel_control.compiled import Array
 from flywheel_control.loop_memory import LoopMemory
@@ -18,11 +19,15 @@ from flywheel_control.nodes.base import ERROR, OK, WARN, Diagnosis, FlywheelNode
 from flywheel_control.udp import Address
 from flywheel_control.units import NS_PER_S
 from flywheel_msgs.msg import (
+    BatteryHealth,
     BearingCommand,
     BearingGains,
     BearingInputs,
     BearingStatus,
     DrivingMode,
+    FatigueHealth,
+    MotorHealth,
+    MotorTelemetry,
     RotorState,
     VehicleDisturbance,
 )
@@ -34,6 +39,12 @@ _TOPICS = {
     "imu/data": Imu,
     "imu/data_raw": Imu,
     "vehicle/disturbance": VehicleDisturbance,
+    "motor/telemetry": MotorTelemetry,
+    "battery/state": BatteryState,
+    "vehicle/speed": TwistStamped,
+    "health/motor": MotorHealth,
+    "health/battery": BatteryHealth,
+    "health/fatigue": FatigueHealth,
     "/diagnostics": DiagnosticArray,
 }
 _LOOP_TOPICS = {"rotor/state": RotorState, "bearing/command": BearingCommand, "bearing/inputs": BearingInputs}

@@ -25,6 +25,7 @@ from flywheel_sim.course import STEP
 from flywheel_sim.imu_sensor import read_imu
 from flywheel_sim.lockstep import PATIENCE, LockstepBench, NoAnswerError
 from flywheel_sim.nodes.graph_wait import GRAPH, wait_for_graph
+from flywheel_sim.nodes.health_inputs import HealthInputs
 from flywheel_sim.result import RunResult
 from flywheel_sim.run_setup import load_drive
 
@@ -68,6 +69,7 @@ class VehicleSim(FlywheelNode):
         self._imu = self.output(Imu, "imu/data_raw")
         self._rotor_state = self.output(RotorState, "rotor/state")
         self._disturbance = self.output(VehicleDisturbance, "vehicle/disturbance")
+        self._health_inputs, self._health_row = HealthInputs(self, self._rig), 0
         self.inputs.add(DrivingMode, "driving_mode", self._on_mode)
         self.inputs.add(BearingStatus, "bearing/status", self._on_status)
         self._link = None
@@ -116,6 +118,9 @@ class VehicleSim(FlywheelNode):
             self._rotor_state.publish(messages.rotor_state_message(np.concatenate([first_frame, frames])))
         if self._disturbance.get_subscription_count():
             self._publish_truth(end_ns)
+        if (row := end_ns // trace.ROW_NS) >= self._health_row + 1 / trace.ROW:
+            rows, self._health_row = self._bench.trace[self._health_row : row], row
+            self._health_inputs.publish(end_ns, rows, float(self._drive.speed[round(end_ns / NS_PER_S / STEP)]))
         if due:
             self._wait_for_advice(int(self._imu_stamps_ns[due - 1]))
 

@@ -15,6 +15,7 @@ from flywheel_control.units import RPM
 from flywheel_tools.progress import console, worked_ahead
 from flywheel_tools.recordings.recording import ReadOptions, Recording
 from flywheel_tools.replay import hidden
+from flywheel_tools.replay.mount_wear import MountWear
 from flywheel_tools.replay.recompute import recompute
 from flywheel_tools.replay.rotor_replay import RotorReplay
 from flywheel_tools.replay.stretches import Ingestion, schedule
@@ -32,6 +33,7 @@ class Replay:
     models: Path | None
     speed_rpm: float | None
     report: Path | None
+    health_models: Path | None
 
     @property
     def report_file(self) -> Path:
@@ -56,7 +58,8 @@ def run(job: Replay, as_json: bool) -> int:
     speed = min(usual_speed, permitted_speed(rig)) if job.speed_rpm is None else job.speed_rpm * RPM
 
     report = RunReport(rig)
-    notices, faults = _drive(recording, report, models, speed)
+    wear = MountWear(rig, job.health_models)
+    notices, faults = _drive(recording, report, wear, models, speed)
     notices = [
         *recording.notices,
         *notices,
@@ -73,6 +76,7 @@ def run(job: Replay, as_json: bool) -> int:
         "Recording": f"{recording.samples} samples over {duration:.1f} s, with the axes {recording.axes}",
         "Read from": recording.description,
         "Sample rate": hides,
+        "Fatigue": wear.describe(),
         **(comparison.rows() if comparison else {}),
         **({"Notices": "\n".join(notices)} if notices else {}),
     }
@@ -83,6 +87,7 @@ def run(job: Replay, as_json: bool) -> int:
         "sample_rate_hides": hides,
         "rotor_speed_rpm": round(speed / RPM, 1),
         "latched_faults": faults,
+        "fatigue_damage": wear.life.damage,
         "notices": notices,
         "comparison": comparison and comparison.as_json(),
     }
@@ -93,7 +98,9 @@ def run(job: Replay, as_json: bool) -> int:
     return 0 if report.summary.within_limits and agrees and not faults else 1
 
 
-def _drive(recording: Recording, report: RunReport, models: Path, speed: float) -> tuple[list[str], list[str]]:
+def _drive(
+    recording: Recording, report: RunReport, wear: MountWear, models: Path, speed: float
+) -> tuple[list[str], list[str]]:
     """Gives notices, and the faults that latched. Reading, scheduling and simulating each have a thread."""
     ingestion, scheduler = Ingestion(recording, ModeClassifier(models)), GainScheduler(models)
     rotor, mismatch = RotorReplay(report.rig, speed, report), scheduler.mismatch(report.rig)
@@ -104,6 +111,7 @@ def _drive(recording: Recording, report: RunReport, models: Path, speed: float) 
     log_at = time.monotonic() + _LOG_PERIOD
     for stretch, gains in worked_ahead(scheduled):
         rotor.add(stretch, gains)
+        wear.add(stretch.imu)
         if time.monotonic() >= log_at:
             log_at = time.monotonic() + _LOG_PERIOD
             console.print(

@@ -6,6 +6,7 @@ from pathlib import Path
 from rich.progress import BarColumn, Progress, TextColumn
 
 from flywheel_bringup.graph import Graph
+from flywheel_bringup.health import Health
 from flywheel_bringup.processes import RunningGraph
 from flywheel_bringup.simulation import Simulation
 from flywheel_control.modes import spans
@@ -22,14 +23,23 @@ _LOG_PERIOD = 5.0  # s of the drive between lines of progress, where stderr is n
 
 
 def run(
-    scenario: str, rig: str, models: Path | None, loop: str, report: Path | None, record: Path | None, as_json: bool
+    scenario: str,
+    rig: str,
+    models: Path | None,
+    loop: str,
+    report: Path | None,
+    record: Path | None,
+    health: Health,
+    as_json: bool,
 ) -> int:
     simulation = Simulation.load(scenario, rig, models)
     report = report or Path(f"flywheel-{simulation.scenario_file.stem}.html")
     check_report_path(report)
     with tempfile.TemporaryDirectory(prefix="flywheel-") as folder:
         result_file = Path(folder) / "result.npz"
-        _drive(simulation.graph(loop, result=result_file, record=record), simulation.drive.duration)
+        findings = _drive(
+            simulation.graph(loop, result=result_file, record=record, health=health), simulation.drive.duration
+        )
         if not result_file.exists():
             raise RunError("the simulator ended without a result")
         result = RunResult.load(result_file)
@@ -40,8 +50,12 @@ def run(
         f"in {simulation.vehicle_file.stem}, on the {loop} loop. {run_report.summary.verdict}."
     )
     factor = simulation.drive.duration / result.wall_time
-    rows = {"Real-time factor": f"{factor:.2f}", **({"Recording": str(record)} if record else {})}
-    extra = {"real_time_factor": round(factor, 3)} if as_json else None
+    rows = {
+        **{f"{kind.capitalize()} health": text for kind, text in findings.items()},
+        "Real-time factor": f"{factor:.2f}",
+        **({"Recording": str(record)} if record else {}),
+    }
+    extra = {"real_time_factor": round(factor, 3), **({"health": findings} if findings else {})} if as_json else None
     run_report.publish(report, simulation.scenario_file.stem, introduction, rows, extra)
     return 0 if run_report.summary.within_limits else 1
 
@@ -55,8 +69,8 @@ def _gather(simulation: Simulation, result: RunResult) -> RunReport:
     return report
 
 
-def _drive(graph: Graph, duration: float) -> None:
-    """Run the graph until the simulator ends, showing its progress."""
+def _drive(graph: Graph, duration: float) -> dict[str, str]:
+    """Run the graph until the simulator ends, showing its progress. Gives each health estimator's last word."""
     columns = (TextColumn("{task.description}", markup=False), BarColumn())
     console.print(f"Starting the graph in {graph.namespace}. A first run also compiles, for about half a minute.")
     with (
@@ -70,7 +84,7 @@ def _drive(graph: Graph, duration: float) -> None:
             state = watcher.listen().get("vehicle_sim")
             time = float(state["time_s"]) if state else 0.0
             for name in ended.keys() - lost:
-                if time == 0:
+                if time == 0 and not name.endswith("_health"):
                     raise RunError(f"{name} could not start")
                 console.print(f"{name} has ended; the run goes on without it.")
                 lost.add(name)
@@ -82,3 +96,9 @@ def _drive(graph: Graph, duration: float) -> None:
                 if not console.is_terminal and time >= logged + _LOG_PERIOD:
                     console.print(line)
                     logged = time
+        reports, estimators = watcher.listen(0), (node.name for node in graph.nodes if node.name.endswith("_health"))
+        words = {
+            name: "it ended early" if name in lost else reports.get(name, {}).get("message", "silent")
+            for name in estimators
+        }
+        return {name.removesuffix("_health"): text for name, text in words.items()}

@@ -2,20 +2,22 @@
 
 import functools
 import json
-import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
 from flywheel_bringup.shipped import find
+from flywheel_control.classifier import CLASSIFIER_FILE
 from flywheel_control.config import InputError
 from flywheel_control.feedforward.selection import Source
 from flywheel_control.rig import Rig, load_rig
+from flywheel_control.scheduler import SCHEDULER_FILE
 from flywheel_control.speed_limits import permitted_speed
 from flywheel_control.units import RPM
 from flywheel_tools.evaluation.shortfall import SOURCE_NAMES, score_sources, speed_shortfall
 from flywheel_tools.scheduled_run import Networks
 from flywheel_tools.suite_score import Suite
+from flywheel_tools.training.workplace import needing_pytorch, workplace
 
 SCORES_FILE = "scores.json"
 
@@ -28,20 +30,10 @@ def run(rig_name: str, out: Path, seed: int, effort: float, overwrite: bool, as_
             f"{rig_name}: motor.nominal_speed_rpm: expected at most {highest_speed:.0f}, above which the bearings "
             "cannot be shown to hold this rig's tilt"
         )
-    if not overwrite and any(out.glob("*.onnx")):
-        raise InputError(f"{out} already holds models; choose another folder with --out, or pass --overwrite")
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        unfinished = tempfile.TemporaryDirectory(prefix=".training-", dir=out)
-    except OSError as error:
-        raise InputError(f"--out {out}: {error.strerror}") from error
-
     start = time.monotonic()
-    with unfinished as folder:  # models already there stay whole until all the new ones are ready
-        scores = _train(rig, Path(folder), seed, effort)
-        (Path(folder) / SCORES_FILE).write_text(json.dumps(scores, indent=1) + "\n")
-        for path in Path(folder).iterdir():
-            path.replace(out / path.name)
+    with workplace(out, [CLASSIFIER_FILE, SCHEDULER_FILE], overwrite) as folder:
+        scores = _train(rig, folder, seed, effort)
+        (folder / SCORES_FILE).write_text(json.dumps(scores, indent=1) + "\n")
 
     by_source = scores["paper_suite_by_source"]
     if as_json:
@@ -73,13 +65,9 @@ def _verdict(source: str, score: dict[str, Any]) -> list[str]:
 
 
 def _train(rig: Rig, folder: Path, seed: int, effort: float) -> dict[str, Any]:
-    try:
+    with needing_pytorch():
         from flywheel_tools.training.classifier_training import train_classifier
         from flywheel_tools.training.scheduler_training import train_scheduler
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"training needs {error.name}. In the repository, run `make setup-dev`, or `pip install '.[train]'`"
-        ) from error
     classifier, scheduler = train_classifier(rig, folder, seed, effort), train_scheduler(rig, folder, seed, effort)
     suite = Suite(rig)
     by_source = score_sources(rig, suite, suite.schedules(functools.partial(Networks(folder).schedule, rig)))

@@ -8,6 +8,7 @@ from flywheel_control.feedforward.selection import Source
 from flywheel_control.rig import CHANNELS, GROUPS, TILT
 from flywheel_control.supervisor import State
 from flywheel_control.units import MICROMETRE, RPM
+from flywheel_health.model import KINDS
 from flywheel_tools.monitor.charts import OrbitChart, TimeChart
 from flywheel_tools.monitor.readings import Feed, Readings
 
@@ -42,6 +43,7 @@ class Panel(QtWidgets.QWidget):
         self._feed, self._next_search = feed, time.monotonic() + _SEARCH_PERIOD
         self.graphs, self.state, self.faults, self.answer = QtWidgets.QComboBox(), _label(), _label(), _label()
         self.facts = {name: _label() for name in _FACTS}
+        self.health = {kind: _label() for kind in KINDS}
         self.buttons = {service: QtWidgets.QPushButton(text) for service, text in _BUTTONS.items()}
         self._orbits = [OrbitChart(f"Orbit: {plane} bearing") for plane in ("upper", "lower")]
         self._offset, self._currents = TimeChart("Offset (µm)", ["offset"]), TimeChart("Currents (A)", CHANNELS)
@@ -75,6 +77,9 @@ class Panel(QtWidgets.QWidget):
         self.faults.setWordWrap(True)
         self.faults.setAlignment(QtCore.Qt.AlignmentFlag.AlignTop)
         facts.addRow(self.faults)
+        for label in self.health.values():
+            label.setWordWrap(True)
+            facts.addRow(label)
         self._currents.setLabel("bottom", "seconds ago")
 
         grid = QtWidgets.QGridLayout(self)
@@ -100,6 +105,8 @@ class Panel(QtWidgets.QWidget):
             for label in self.facts.values():
                 label.setText("–")
         self.facts["Mode"].setText(readings.mode or "–")
+        for kind, label in self.health.items():
+            label.setText(f"{kind.capitalize()}: {text}" if (text := readings.health(kind)) else "")
         for button in self.buttons.values():
             button.setEnabled(status is not None)
 

@@ -60,8 +60,12 @@ class Readings:
                 self.displacements = np.concatenate([self.displacements, frames["displacement"]])[-_ORBIT_SAMPLES:]
                 self.currents.add(rotor_state.header.stamp, frames["current"].mean(axis=0).tolist())
 
-    def add_diagnosis(self, node: str, trouble: str | None) -> None:
-        self._news[f"node {node}"] = time.monotonic(), trouble
+    def add_diagnosis(self, node: str, message: str, *, is_fine: bool) -> None:
+        self._news[f"node {node}"] = time.monotonic(), None if is_fine else message
+        self._news[f"message {node}"] = time.monotonic(), message
+
+    def health(self, kind: str) -> str | None:
+        return self._fresh(f"message {kind}_health")
 
     @property
     def status(self) -> Any:

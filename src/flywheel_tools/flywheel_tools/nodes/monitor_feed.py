@@ -76,5 +76,5 @@ class MonitorFeed:
     def _on_diagnostics(self, report: DiagnosticArray) -> None:
         for status in report.status:
             if status.hardware_id == self._namespace:
-                trouble = None if status.level == DiagnosticStatus.OK else status.message
-                self.readings.add_diagnosis(status.name.rpartition("/")[2], trouble)
+                node, is_fine = status.name.rpartition("/")[2], status.level == DiagnosticStatus.OK
+                self.readings.add_diagnosis(node, status.message, is_fine=is_fine)

@@ -1,12 +1,15 @@
 """A table of numbers as loggers and spreadsheets save it: any separator, either decimal mark, titles and empty rows."""
 
 import csv
+import gzip
 import itertools
 import re
 import reprlib
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -120,13 +123,14 @@ class Table:
 
     def _lines(self) -> Iterator[str]:
         try:
-            with self.path.open(encoding="utf-8-sig", errors="replace", newline=None) as file:
+            opener: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
+            with opener(self.path, "rt", encoding="utf-8-sig", errors="replace") as file:
                 while line := file.readline(LONGEST_LINE + 1):
                     if len(line) > LONGEST_LINE:
                         raise InputError(f"{self.path}: a line is longer than the limit of {LONGEST_LINE} characters")
                     yield line
-        except OSError as error:
-            raise InputError(f"{self.path}: {error.strerror}") from error
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"{self.path}: {getattr(error, 'strerror', None) or error}") from error
 
     def _split(self, lines: Iterator[str] | list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
         reader = csv.reader(

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import onnx
@@ -10,7 +11,14 @@ import torch
 from flywheel_control.network import MODEL_FORMATS
 
 
-def export(network: torch.nn.Module, example: dict[str, torch.Tensor], path: Path, **metadata: str) -> None:
+def export(
+    network: torch.nn.Module,
+    example: dict[str, torch.Tensor],
+    path: Path,
+    outputs: Sequence[str] = ("output",),
+    **metadata: str,
+) -> None:
+    """The first axis of each input and output may have any length."""
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         # The TorchScript exporter warns that it is the older one, and about LSTM states, which are never passed.
@@ -22,8 +30,8 @@ def export(network: torch.nn.Module, example: dict[str, torch.Tensor], path: Pat
             dynamo=False,
             opset_version=17,
             input_names=list(example),
-            output_names=["output"],
-            dynamic_axes={name: {0: "batch"} for name in (*example, "output")},
+            output_names=list(outputs),
+            dynamic_axes={name: {0: f"{name}_rows"} for name in (*example, *outputs)},
         )
     model = onnx.load_from_string(buffer.getvalue())
     onnx.helper.set_model_props(model, {"format_version": MODEL_FORMATS[metadata["kind"]], **metadata})

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from flywheel_control.modes import Mode
 from flywheel_control.rig import GAINS_SHAPE
 from flywheel_control.units import GRAVITY
-from flywheel_tools.progress import with_progress
+from flywheel_tools.training.descent import descend
 
 _FILTER_PAIRS = 24
 _TAPS = 6
@@ -96,15 +96,12 @@ def fit_scheduler_network(examples: Examples, top_speed: float, steps: int, seed
     torch.manual_seed(seed)
     torch.set_num_threads(2)  # a fixed number, since sums depend on it
     network = SchedulerNetwork(examples.gains, top_speed)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.01)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _PEAK_LEARNING_RATE, total_steps=steps, pct_start=0.1)
     labels = examples.gains.log()
-    for _ in with_progress(range(steps), "Training the scheduler"):
+
+    def loss() -> Tensor:
         batch = torch.randint(len(labels), (_BATCH,))
         predicted = network.log_gains(examples.window[batch], examples.mode[batch], examples.speed[batch])
-        optimiser.zero_grad()
-        nn.functional.smooth_l1_loss(predicted, labels[batch], beta=0.05).backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimiser.step()
-        schedule.step()
+        return nn.functional.smooth_l1_loss(predicted, labels[batch], beta=0.05)
+
+    descend(network, loss, steps, _PEAK_LEARNING_RATE, "Training the scheduler")
     return network

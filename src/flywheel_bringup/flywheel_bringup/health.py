@@ -1,0 +1,33 @@
+"""The health estimators' nodes, which any graph may have."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from flywheel_bringup.graph import NodeSpec, Parameters
+from flywheel_control.config import InputError
+from flywheel_health.model import KINDS, HealthModel
+
+
+@dataclass(frozen=True)
+class Health:
+    kinds: tuple[str, ...] = ()
+    models: Path | None = None
+
+    @classmethod
+    def parse(cls, kinds: str, models: Path | None) -> "Health":
+        """`kinds` is all, none, or some of them with commas between."""
+        names = kinds.lower().replace(",", " ").split()
+        names = [] if names in (["none"], ["false"]) else list(KINDS) if names in (["all"], ["true"]) else names
+        if not set(names) <= set(KINDS):
+            raise InputError(f"health: expected all, none, or some of {','.join(KINDS)}; found {kinds!r}")
+        if models and not names:
+            raise InputError("health models are used only with the health estimators switched on")
+        for kind in names:
+            HealthModel(models, kind)
+        return cls(tuple(dict.fromkeys(names)), models and models.resolve())
+
+    def nodes(self, rig_file: Path, fatigue_state: Path | None = None) -> list[NodeSpec]:
+        """Only a bench keeps a fatigue state: a simulation must not age the real mount."""
+        shared: Parameters = {"rig": str(rig_file), "models": str(self.models or "")}
+        own: dict[str, Parameters] = {"fatigue": {"state": str(fatigue_state or "")}}
+        return [NodeSpec(f"{kind}_health", shared | own.get(kind, {}), "flywheel_health") for kind in self.kinds]

@@ -1,0 +1,111 @@
+"""One cell's state of charge and its next voltage: an LSTM over a sliding window, corrected online.
+
+Only what a vehicle measures corrects it. The voltage corrects its prediction. Counted charge carries the estimate from
+second to second; and after a full charge the count is the truth, from which the network's error is learnt.
+"""
+
+import math
+
+import numpy as np
+
+from flywheel_control.compiled import Array
+from flywheel_control.health_settings import BatterySettings
+from flywheel_health.model import HealthModel
+from flywheel_health.online_fit import OnlineFit
+from flywheel_health.seconds import Seconds
+
+INPUTS = ("voltage_v", "current_a", "cell_temp_c")  # of one cell; the current is negative on discharge
+VOLTAGE, CURRENT, TEMPERATURE = range(3)
+
+WINDOW = 200  # s
+MEMORY = 40  # of the LSTM
+VOLTAGE_TERMS = 4
+
+_ERROR_TIME = 300.0  # s over which the network's errors are alike, and so count as one
+_COUNTING_DRIFT = 1e-9  # variance per s
+_FULL_WITHIN, _RESTING_RATE, _FULL_TIME = 0.03, 0.05, 60  # V, capacities an hour, s
+_COUNT_LIFETIME, _COUNT_THROUGHPUT = (
+    24 * 3600,
+    1.5,
+)  # s and capacities, after which a count has drifted too far to teach
+_RAW_FEATURES = 6
+
+
+def scaled(seconds: Array, capacity_ah: float) -> Array:
+    """[..., second, 3]. The current is in capacities an hour, so that it carries over to a cell of another size."""
+    return ((seconds - [3.7, 0, 10]) / [0.3, capacity_ah, 15]).clip(-20, 20)
+
+
+def voltage_terms(before: Array, last: Array, now: Array) -> Array:
+    """What the next change of voltage is linear in, from three `scaled` seconds. Of `now`, only the current counts."""
+    change, current = now[..., CURRENT] - last[..., CURRENT], now[..., CURRENT]
+    return np.stack([change, current, np.ones_like(change), last[..., VOLTAGE] - before[..., VOLTAGE]], axis=-1)
+
+
+class BatteryEstimator:
+    def __init__(self, model: HealthModel, settings: BatterySettings, *, online: bool = True) -> None:
+        self.model, self._settings, self._online = model, settings, online
+        self._charge_fit = OnlineFit(_RAW_FEATURES + MEMORY, prior_samples=30, memory_samples=30_000)
+        self._voltage_fit = OnlineFit(VOLTAGE_TERMS + 1, prior_samples=1, memory_samples=300)
+        self.forget_charge()
+
+    def forget_charge(self) -> None:
+        """What has been learnt of the cell stays."""
+        self._seconds, self._window = Seconds(len(INPUTS)), np.empty((0, len(INPUTS)))
+        self.soc = self.predicted_voltage = self.network_soc = math.nan
+        self._variance = math.inf
+        self._coefficients = np.zeros(VOLTAGE_TERMS)
+        self._full_for, self._counted, self._count_age = 0, math.nan, 0.0
+
+    def add(self, time: float, inputs: Array) -> bool:
+        """Returns whether there is a new estimate."""
+        seconds, gap, rewound = self._seconds.add(time, inputs)
+        if gap or rewound:  # it may have been charged or drained meanwhile
+            self.forget_charge()
+            self._seconds.add(time, inputs)
+        for second in seconds:
+            now = scaled(second, self._settings.cell_capacity_ah)
+            self._predict_voltage(second[VOLTAGE], now)
+            self._window = np.concatenate([self._window[1 - WINDOW :], now[None]])
+            self._count(second[VOLTAGE], now[CURRENT])
+            self._estimate_charge(now)
+        return len(seconds) > 0
+
+    def _predict_voltage(self, voltage: float, now: Array) -> None:
+        if not len(self._window):
+            self.predicted_voltage = voltage
+            return
+        last = self._window[-1]
+        terms = voltage_terms(self._window[-2:][0], last, now)
+        change = float(self._coefficients @ terms)
+        features, true_change = np.append(terms, change), now[VOLTAGE] - last[VOLTAGE]
+        self.predicted_voltage = voltage + 0.3 * (change + self._voltage_fit(features) - true_change)
+        if self._online:
+            self._voltage_fit.learn(features, true_change - change)
+
+    def _count(self, voltage: float, rate: float) -> None:
+        is_full = voltage >= self._settings.full_cell_voltage_v - _FULL_WITHIN and abs(rate) < _RESTING_RATE
+        self._full_for = self._full_for + 1 if is_full else 0
+        self.soc, self._variance = self.soc + rate / 3600, self._variance + _COUNTING_DRIFT
+        self._counted += rate / 3600
+        self._count_age += 1 / _COUNT_LIFETIME + abs(rate) / 3600 / _COUNT_THROUGHPUT
+        if self._full_for >= _FULL_TIME and self._online:
+            self.soc, self._variance, self._counted, self._count_age = 1.0, 0.003**2, 1.0, 0.0
+
+    def _estimate_charge(self, now: Array) -> None:
+        (soc, spread), self._coefficients, hidden = self.model.network.outputs(window=self._window)
+        voltage, current = now[VOLTAGE], now[CURRENT]
+        features = np.append(
+            [1, voltage, voltage**2, voltage**3 / 3, current, self._window[-60:, CURRENT].mean()], hidden
+        )
+        self.network_soc = float(soc) + self._charge_fit(features)
+        if self._counted > 0 and self._count_age < 1 and self._full_for == 0:
+            self._charge_fit.learn(features, self._counted - float(soc))
+
+        variance = _ERROR_TIME * float(spread) ** 2
+        if math.isinf(self._variance) or not self._online:
+            self.soc, self._variance = self.network_soc, variance
+        else:
+            share = self._variance / (self._variance + variance)
+            self.soc, self._variance = self.soc + share * (self.network_soc - self.soc), self._variance * (1 - share)
+        self.soc = min(max(self.soc, 0.0), 1.0)

@@ -1,0 +1,65 @@
+"""Damage by Miner's rule, the distance that is left, and the file in which both outlive a restart."""
+
+import math
+from pathlib import Path
+
+from flywheel_control.compiled import Array
+from flywheel_control.config import Document, InputError, NonNegative, Number, load, save
+from flywheel_control.health_settings import FatigueSettings
+from flywheel_health.rainflow import Rainflow
+
+UPDATE_PERIOD = 60.0  # s
+_LEAST_DISTANCE = 100.0  # m, before a rate of damage means anything
+
+
+class FatigueState(Document):
+    closed_damage: NonNegative = 0.0
+    residue_pa: tuple[Number, ...] = ()
+    distance_m: NonNegative = 0.0
+
+
+class FatigueLife:
+    def __init__(self, settings: FatigueSettings, file: Path | None = None) -> None:
+        """A file that cannot be read is an error: starting from nothing would write a false life over the true one."""
+        self._settings, self._file = settings, file
+        try:
+            state = load(file, FatigueState) if file and file.exists() else FatigueState(format_version=1)
+        except InputError as error:
+            raise InputError(f"{error}\nThe fatigue state was left as it is. Restore it, or move it away.") from None
+        self._closed_damage, self._rainflow = state.closed_damage, Rainflow(state.residue_pa)
+        self.distance = state.distance_m
+
+    def add(self, stresses: Array) -> None:
+        self._closed_damage += self._miner(self._rainflow.add(stresses))
+
+    @property
+    def damage(self) -> float:
+        return self._closed_damage + self._miner(self._rainflow.half_cycles) / 2
+
+    @property
+    def remaining_distance(self) -> float:
+        """In m, at the mean rate so far."""
+        if self.distance < _LEAST_DISTANCE or self.damage == 0:
+            return math.nan
+        return max(1 - self.damage, 0.0) * self.distance / self.damage
+
+    @property
+    def alarm(self) -> bool:
+        return self.damage >= self._settings.alarm_damage
+
+    def describe(self) -> str:
+        left = self.remaining_distance
+        return f"damage {self.damage:.3g}" + ("" if math.isnan(left) else f", {left / 1000:,.0f} km left")
+
+    def save(self) -> None:
+        if self._file:
+            residue = tuple(self._rainflow.residue.tolist())
+            state = FatigueState(
+                format_version=1, closed_damage=self._closed_damage, residue_pa=residue, distance_m=self.distance
+            )
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            save(self._file, state, "The mount's fatigue so far. Move this file away only when the mount is replaced.")
+
+    def _miner(self, ranges: Array) -> float:
+        curve = self._settings
+        return float(((ranges / curve.reference_range_pa) ** curve.exponent).sum()) / curve.reference_cycles

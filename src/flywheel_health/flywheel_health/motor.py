@@ -1,0 +1,93 @@
+"""The motor's temperatures, from what its inverter knows; and what they call for."""
+
+import math
+from enum import IntEnum
+
+import numpy as np
+
+from flywheel_control.compiled import Array
+from flywheel_control.health_settings import HeatLimits, MotorSettings
+from flywheel_health.model import HealthModel
+from flywheel_health.motor_features import FIRST_LOAD, INPUTS, WATER, MotorFeatures
+from flywheel_health.seconds import Seconds
+
+# The names that a point's temperature may have in training data, by the part that it belongs to.
+POINTS = {
+    "rotor": ("rotor",),
+    "winding": (
+        "winding",
+        "endwind_1",
+        "endwind_2",
+        "activewind_1",
+        "activewind_2",
+        "slotside",
+        "slotopen",
+        "slotbottom",
+    ),
+    "yoke": ("yoke", "outer_yoke", "endcap"),
+    "bearing": ("bearing",),
+}
+MEMORY = 16  # of the LSTM
+
+_COOLED_DOWN = 6 * 3600  # s
+_HOT_TIME = 5.0  # s beyond a landing limit, before landing
+
+
+class MotorEstimator:
+    def __init__(self, model: HealthModel) -> None:
+        self.model, self._seconds = model, Seconds(len(INPUTS))
+        self.temperatures = np.full(len(model.card.outputs), np.nan)  # °C, of the model's points
+        self._memory: Array
+        self._restart()
+
+    def add(self, time: float, inputs: Array) -> bool:
+        """Returns whether there is a new estimate."""
+        seconds, gap, rewound = self._seconds.add(time, inputs)
+        if rewound or gap > _COOLED_DOWN:
+            self._restart()
+        elif gap:  # the motor is taken to have been off
+            off = np.tile(np.where(np.arange(len(INPUTS)) < FIRST_LOAD, inputs, 0), (round(gap), 1))
+            seconds = np.concatenate([off, seconds])
+        if len(seconds):
+            rises, self._memory = self.model.network.outputs(features=self._features.add(seconds), memory=self._memory)
+            self.temperatures = seconds[-1, WATER] + rises[-1]
+        return len(seconds) > 0
+
+    def parts(self) -> dict[str, float]:
+        """The hottest point of each."""
+        by_point = dict(zip(self.model.card.outputs, self.temperatures.tolist(), strict=True))
+        return {
+            part: max((by_point[point] for point in points if point in by_point), default=math.nan)
+            for part, points in POINTS.items()
+        }
+
+    def _restart(self) -> None:
+        constants, scales = self.model.card.constants, input_scales(self.model.lows, self.model.highs)
+        self._features = MotorFeatures(scales, np.array(constants["spans_s"]), constants["spin_cooling"][0])
+        self._memory = np.zeros((2, MEMORY))
+
+
+def input_scales(lows: Array, highs: Array) -> Array:
+    return np.maximum(np.maximum(np.abs(lows), np.abs(highs)), 1e-6)
+
+
+class Heat(IntEnum):
+    FINE = 0
+    WARM = 1
+    HOT = 2  # and has been for a while: land
+
+
+class HeatWatch:
+    def __init__(self, settings: MotorSettings) -> None:
+        self._limits: dict[str, HeatLimits] = {part: getattr(settings, part) for part in POINTS}
+        self._hot_since: float | None = None
+        self.heat, self.culprits = Heat.FINE, list[str]()
+
+    def add(self, time: float, parts: dict[str, float]) -> None:
+        self.culprits = [part for part, limits in self._limits.items() if parts[part] >= limits.warn_c]
+        if not any(parts[part] >= limits.land_c for part, limits in self._limits.items()):
+            self._hot_since = None
+        elif self._hot_since is None or time < self._hot_since:
+            self._hot_since = time
+        is_hot = self._hot_since is not None and time - self._hot_since >= _HOT_TIME
+        self.heat = Heat.HOT if is_hot else Heat.WARM if self.culprits else Heat.FINE

@@ -1,0 +1,1 @@
+"""The estimators as ROS nodes. The rotor depends on none of them."""

@@ -1,0 +1,105 @@
+"""imu/data and vehicle/speed in; health/fatigue out, once a minute, when the state is also saved."""
+
+import hashlib
+import math
+from pathlib import Path
+
+import numpy as np
+from geometry_msgs.msg import TwistStamped
+from sensor_msgs.msg import Imu
+
+from flywheel_control.config import InputError
+from flywheel_control.imu import IMU_PERIOD
+from flywheel_control.loop_memory import claim
+from flywheel_control.message_fields import imu_values, to_ns
+from flywheel_control.nodes import messages
+from flywheel_control.nodes.base import ERROR, OK, WARN, run_node
+from flywheel_control.units import NS_PER_S
+from flywheel_health.fatigue import UPDATE_PERIOD, FatigueLife
+from flywheel_health.nodes.base import HealthNode
+from flywheel_health.stress import StressEstimator
+from flywheel_msgs.msg import FatigueHealth
+
+_BLOCK = round(1 / IMU_PERIOD)
+_LONGEST_SPEED_GAP, _FASTEST = 5.0, 150.0  # s, m/s
+
+
+class FatigueHealthNode(HealthNode):
+    def __init__(self) -> None:
+        super().__init__("fatigue", "imu/data")
+        state = self.setting("state", "", "The file that keeps the damage. Empty to keep none, as in a simulation.")
+        file = Path(state).resolve() if state else None
+        self._lock = claim(f"fatigue-{hashlib.sha256(bytes(file)).hexdigest()[:16]}") if file else None
+        if file and not self._lock:
+            raise InputError(f"{file}: another graph is keeping this fatigue state")
+        self._life, self._stress = FatigueLife(self.rig.health.fatigue, file), StressEstimator(self.model)
+        self._waiting: list[tuple[int, tuple[float, ...]]] = []
+        self._until_update, self._speed_ns, self._unsaved = 0.0, 0, ""
+        self._outside = np.zeros(len(self.model.lows), bool)
+        self._output = self.output(FatigueHealth, "health/fatigue")
+        self.inputs.add(TwistStamped, "vehicle/speed", self._on_speed, wakes=False)
+        self.inputs.add(Imu, "imu/data", self._on_sample, wakes=False)
+
+    def _on_speed(self, message: TwistStamped) -> None:
+        stamp_ns, speed = to_ns(message.header.stamp), abs(message.twist.linear.x)
+        step, self._speed_ns = (stamp_ns - self._speed_ns) / NS_PER_S, stamp_ns
+        if 0 < step <= _LONGEST_SPEED_GAP and speed < _FASTEST:
+            self._life.distance += speed * step
+
+    def _on_sample(self, message: Imu) -> None:
+        if all(map(math.isfinite, values := imu_values(message))):
+            self._waiting.append((to_ns(message.header.stamp), values))
+        if len(self._waiting) >= _BLOCK:
+            with self.uninterrupted():
+                stamp_ns = self._count()
+                if self._until_update <= 0:
+                    self._save()
+                    self._publish(stamp_ns)
+
+    def _count(self) -> int:
+        """Gives the last stamp."""
+        stamps_ns, samples = (np.array(column) for column in zip(*self._waiting, strict=True))
+        self._waiting, self._until_update = [], self._until_update - len(samples) * IMU_PERIOD
+        self._life.add(self._stress.add(stamps_ns, samples))
+        self._outside |= self.model.outside(samples).any(axis=0)
+        self.out_of_range = self.model.names(self._outside)
+        self.heard()
+        return int(stamps_ns[-1])
+
+    def _save(self) -> None:
+        try:
+            self._life.save()
+            self._unsaved = ""
+        except OSError as error:
+            self._unsaved = f"; NOT SAVED: {error.strerror}"
+
+    def _publish(self, stamp_ns: int) -> None:
+        self._output.publish(
+            FatigueHealth(
+                header=messages.header(stamp_ns),
+                damage=self._life.damage,
+                distance=self._life.distance,
+                remaining_distance=self._life.remaining_distance,
+                alarm=self._life.alarm,
+                advisory=self.advisory,
+                out_of_range=self.out_of_range,
+            )
+        )
+        self._until_update, self._outside = UPDATE_PERIOD, np.zeros_like(self._outside)
+
+    def close(self) -> None:
+        if self._waiting:
+            self._count()
+        self._save()
+
+    def finding(self) -> tuple[bytes, str]:
+        text = f"{'inspect the mount: ' * self._life.alarm}{self._life.describe()}{self._unsaved}"
+        return ERROR if self._life.alarm else WARN if self._unsaved else OK, text
+
+
+def main() -> None:
+    run_node(FatigueHealthNode)
+
+
+if __name__ == "__main__":
+    main()

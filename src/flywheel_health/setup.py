@@ -1,0 +1,16 @@
+from setuptools import find_packages, setup
+
+PACKAGE = "flywheel_health"
+NODES = ["motor_health", "battery_health", "fatigue_health"]
+
+setup(
+    name=PACKAGE,
+    version="0.3.0",
+    packages=find_packages(),
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
+        (f"share/{PACKAGE}", ["package.xml"]),
+    ],
+    package_data={PACKAGE: ["models/*.onnx"]},
+    entry_points={"console_scripts": [f"{node} = {PACKAGE}.nodes.{node}:main" for node in NODES]},
+)

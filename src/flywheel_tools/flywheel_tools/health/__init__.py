@@ -1,0 +1,1 @@
+"""The health estimators at the desk: over logs, and in training."""
