@@ -26,17 +26,19 @@ class Circuit:
         self.noises = (0.0, 0.0)
 
     def _fit(self, runs: list[Array], times: tuple[int, int]) -> tuple[float, Array, Array]:
-        rows, voltages = [], np.concatenate([run[:12_000:7, 0] for run in runs])
+        rows, voltages = [], np.concatenate([run[:: len(run) // 1200 + 1, 0] for run in runs])
         for run in runs:
             currents = [
                 run[:, 1],
                 *(lfilter([1 - np.exp(-1 / time)], [1, -np.exp(-1 / time)], run[:, 1]) for time in times),
             ]
-            _, _, temperature, soc = run[:12_000:7].T
+            _, _, temperature, soc = run[:: len(run) // 1200 + 1].T
             table = (_hats(soc, _RESISTANCE_CHARGES)[:, :, None] * _hats(temperature, TEMPERATURES)[:, None]).reshape(
                 len(soc), -1
             )
-            rows.append(np.hstack([_hats(soc, CHARGES), *(table * each[:12_000:7, None] for each in currents)]))
+            rows.append(
+                np.hstack([_hats(soc, CHARGES), *(table * each[:: len(run) // 1200 + 1, None] for each in currents)])
+            )
         matrix = np.concatenate(rows)
         # Where the data is silent, a table stays smooth.
         steps = np.diff(np.eye(matrix.shape[1]), axis=0)[len(CHARGES) :]

@@ -31,10 +31,10 @@ def circuit_errors(circuit: Circuit, runs: list[Array]) -> tuple[float, float]:
 def against_circuit(folder: Path) -> None:
     scores = json.loads((SHIPPED_HEALTH_MODELS / "battery-scores.json").read_text())["held_out"]
     runs = {file.name: read_run(file, 2.9) for file in sorted(folder.glob("*.csv*"))}
-    training = [run for name, run in runs.items() if name not in scores and "ocv" not in name]
+    training = [run for name, run in runs.items() if name not in scores]
     circuit, tuning = Circuit(training, 2.9), {}
     for circuit.noises in itertools.product((0.003, 0.01, 0.03, 0.1), (3e-4, 1e-3, 3e-3, 1e-2)):
-        tuning[circuit.noises] = circuit_errors(circuit, training[::3])
+        tuning[circuit.noises] = circuit_errors(circuit, [run for run in training if len(run) < 20_000][::3])
     print(
         "| Held-out run | Charge MAE (%): ours | its window alone | circuit | Voltage RMSE (mV): ours | circuit |\n"
         + "|---" * 6
@@ -63,7 +63,10 @@ def read_second_cell(file: Path) -> tuple[Array, int]:
 
 
 def second_cell(folder: Path, untrained: HealthModel) -> None:
-    """Online, it first lives through the DST run from its charge on, and never sees the true charge."""
+    """Online, it first lives through the DST run from its charge on, and never sees the true charge.
+
+    Every row counts charge. "Online" has the LSTM's random first weights, and learns only the linear corrections.
+    """
     print(
         "\n| Training | "
         + " | ".join(f"{degrees} °C: charge MAE (%), voltage RMSE (mV)" for degrees in (0, 25, 45))

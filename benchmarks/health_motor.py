@@ -69,6 +69,7 @@ def main() -> None:
     )
     spans, spin_cooling = np.array(constants["spans_s"]), constants["spin_cooling"][0]
     fit = ThermalFit(runs, scales, spans[-1], spin_cooling)
+    assert (fit.spans == spans).all(), "the shipped model is not of this code"
     thermal = np.stack(
         [fit.weights(point, list(range(len(runs))))[:THERMAL_FEATURES] for point in range(len(points))], axis=1
     )

@@ -35,7 +35,7 @@ def assert_is_the_drive(path, **options):
     upper_case=st.booleans(),
     title=st.sampled_from(["", "Drive 7\n\n", "Logger, version 2.1\nDate;31.12.2026\n", "# a, b, c\n", "\ufeff"]),
     line_end=st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
-    footer=st.sampled_from(["", "\n\n", "End of log\n"]),
+    footer=st.sampled_from(["", "\n\n", "End of log\n", "Total\n"]),
 )
 def test_a_file_reads_the_same_however_it_is_saved(
     file, separator, decimal_comma, quoted, upper_case, title, line_end, footer
@@ -51,6 +51,8 @@ def test_a_file_reads_the_same_however_it_is_saved(
 @pytest.mark.parametrize(
     ("header", "samples"),
     [
+        ("time,ax,ay,az,roll_rate,pitch_rate,yaw_rate\n-,-,-,-,-,-,-", SAMPLES),
+        ("time,ax (m·s⁻²),ay (m·s⁻²),az (m·s⁻²),gx,gy,gz", SAMPLES),
         ("t_s,acc_x,acc_y,acc_z,gyro_x,gyro_y,gyro_z", SAMPLES),
         ("Time (s),AccX(g),AccY(g),AccZ(g),AsX(°/s),AsY(°/s),AsZ(°/s)", IN_G_AND_DEGREES),
         ("time,ax_g,ay_g,az_g,gx_dps,gy_dps,gz_dps", IN_G_AND_DEGREES),

@@ -77,12 +77,14 @@ def test_damage_and_residue_outlive_restarts_and_a_cut_during_a_save(tmp_path):
 
 
 def test_a_state_of_format_1_opens(tmp_path):
-    (tmp_path / "s.yaml").write_text("format_version: 1\nclosed_damage: 0.25\nresidue_pa: [0, 71e6]\ndistance_m: 1e6\n")
+    (tmp_path / "s.yaml").write_text(
+        "format_version: 1\nmachine: ''\nclosed_damage: 0.25\nresidue_pa: [0, 71e6]\ndistance_m: 1e6\n"
+    )
     life = FatigueLife(CURVE, tmp_path / "s.yaml")
     assert (life.damage, life.distance) == (pytest.approx(0.25 + 0.5 / 2e6, rel=1e-12), 1e6)
 
 
-@pytest.mark.parametrize("text", ["", "format_version: 2\n", "format_version: 1\nclosed_damage: .nan\n", "{["])
+@pytest.mark.parametrize("text", ["", "format_version: 2\n", "format_version: 1\nmachine: another\n", "{["])
 def test_a_state_that_cannot_be_read_is_refused_and_kept(tmp_path, text):
     (tmp_path / "s.yaml").write_text(text)
     with pytest.raises(InputError, match="left as it is"):

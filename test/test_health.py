@@ -79,12 +79,24 @@ def test_the_motor_warms_under_load_at_any_sample_rate_and_cools_through_a_gap()
     assert temperatures((time / 5, duty(3500, 90)) for time in range(7500)) == pytest.approx(hot, abs=0.2)
     assert temperatures(loaded[::10]) == pytest.approx(hot, abs=0.5)
     rested = temperatures([*loaded, *((time, duty(0, 0)) for time in range(1500, 3000))])
-    assert temperatures([*loaded, (2000, duty(0, 0) * np.nan), (2999, duty(0, 0))]) == pytest.approx(rested, abs=0.2)
+    assert temperatures(
+        [*loaded, (2000, duty(0, 0) * np.nan), (2998, duty(0, 0)), (2999, duty(0, 0))]
+    ) == pytest.approx(rested, abs=0.2)
     assert rested["winding"] < hot["winding"] - 15
 
 
+def test_a_wild_stamp_a_clock_that_goes_back_and_a_failing_thermometer_neither_cool_nor_heat_the_motor():
+    samples = [(1e9 + time, duty(3500, 90)) for time in range(900)]
+    expected = temperatures(samples)
+    samples[400], samples[600:] = (0, samples[400][1]), [(time - 3600, inputs) for time, inputs in samples[600:]]
+    samples[890][1][0] = 65_535
+    for _, inputs in samples[100:]:
+        inputs[1] = np.nan
+    assert temperatures(samples) == pytest.approx(expected, abs=0.2)
+
+
 def test_a_hot_motor_warns_first_and_lands_only_if_it_stays_hot():
-    watch, seen = HeatWatch(MotorSettings()), []
+    watch, seen = HeatWatch(MotorSettings(rotor={"warn_c": 101})), []
     for time, rotor in enumerate([50, 105, 125, 105, *[125] * 6, 50]):
         watch.add(time, {"rotor": rotor, "winding": 50, "yoke": np.nan, "bearing": 50})
         seen.append(watch.heat)
@@ -95,14 +107,13 @@ def test_after_one_full_charge_the_battery_model_has_learnt_a_foreign_cell():
     settings = ONE_CELL.model_copy(update={"full_cell_voltage_v": 4.05})
 
     def error(estimator):
-        estimator.forget_charge()
+        estimator = estimator.afresh()
         seconds = discharge(1, 0.7, 800, settings)
         estimates = [estimator.add(time, second[:3]) and estimator.soc for time, second in enumerate(seconds)]
         return np.abs(estimates - seconds[:, 3])[300:].mean()
 
     estimator = BatteryEstimator(BATTERY, settings)
     before = error(estimator)
-    estimator.forget_charge()
     for time, second in enumerate([*[(4.04, 0, 25, 1)] * 100, *discharge(0, 1.0, 3000, settings)]):
         estimator.add(time, np.array(second[:3]))
     assert error(estimator) < 0.02 < 0.08 < before

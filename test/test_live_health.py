@@ -56,7 +56,7 @@ def test_only_the_motors_own_model_lands_the_rotor_and_a_dead_estimator_does_not
         return estimates, load
 
     state = bench.folder / "mount.yaml"
-    state.write_text("format_version: 1\nclosed_damage: 0.6\ndistance_m: 6e6\n")
+    state.write_text("format_version: 1\nmachine: simulated-bracket\nclosed_damage: 0.6\ndistance_m: 6e6\n")
     bench.emulate()
     with probe("/flywheel") as ros:
         lives = ros.collect(FatigueHealth, "health/fatigue")
@@ -80,4 +80,4 @@ def test_only_the_motors_own_model_lands_the_rotor_and_a_dead_estimator_does_not
     bench.graph.wait(PATIENCE)
     bench.assert_landed_unharmed()
     assert "too hot: winding; landing" in bench.log
-    assert 0.6 <= FatigueLife(FatigueSettings(), state).damage < 0.601
+    assert 0.6 <= FatigueLife(FatigueSettings(), state, "simulated-bracket").damage < 0.601

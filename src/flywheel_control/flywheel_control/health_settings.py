@@ -1,8 +1,8 @@
 """The rig file's `health` section: which motor, battery and mount it has, and their limits."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from flywheel_control.config import Number, Positive, Section
 
@@ -30,6 +30,14 @@ class MotorSettings(Monitored):
     winding: HeatLimits = HeatLimits(warn_c=130, land_c=150)
     yoke: HeatLimits = HeatLimits(warn_c=110, land_c=130)
     bearing: HeatLimits = HeatLimits(warn_c=90, land_c=110)
+
+    @field_validator("rotor", "winding", "yoke", "bearing", mode="before")
+    @classmethod
+    def _fill_in(cls, limits: Any, info: ValidationInfo) -> Any:
+        if not isinstance(limits, dict):
+            return limits
+        usual = cls.model_fields[str(info.field_name)].default.model_dump()
+        return usual | {str(key).lower(): value for key, value in limits.items()}
 
 
 class BatterySettings(Monitored):

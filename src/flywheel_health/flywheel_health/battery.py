@@ -4,6 +4,7 @@ Only what a vehicle measures corrects it. The voltage corrects its prediction. C
 second to second; and after a full charge the count is the truth, from which the network's error is learnt.
 """
 
+import copy
 import math
 
 import numpy as np
@@ -44,14 +45,22 @@ def voltage_terms(before: Array, last: Array, now: Array) -> Array:
 
 class BatteryEstimator:
     def __init__(self, model: HealthModel, settings: BatterySettings, *, online: bool = True) -> None:
+        """Without `online`, it learns nothing of the cell, and only counts."""
         self.model, self._settings, self._online = model, settings, online
         self._charge_fit = OnlineFit(_RAW_FEATURES + MEMORY, prior_samples=30, memory_samples=30_000)
         self._voltage_fit = OnlineFit(VOLTAGE_TERMS + 1, prior_samples=1, memory_samples=300)
-        self.forget_charge()
+        self._seconds = Seconds(len(INPUTS), [TEMPERATURE])
+        self._forget_charge()
 
-    def forget_charge(self) -> None:
-        """What has been learnt of the cell stays."""
-        self._seconds, self._window = Seconds(len(INPUTS)), np.empty((0, len(INPUTS)))
+    def afresh(self) -> "BatteryEstimator":
+        """A copy that knows the cell as well as this one, but neither its charge nor the time."""
+        other = copy.deepcopy(self, {id(self.model): self.model})
+        other._seconds = Seconds(len(INPUTS), [TEMPERATURE])
+        other._forget_charge()
+        return other
+
+    def _forget_charge(self) -> None:
+        self._window = np.empty((0, len(INPUTS)))
         self.soc = self.predicted_voltage = self.network_soc = math.nan
         self._variance = math.inf
         self._coefficients = np.zeros(VOLTAGE_TERMS)
@@ -59,10 +68,9 @@ class BatteryEstimator:
 
     def add(self, time: float, inputs: Array) -> bool:
         """Returns whether there is a new estimate."""
-        seconds, gap, rewound = self._seconds.add(time, inputs)
-        if gap or rewound:  # it may have been charged or drained meanwhile
-            self.forget_charge()
-            self._seconds.add(time, inputs)
+        seconds, jump = self._seconds.add(time, inputs)
+        if jump:  # it may have been charged or drained meanwhile
+            self._forget_charge()
         for second in seconds:
             now = scaled(second, self._settings.cell_capacity_ah)
             self._predict_voltage(second[VOLTAGE], now)
@@ -89,7 +97,7 @@ class BatteryEstimator:
         self.soc, self._variance = self.soc + rate / 3600, self._variance + _COUNTING_DRIFT
         self._counted += rate / 3600
         self._count_age += 1 / _COUNT_LIFETIME + abs(rate) / 3600 / _COUNT_THROUGHPUT
-        if self._full_for >= _FULL_TIME and self._online:
+        if self._full_for >= _FULL_TIME:
             self.soc, self._variance, self._counted, self._count_age = 1.0, 0.003**2, 1.0, 0.0
 
     def _estimate_charge(self, now: Array) -> None:
@@ -99,11 +107,12 @@ class BatteryEstimator:
             [1, voltage, voltage**2, voltage**3 / 3, current, self._window[-60:, CURRENT].mean()], hidden
         )
         self.network_soc = float(soc) + self._charge_fit(features)
-        if self._counted > 0 and self._count_age < 1 and self._full_for == 0:
+        # At rest, a current sensor's offset would be learnt as the truth.
+        if self._online and self._counted > 0 and self._count_age < 1 and abs(current) >= _RESTING_RATE:
             self._charge_fit.learn(features, self._counted - float(soc))
 
         variance = _ERROR_TIME * float(spread) ** 2
-        if math.isinf(self._variance) or not self._online:
+        if math.isinf(self._variance):
             self.soc, self._variance = self.network_soc, variance
         else:
             share = self._variance / (self._variance + variance)

@@ -13,17 +13,22 @@ _LEAST_DISTANCE = 100.0  # m, before a rate of damage means anything
 
 
 class FatigueState(Document):
+    machine: str  # of the model that counted it
     closed_damage: NonNegative = 0.0
     residue_pa: tuple[Number, ...] = ()
     distance_m: NonNegative = 0.0
 
 
 class FatigueLife:
-    def __init__(self, settings: FatigueSettings, file: Path | None = None) -> None:
+    def __init__(self, settings: FatigueSettings, file: Path | None = None, machine: str = "") -> None:
         """A file that cannot be read is an error: starting from nothing would write a false life over the true one."""
-        self._settings, self._file = settings, file
+        self._settings, self._file, self._machine = settings, file, machine
         try:
-            state = load(file, FatigueState) if file and file.exists() else FatigueState(format_version=1)
+            state = (
+                load(file, FatigueState) if file and file.exists() else FatigueState(format_version=1, machine=machine)
+            )
+            if state.machine.casefold() != machine.casefold():
+                raise InputError(f"{file}: counted with a model for '{state.machine}', and not for '{machine}'")
         except InputError as error:
             raise InputError(f"{error}\nThe fatigue state was left as it is. Restore it, or move it away.") from None
         self._closed_damage, self._rainflow = state.closed_damage, Rainflow(state.residue_pa)
@@ -55,7 +60,11 @@ class FatigueLife:
         if self._file:
             residue = tuple(self._rainflow.residue.tolist())
             state = FatigueState(
-                format_version=1, closed_damage=self._closed_damage, residue_pa=residue, distance_m=self.distance
+                format_version=1,
+                machine=self._machine,
+                closed_damage=self._closed_damage,
+                residue_pa=residue,
+                distance_m=self.distance,
             )
             self._file.parent.mkdir(parents=True, exist_ok=True)
             save(self._file, state, "The mount's fatigue so far. Move this file away only when the mount is replaced.")

@@ -7,34 +7,54 @@ import numpy as np
 
 from flywheel_control.compiled import Array
 
-_LONGEST_HOLD = 120.0  # s for which a sample may stand for the time before it
+LONGEST_STEP = 120.0  # s for which a sample may stand for the time before it
+
+_COLDEST, _HOTTEST, _ROOM = -60.0, 200.0, 25.0  # °C
+_LARGEST = 1e6
 
 
 class Steps(NamedTuple):
     """What one more sample leads to."""
 
     means: Array  # [second, input]; often none
-    gap: float = 0.0  # s that are unaccounted for, before those
-    rewound: bool = False
+    jump: float = 0.0  # s that are unaccounted for, before those; negative if the clock has gone back
 
 
 class Seconds:
-    def __init__(self, inputs: int) -> None:
-        self._time = -math.inf
+    def __init__(self, inputs: int, temperatures: list[int]) -> None:
+        """Those inputs that are temperatures are slow, so the last good value stands in for a bad one."""
+        self._temperatures, self._held = temperatures, np.full(len(temperatures), _ROOM)
+        self._time: float | None = None
+        self._jumped_to = math.nan
         self._sums, self._weight, self._due = np.zeros(inputs), 0.0, 0.0
 
     def add(self, time: float, values: Array) -> Steps:
-        """A sample with anything missing or absurd counts for nothing."""
-        step = time - self._time
-        if not math.isfinite(time) or not (np.abs(values) < 1e7).all() or -1 < step <= 0:
-            return Steps(np.empty((0, len(values))))
-        is_first, self._time = self._time == -math.inf, time
-        if not 0 < step <= _LONGEST_HOLD:
-            self._sums[:], self._weight, self._due = 0.0, 0.0, 0.0
-            return Steps(values[None], 0.0 if is_first else max(step, 0.0), step < 0)
+        """A sample with any other input missing or absurd counts for nothing."""
+        values, measured, nothing = values.copy(), values[self._temperatures], Steps(np.empty((0, len(values))))
+        self._held = values[self._temperatures] = np.where(
+            (measured > _COLDEST) & (measured < _HOTTEST), measured, self._held
+        )
+        if not math.isfinite(time) or not (np.abs(values) < _LARGEST).all():
+            return nothing
+        if self._time is None:
+            self._time = time
+            return Steps(values[None])
+        if 0 < (step := time - self._time) <= LONGEST_STEP:
+            self._time, self._jumped_to = time, math.nan
+            return Steps(self._take(values, step))
+        if -1 < step <= 0:
+            return nothing
+        # One wild stamp is no jump. The next sample has to bear it out.
+        is_borne_out, self._jumped_to = 0 < time - self._jumped_to <= LONGEST_STEP, time
+        if not is_borne_out:
+            return nothing
+        self._time, self._jumped_to, self._sums[:], self._weight, self._due = time, math.nan, 0.0, 0.0, 0.0
+        return Steps(values[None], step)
+
+    def _take(self, values: Array, step: float) -> Array:
         self._sums, self._weight, self._due = self._sums + values * step, self._weight + step, self._due + step
         count = math.floor(self._due + 0.5)
         means = np.tile(self._sums / self._weight, (count, 1))
         if count:
             self._sums[:], self._weight, self._due = 0.0, 0.0, self._due - count
-        return Steps(means)
+        return means

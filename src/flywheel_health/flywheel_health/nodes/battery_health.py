@@ -43,7 +43,9 @@ class BatteryHealthNode(HealthNode):
             header=message.header,
             soc=float(estimator.soc),
             predicted_voltage=float(estimator.predicted_voltage * pack.cells_in_series),
-            hold_time=float(hold_time(self.rig, self.model.card, estimator.soc, message.temperature, self._loss)),
+            hold_time=float(
+                hold_time(self.rig, self.model.card, estimator.soc, np.nan_to_num(message.temperature), self._loss)
+            ),
             spin_down_time=spin_down_time(self.rig, self._speed),
             advisory=self.advisory,
             out_of_range=self.out_of_range,

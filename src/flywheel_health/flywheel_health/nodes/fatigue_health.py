@@ -32,7 +32,12 @@ class FatigueHealthNode(HealthNode):
         self._lock = claim(f"fatigue-{hashlib.sha256(bytes(file)).hexdigest()[:16]}") if file else None
         if file and not self._lock:
             raise InputError(f"{file}: another graph is keeping this fatigue state")
-        self._life, self._stress = FatigueLife(self.rig.health.fatigue, file), StressEstimator(self.model)
+        self._life, self._stress = (
+            FatigueLife(self.rig.health.fatigue, file, self.model.card.machine),
+            StressEstimator(self.model),
+        )
+        if file and not file.exists():
+            self.get_logger().info(f"starting a new life, in {file}")
         self._waiting: list[tuple[int, tuple[float, ...]]] = []
         self._until_update, self._speed_ns, self._unsaved = 0.0, 0, ""
         self._outside = np.zeros(len(self.model.lows), bool)
@@ -43,7 +48,9 @@ class FatigueHealthNode(HealthNode):
     def _on_speed(self, message: TwistStamped) -> None:
         stamp_ns, speed = to_ns(message.header.stamp), abs(message.twist.linear.x)
         step, self._speed_ns = (stamp_ns - self._speed_ns) / NS_PER_S, stamp_ns
-        if 0 < step <= _LONGEST_SPEED_GAP and speed < _FASTEST:
+        if (
+            0 < step <= _LONGEST_SPEED_GAP and speed < _FASTEST and not self.is_silent
+        ):  # or it would come free of damage
             self._life.distance += speed * step
 
     def _on_sample(self, message: Imu) -> None:

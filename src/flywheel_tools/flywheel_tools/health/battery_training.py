@@ -20,6 +20,8 @@ STARTS = (0.1, 0.35, 0.6)  # shares of a run, at which scoring starts it afresh
 
 _BATCH, _STEPS = 64, 6000
 _TEMPERATURE_STEP = 10.0  # K
+_CUT_OFF = 0.62  # of the full voltage
+_USUALLY_UNUSABLE = (20.0, 0.15)  # °C and state of charge, where no run shows it
 
 
 def read_run(file: Path, capacity_ah: float) -> Array:
@@ -79,7 +81,9 @@ def train_battery(job: Job, folder: Path) -> dict[str, Any]:
         return (lateness * (errors + 0.003 * doubt)).mean() + 0.3 * voltage_errors.abs().mean()
 
     descend(network, loss, job.steps(_STEPS), 8e-3, "Training the battery's LSTM")
-    card = job.card(INPUTS, [run[:, :-1] for run in runs], constants=_unusable_charge(runs))
+    card = job.card(
+        INPUTS, [run[:, :-1] for run in runs], constants=_unusable_charge(runs, settings.full_cell_voltage_v)
+    )
     model = job.ship(
         network, {"window": torch.zeros(5, len(INPUTS))}, ["charge", "coefficients", "hidden"], card, folder
     )
@@ -89,20 +93,23 @@ def train_battery(job: Job, folder: Path) -> dict[str, Any]:
     }
 
 
-def _unusable_charge(runs: list[Array]) -> dict[str, list[float]]:
-    """What was left at the end of a run, by its last temperature. Never less in the cold than in the warm."""
-    ends = np.array([run[run[:, -1].argmin(), [TEMPERATURE, -1]] for run in runs])
+def _unusable_charge(runs: list[Array], full_voltage: float) -> dict[str, list[float]]:
+    """What was left when a run reached its cut-off, by temperature. Never less in the cold than in the warm."""
+    lowest = [
+        run[run[:, -1].argmin(), [TEMPERATURE, -1]] for run in runs if run[:, VOLTAGE].min() < _CUT_OFF * full_voltage
+    ]
+    ends = np.array(lowest or [_USUALLY_UNUSABLE])
     groups = np.round(ends[:, 0] / _TEMPERATURE_STEP) * _TEMPERATURE_STEP
     left = [np.median(ends[groups == group, 1]) for group in np.unique(groups)]
     unusable = np.maximum.accumulate(np.clip(left, 0, 1)[::-1])[::-1]
     return {"temperatures_c": np.unique(groups).tolist(), "unusable_soc": unusable.round(3).tolist()}
 
 
-def score(estimator: BatteryEstimator, run: Array) -> dict[str, float]:
+def score(original: BatteryEstimator, run: Array) -> dict[str, float]:
     """Started part-way with the charge unknown, sample by sample as on the vehicle."""
     errors = []
     for start in STARTS:
-        estimator.forget_charge()
+        estimator = original.afresh()
         part = run[round(start * len(run)) :]
         for time, second in enumerate(part):
             estimator.add(time, second[:-1])

@@ -10,9 +10,10 @@ from torch import Tensor
 
 from flywheel_bringup.shipped import shipped_vehicle
 from flywheel_control.compiled import Array
+from flywheel_control.config import InputError
 from flywheel_control.health_settings import FatigueSettings
 from flywheel_control.imu import IMU_PERIOD, IMU_PERIOD_NS, resample
-from flywheel_control.mounting import body_from_sensor
+from flywheel_control.imu_check import ImuCheck
 from flywheel_control.rig import Rig
 from flywheel_health.fatigue import FatigueLife
 from flywheel_health.stress import INPUTS, MEMORY, WARM_UP, StressEstimator
@@ -66,7 +67,11 @@ def runs_of(job: Job) -> tuple[list[Run], list[Run]]:
     def logged(file: Path) -> Run:
         table = Log(file, []).whole([*INPUTS, STRESS], IMU_PERIOD)
         stresses = table[:, -1] * MEGAPASCAL
-        return Run(table[:, :-1] @ body_from_sensor(job.rig.imu.axes).T, stresses, stresses[WARM_UP:])
+        check = ImuCheck(job.rig.imu.axes)
+        samples, usable = check.correct(np.arange(2, len(table) + 2) * IMU_PERIOD_NS, table[:, :-1])
+        if not usable.all():
+            raise InputError(f"{file}: {check.error or 'in part, gravity contradicts imu.axes in the rig file'}")
+        return Run(samples, stresses, stresses[WARM_UP:])
 
     def simulated(count: int, description: str, *, held_out: bool) -> list[Run]:
         indices = range(max(round(count * job.effort), 3))

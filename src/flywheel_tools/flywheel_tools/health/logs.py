@@ -21,6 +21,9 @@ from flywheel_tools.recordings.named_columns import Log
 STRESS, SPEED = "stress_mpa", "speed_m_s"
 MEGAPASCAL = 1e6
 
+_SLOWEST_LOG, _SLOWEST_IMU = 60.0, 0.021  # s between rows
+_STRONGEST = 3000.0  # MPa
+
 Row = tuple[float, list[float], Array]  # the time, the estimates, and which inputs are out of range
 
 
@@ -31,7 +34,7 @@ class MotorLog:
         self.columns = model.card.outputs
 
     def rows(self, log: Log) -> Iterator[Row]:
-        for times, values in log.blocks(motor_features.INPUTS):
+        for times, values in log.blocks(motor_features.INPUTS, _SLOWEST_LOG):
             for time, inputs, outside in zip(
                 times.tolist(), values, self._estimator.model.outside(values), strict=True
             ):
@@ -53,7 +56,7 @@ class BatteryLog:
 
     def rows(self, log: Log) -> Iterator[Row]:
         estimator = self._estimator
-        for times, values in log.blocks(battery.INPUTS):
+        for times, values in log.blocks(battery.INPUTS, _SLOWEST_LOG):
             for time, inputs, outside in zip(times.tolist(), values, estimator.model.outside(values), strict=True):
                 estimator.add(time, inputs)
                 yield time, [estimator.soc, estimator.predicted_voltage], outside
@@ -63,7 +66,7 @@ class BatteryLog:
 
 
 class FatigueLog:
-    """A log with a measured stress and no IMU is counted as it is."""
+    """A log with a measured stress is counted as it is."""
 
     columns = (STRESS, "damage", "remaining_km")
 
@@ -78,10 +81,10 @@ class FatigueLog:
         return self._life.alarm
 
     def rows(self, log: Log) -> Iterator[Row]:
-        is_measured = log.has(STRESS) and not log.has(stress.INPUTS[0])
+        is_measured = log.has(STRESS)
         signals = [STRESS] if is_measured else list(stress.INPUTS)
         held: Row | None = None
-        for times, values in log.blocks([*signals, *[SPEED] * log.has(SPEED)]):
+        for times, values in log.blocks([*signals, *[SPEED] * log.has(SPEED)], np.inf if is_measured else _SLOWEST_IMU):
             self._origin = np.fmin.reduce(times) if math.isnan(self._origin) else self._origin
             minutes = (np.nan_to_num(times - self._origin)) // UPDATE_PERIOD
             edges = np.flatnonzero(np.diff(minutes)) + 1
@@ -90,7 +93,7 @@ class FatigueLog:
                     self._update()
                 self._drive(part_times, part[:, len(signals) :])
                 stresses, outside = (
-                    self._measured(part[:, 0]) if is_measured else self._estimated(log, part_times, part[:, :6])
+                    self._measured(log, part[:, 0]) if is_measured else self._estimated(log, part_times, part[:, :6])
                 )
                 for time, value, flags in zip(
                     part_times.tolist(), (stresses / MEGAPASCAL).tolist(), outside, strict=True
@@ -112,7 +115,11 @@ class FatigueLog:
         steps, self._last_time = np.diff(times, prepend=self._last_time), times[-1]
         self._life.distance += float(np.nansum(np.abs(speeds) * np.where((steps > 0) & (steps < 5), steps, 0)[:, None]))
 
-    def _measured(self, megapascals: Array) -> tuple[Array, Array]:
+    def _measured(self, log: Log, megapascals: Array) -> tuple[Array, Array]:
+        if (largest := np.fmax.reduce(np.abs(megapascals))) > _STRONGEST:
+            raise InputError(
+                f"{log.path}: {STRESS} reaches {largest:g}, which no metal bears. Empty such cells, or check the unit"
+            )
         self._life.add(megapascals * MEGAPASCAL)
         return megapascals * MEGAPASCAL, np.zeros((len(megapascals), len(stress.INPUTS)), bool)
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from dataclasses import dataclass
 
 from flywheel_control.units import GRAVITY
@@ -46,7 +47,7 @@ class Heading:
 
     @classmethod
     def of(cls, index: int, text: str) -> "Heading":
-        name, unit = _split_unit(text)
+        name, unit = _split_unit(unicodedata.normalize("NFKC", text).replace("−", "-"))
         words = _words(name)
         if "rate" in words or unit in UNITS[GYRO]:
             words = [_TURNS.get(word, word) for word in words]

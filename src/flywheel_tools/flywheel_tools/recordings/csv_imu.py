@@ -141,8 +141,7 @@ class _Sensor:
             if not (whole % 1 > 0).any():
                 return column_clock(self._table, first, [heading.index for heading in times[:2]], times[1].unit)
         time = max(times, key=lambda heading: len(set(first.column(heading.index))))  # the first of the finest
-        is_numeric = is_number(next((cell for cell in first.column(time.index) if cell.strip()), ""))
-        unit = self._unit([time], TIME, self._options.time_unit) if is_numeric else None
+        unit = self._unit([time], TIME, self._options.time_unit) if first.holds_numbers(time.index) else None
         return column_clock(self._table, first, [time.index], unit)
 
     def _check_times(self, times: Array) -> None:

@@ -22,7 +22,9 @@ _HEAD = 400  # lines, from which the layout is worked out
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _NUMBER = re.compile(r"\s*[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
-_MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
+_COMMENT = re.compile(r"//|#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's error
+MISSING = {"", "nan", "inf", "na", "n/a", "#n/a", "null", "none", "-"}
+_SUMS = {"total", "sum", "average", "mean", "min", "max"}  # with which a spreadsheet's footer begins
 
 
 def is_number(cell: str) -> bool:
@@ -36,6 +38,9 @@ class Rows:
 
     def column(self, index: int) -> list[str]:
         return [row[index] for row in self.cells]
+
+    def holds_numbers(self, index: int) -> bool:
+        return 2 * _count_numbers(self.column(index)[:_HEAD]) > sum(map(bool, self.column(index)[:_HEAD]))
 
 
 class Table:
@@ -53,6 +58,7 @@ class Table:
         self._first_line, self.width = rows[data[0]][0], max(_used_width(rows[index][1]) for index in data[:20])
 
         above = [cells for _, cells in rows[: data[0]]]
+        above = [cells for cells in above if any(re.search(r"[^\W_]|°", cell) for cell in cells)]  # not a row of dashes
         self.preamble = "\n".join(head[: self._first_line - 1])
         self._headings = [cells for cells in above if _used_width(cells) >= self.width and sum(map(bool, cells)) > 1][
             -2:
@@ -93,7 +99,7 @@ class Table:
 
     def _number(self, rows: Rows, at: int, index: int, cell: str) -> float:
         try:
-            return np.nan if cell.strip().lower() in _MISSING else float(cell.replace("−", "-"))
+            return np.nan if cell.strip().lower() in MISSING else float(cell.replace("−", "-"))
         except ValueError:
             mark = "comma" if self._decimal_comma else "point"
             raise self.complaint(rows, at, index, f"a number, with a decimal {mark} and no grouping") from None
@@ -104,8 +110,11 @@ class Table:
         for line, cells in self._split(self._lines(), self._separator):
             if line < self._first_line:
                 continue
+            if cells and cells[0].strip().lower() in _SUMS:
+                odd = odd or line
+                continue
             if len(cells) < self.width or not is_number(cells[self.width // 2]):
-                if not _is_filled(cells) or cells in self._headings or cells[0].startswith(("#", "//")):
+                if not _is_filled(cells) or cells in self._headings or _COMMENT.match(cells[0]):
                     continue
                 if len(cells) < self._least_cells or _count_numbers(cells) < 2:
                     odd = odd or line
@@ -156,7 +165,7 @@ def _count_numbers(cells: list[str]) -> int:
 
 
 def _is_data(cells: list[str], usual: int) -> bool:
-    return _count_numbers(cells) >= max(usual // 2, 2) and not cells[0].startswith(("#", "//"))
+    return _count_numbers(cells) >= max(usual // 2, 2) and not _COMMENT.match(cells[0])
 
 
 def _is_filled(cells: list[str]) -> bool:

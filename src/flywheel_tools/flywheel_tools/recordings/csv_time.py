@@ -7,7 +7,7 @@ import numpy as np
 from flywheel_control.compiled import Array
 from flywheel_control.config import InputError
 from flywheel_tools.recordings.csv_columns import TIME, UNITS
-from flywheel_tools.recordings.csv_table import Rows, Table, is_number
+from flywheel_tools.recordings.csv_table import MISSING, Rows, Table
 
 _DAY = 86_400  # s
 # The date is not needed, so any spelling will do. After a third colon comes a count, perhaps without its zeros.
@@ -68,7 +68,7 @@ class DayClock(Clock):
     def times(self, rows: Rows) -> Array:
         times = np.full(len(rows.cells), np.nan)
         for at, cell in enumerate(rows.column(self._column)):
-            if not cell.strip():
+            if cell.strip().lower() in MISSING:
                 continue
             if not (found := _CLOCK.search(cell)):
                 raise self._table.complaint(rows, at, self._column, "a time such as 14:51:17.023")
@@ -82,8 +82,11 @@ class DayClock(Clock):
 
 
 def column_clock(table: Table, first: Rows, columns: list[int], unit: str | None) -> Clock:
-    cell = next((cell for cell in first.column(columns[0]) if cell.strip()), "")
-    return NumberClock(table, first, columns, unit) if is_number(cell) else DayClock(table, first, columns[0])
+    return (
+        NumberClock(table, first, columns, unit)
+        if first.holds_numbers(columns[0])
+        else DayClock(table, first, columns[0])
+    )
 
 
 def _unit_from_steps(table: Table, values: Array, column: int) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from flywheel_control.compiled import Array
 from flywheel_control.config import InputError
@@ -30,7 +31,7 @@ class Log:
     def has(self, name: str) -> bool:
         return _plain(name) in self._names
 
-    def blocks(self, names: Sequence[str]) -> Iterator[tuple[Array, Array]]:
+    def blocks(self, names: Sequence[str], longest_step: float = np.inf) -> Iterator[tuple[Array, Array]]:
         """Times (s), and values [row, name] with NaN for an empty cell."""
         if missing := [name for name in (TIME, *names) if not self.has(name)]:
             raise InputError(f"{self.path}: has no column {', '.join(missing)}. Expected {', '.join([TIME, *names])}")
@@ -43,6 +44,10 @@ class Log:
             times = clock.times(rows).astype(float)
             if is_first and len(times) > 2 and np.mean(np.diff(times) > 0) < 0.5:
                 raise InputError(f"{self.path}: {TIME} does not go up from row to row. Sort the rows, oldest first")
+            if is_first and len(times) > 2 and (step := np.nanmedian(np.diff(times))) > longest_step:
+                raise InputError(
+                    f"{self.path}: {TIME} goes up by {step:g} a row; expected seconds, and at most {longest_step:g}"
+                )
             yield times, np.stack([self._table.numbers(rows, column) for column in columns], axis=1)
 
     def whole(self, names: Sequence[str], period: float) -> Array:
@@ -50,7 +55,9 @@ class Log:
         times, values = (np.concatenate(parts) for parts in zip(*self.blocks(names), strict=True))
         usable = np.isfinite(times) & np.isfinite(values).all(axis=1)
         times, values = times[usable], values[usable]
-        if len(times) < 2 or (np.diff(times) < 0).any() or times[-1] - times[0] > 1e7 * period:
+        if len(times) < 2 or times[-1] == times[0] or (np.diff(times) < 0).any() or times[-1] - times[0] > 1e7 * period:
             raise InputError(f"{self.path}: expected one run, whose time goes up, of at most {1e7 * period:g} s")
         even = times[0] + period * np.arange(int((times[-1] - times[0]) / period + 1e-6) + 1)
+        if (rows := round(period / np.median(np.diff(times)[np.diff(times) > 0]))) > 1:  # averaged, as on the vehicle
+            values = uniform_filter1d(values, rows, axis=0, mode="nearest", origin=(rows - 1) // 2)
         return np.stack([np.interp(even, times, column) for column in values.T], axis=1)
