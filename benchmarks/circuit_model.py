@@ -7,6 +7,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from flywheel_control.compiled import Array
+from flywheel_health.online_fit import OnlineFit
 
 CHARGES, TEMPERATURES = np.linspace(0, 1, 21), np.array([-20.0, -10, 0, 10, 20, 35])
 _RESISTANCE_CHARGES = np.array([0.0, 0.1, 0.2, 0.35, 0.6, 1])
@@ -47,6 +48,20 @@ class Circuit:
         )
         tables = weights[len(CHARGES) :].reshape(3, len(_RESISTANCE_CHARGES), len(TEMPERATURES))
         return float(np.std(matrix @ weights - voltages)), weights[: len(CHARGES)], tables
+
+    def corrected(self, run: Array) -> Array:
+        """Like `estimate`, with the online correction of the voltage that the LSTM has."""
+        estimates, fit = self.estimate(run), OnlineFit(5, prior_samples=1, memory_samples=300)
+        misses = (run[:, 0] - estimates[:, 1]) / 0.3
+        rates, changes = (
+            run[:, 1] * 3600 / self._capacity,
+            np.diff(run[:, 1], prepend=run[0, 1]) * 3600 / self._capacity,
+        )
+        for now in range(1, len(run)):
+            features = np.array([changes[now], rates[now], 1, changes[now - 1], 10 * misses[now - 1]])
+            estimates[now, 1] += 0.3 * fit(features)
+            fit.learn(features, misses[now])
+        return estimates
 
     def estimate(self, run: Array) -> Array:
         """[second, (soc, predicted voltage)], with the charge unknown at the start."""

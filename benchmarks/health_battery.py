@@ -21,10 +21,11 @@ from flywheel_tools.training.export import export
 SECOND_CELL = BatterySettings(cell_capacity_ah=2.0)
 
 
-def circuit_errors(circuit: Circuit, runs: list[Array]) -> tuple[float, float]:
+def circuit_errors(circuit: Circuit, runs: list[Array], *, corrected: bool = False) -> tuple[float, float]:
     """The charge's MAE in per cent, and the voltage's RMSE in mV, scored as the LSTM is."""
+    estimate = circuit.corrected if corrected else circuit.estimate
     parts = [run[round(start * len(run)) :] for run in runs for start in STARTS]
-    errors = np.concatenate([(circuit.estimate(part) - part[:, [3, 0]])[SETTLING:] for part in parts])
+    errors = np.concatenate([(estimate(part) - part[:, [3, 0]])[SETTLING:] for part in parts])
     return 100 * np.abs(errors[:, 0]).mean(), 1000 * np.sqrt(np.mean(errors[:, 1] ** 2))
 
 
@@ -44,7 +45,7 @@ def against_circuit(folder: Path) -> None:
         theirs = []
         for figure in range(2):  # the filter is tuned once for the charge, and once for the voltage
             circuit.noises = min(tuning, key=lambda noises: tuning[noises][figure])
-            theirs.append(circuit_errors(circuit, [runs[name]])[figure])
+            theirs.append(circuit_errors(circuit, [runs[name]], corrected=True)[figure])
         label = name.removesuffix(".csv.gz").replace("degC_", " °C, ").replace("n", "−", name.startswith("n"))
         print(
             f"| {label} | {ours['soc_mae_percent']:.2f} | {ours['window_alone_mae_percent']:.2f} | {theirs[0]:.2f} "

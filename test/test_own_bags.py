@@ -56,7 +56,9 @@ def without(bag, copy, is_left_out):
 def test_a_recording_holds_every_sample_and_opens_in_another_reader(recorded):
     with AnyReader([recorded[0]]) as reader:
         counts = {name.removeprefix("/sim/"): topic.msgcount for name, topic in reader.topics.items()}
-        states = [reader.deserialize(data, c.msgtype) for c, _, data in reader.messages() if c.topic.endswith("/state")]
+        states = [
+            reader.deserialize(data, c.msgtype) for c, _, data in reader.messages() if c.topic.endswith("rotor/state")
+        ]
         assert all(reader.deserialize(data, c.msgtype) for c, _, data in reader.messages())
     assert np.concatenate([state.sequence for state in states]).tolist() == list(range(60_000))
     assert [counts[name] for name in ("imu/data_raw", "imu/data", "driving_mode")] == [1200, 1200, 300]

@@ -34,6 +34,7 @@ def hidden_by_rate(rig: Rig, rate: float, rotor_speed: float) -> str:
     missed = "the wheels' hop, sharp jolts and vibration" if rate / 2 < _HOP_HZ else "the sharpest jolts, and vibration"
     return (
         f"{rate:.0f} Hz hides motion above {min(rate / 2, 500):.0f} Hz: {missed}. So the true offset may be larger. "
+        "The straight lines between samples also add jolts of their own. "
         f"A simulated {_BUMP_HEIGHT * 1000:.0f} mm bump gives {whole / MICROMETRE:.1f} µm, and "
         f"{seen / MICROMETRE:.1f} µm as this rate records it."
     )

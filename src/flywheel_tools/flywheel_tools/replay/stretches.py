@@ -17,6 +17,7 @@ from flywheel_sim.recorded_motion import STEP_NS
 from flywheel_tools.recordings.recording import Recording
 
 _LONGEST = 10_000  # steps
+_RATTLING = 50.0  # rad/s²
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Ingestion:
         self._origin_ns, self._mode = 0, int(Mode.CRUISE)
         self._next_ns: int | None = None
         self._gaps, self._rewinds, self._withheld = 0, 0, 0
-        self._gap_time = 0.0
+        self._gap_time = self._rattle = 0.0
 
     def stretches(self) -> Iterator[Stretch]:
         for block in self._recording.blocks():
@@ -68,6 +69,11 @@ class Ingestion:
                 f"For {self._withheld * IMU_PERIOD:.1f} s gravity contradicts the axes, as if the sensor was moved. "
                 "There the mode is not updated, and the gains are the fallback's."
             )
+        if self._rattle > _RATTLING:
+            notices.append(
+                f"The roll or pitch rate changes by up to {self._rattle:.0f} rad/s², more than a car's body does. If the "
+                "sensor rattles on its mount, the verdict is too harsh: it takes all motion for the housing's."
+            )
         return notices
 
     def _stretch(self, start_ns: int, motion: Array, even: EvenSamples) -> Stretch:
@@ -82,6 +88,7 @@ class Ingestion:
 
         samples, usable = self._check.correct(even.stamps_ns, even.samples)
         self._withheld += int((~usable).sum())
+        self._rattle = max(self._rattle, float(np.abs(np.diff(samples[:, 3:5], axis=0)).max(initial=0)) / IMU_PERIOD)
         imu = EvenSamples(even.stamps_ns[usable], samples[usable], even.completed_ns[usable])
         answers = [self._classifier.add(imu.stamps_ns[run], imu.samples[run]) for run in unbroken_runs(imu.stamps_ns)]
         stamps_ns = np.concatenate([[start_ns], *(answer.stamps_ns for answer in answers)])
