@@ -3,11 +3,15 @@
 The loop and the echo are timed over the same seconds, with the same client and the same priority.
 """
 
+import argparse
 import multiprocessing
 import os
 import signal
 import subprocess
+import sys
+import tempfile
 import time
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -69,11 +73,28 @@ def topics_round_trips(count: int) -> Array:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--watched", action="store_true", help="With the panel, a recorder and the health nodes too.")
+    if not parser.parse_args().watched:
+        measure()
+        return
+    command = [Path(sys.executable).with_name("flywheel"), "monitor", "--namespace=/flywheel"]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(command, env=os.environ | {"QT_QPA_PLATFORM": "offscreen"}) as panel,
+    ):
+        try:
+            measure(f"--record={folder}/bag", "--health=all", f"--fatigue-state={folder}/fatigue.yaml")
+        finally:
+            panel.terminate()
+
+
+def measure(*options: str) -> None:
     loop, loop_peer, echoer, echo_peer = udp.free_loopback_addresses(4)
     cruise = drive(Scenario(format_version=1, duration_s=120, speed_kmh=50), shipped_vehicle("car1"), RIG)
     echo_process = multiprocessing.get_context("spawn").Process(target=echo, args=(echoer, echo_peer), daemon=True)
     echo_process.start()
-    with bench_graph(loop, loop_peer, f"--cpu={CPU}") as (_, memory):
+    with bench_graph(loop, loop_peer, f"--cpu={CPU}", *options) as (_, memory):
         direct = Player(loop_peer, loop, cruise, lockstep=True, timed=SAMPLES + 30_000, cpu=CPU)
         bare = Player(echo_peer, echoer, cruise, lockstep=True, timed=SAMPLES + 30_000, cpu=CPU)
         direct.wait_for(SAMPLES + 30_000)

@@ -33,7 +33,7 @@ def test_the_tours_imu_gives_the_tours_modes_and_nearly_its_offset(tmp_path):
     )
     assert (result["modes"][0]["start_s"], result["modes"][-1]["end_s"]) == pytest.approx((0, tour.duration), abs=0.01)
     assert result["peak_offset_um"] < 2.5 and result["fallback_share"] < 0.01
-    report = (tmp_path / "flywheel-<b>.html").read_text()
+    report = (tmp_path / "flywheel-replay-<b>.html").read_text()
     assert "&lt;b&gt;.csv" in report and "hides motion above 100 Hz" in report and "Peak offset (µm)" in report
 
 

@@ -325,7 +325,7 @@ def replay(
         typer.Option(callback=_refuse_nan, min=0, help="The rotor's.", show_default="the recorded, or the nominal"),
     ] = None,
     report: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The HTML report.", show_default="flywheel-NAME.html")
+        Path | None, typer.Option(metavar="FILE", help="The HTML report.", show_default="flywheel-replay-NAME.html")
     ] = None,
     as_json: JsonOption = False,
     health_models: HealthModelsOption = None,

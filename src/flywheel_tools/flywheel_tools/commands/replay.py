@@ -38,7 +38,7 @@ class Replay:
     @property
     def report_file(self) -> Path:
         name = self.file.resolve().parent.name if self.file.name == "metadata.yaml" else self.file.resolve().stem
-        return self.report or Path(f"flywheel-{name}.html")
+        return self.report or Path(f"flywheel-replay-{name}.html")
 
     def open(self) -> tuple[Rig, Recording]:
         rig = load_rig(find("rig", self.rig))

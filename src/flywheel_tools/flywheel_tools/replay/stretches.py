@@ -71,8 +71,8 @@ class Ingestion:
             )
         if self._rattle > _RATTLING:
             notices.append(
-                f"The roll or pitch rate changes by up to {self._rattle:.0f} rad/s², more than a car's body does. If the "
-                "sensor rattles on its mount, the verdict is too harsh: it takes all motion for the housing's."
+                f"The roll or pitch rate changes by up to {self._rattle:.0f} rad/s², more than a car's body does. "
+                "If the sensor rattles, the verdict is too harsh: it takes all motion for the housing's."
             )
         return notices
 
