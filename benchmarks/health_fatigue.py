@@ -1,5 +1,8 @@
 """The shipped stress LSTM beside a linear filter, a feed-forward network and NARX, on the same simulated drives."""
 
+import argparse
+from pathlib import Path
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -9,6 +12,7 @@ from flywheel_control.compiled import Array
 from flywheel_control.imu import IMU_PERIOD_NS
 from flywheel_control.rig import load_rig
 from flywheel_health.model import HealthModel
+from flywheel_health.rainflow import Rainflow
 from flywheel_health.stress import WARM_UP, StressEstimator
 from flywheel_tools.health.fatigue_training import Run, runs_of, score, training_windows
 from flywheel_tools.health.sequences import Job
@@ -104,7 +108,22 @@ def opponents(runs: list[Run], tests: list[Run]) -> dict[str, list[Array]]:
     return {name: [(each * SCALES[-1]).double().numpy() for each in stresses] for name, stresses in found.items()}
 
 
+def count_sea(file: Path) -> None:
+    elevations = np.loadtxt(file, delimiter=",", skiprows=1)[:, 1]
+    print("| Chunk | Cycles | Residue | Sum of cubed ranges | With the half cycles |\n" + "|---" * 5 + "|")
+    for chunk in (1, 2, 7, 240, len(elevations)):
+        rainflow = Rainflow()
+        ranges = np.concatenate([rainflow.add(elevations[at : at + chunk]) for at in range(0, len(elevations), chunk)])
+        closed, halves = (ranges**3).sum(), (rainflow.half_cycles**3).sum() / 2
+        print(f"| {chunk} | {len(ranges)} | {len(rainflow.residue)} | {closed:.5f} | {closed + halves:.5f} |")
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sea", type=Path, help="Instead, count this record of time and elevation in chunks.")
+    if sea := parser.parse_args().sea:
+        count_sea(sea)
+        return
     rig, model = load_rig(find("rig", "reference")), HealthModel(None, "fatigue")
     job = Job("fatigue", rig, [], [], "", "", "", seed=0, effort=1)
     job.start()

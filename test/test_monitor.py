@@ -2,10 +2,12 @@
 
 import contextlib
 
+import pyqtgraph
 import pytest
 from rcl_interfaces.srv import DescribeParameters, ListParameters
 
 from flywheel_control.supervisor import State
+from flywheel_tools.monitor.panel import Panel
 from flywheel_tools.nodes.monitor_feed import MonitorFeed
 from probe import probe
 from support import flywheel, wait_until
@@ -14,10 +16,6 @@ from support import flywheel, wait_until
 @pytest.fixture
 def panel(monkeypatch):
     monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
-    import pyqtgraph
-
-    from flywheel_tools.monitor.panel import Panel
-
     pyqtgraph.mkQApp()
     with contextlib.closing(MonitorFeed()) as feed:
         panel = Panel(feed)
@@ -44,7 +42,8 @@ def test_the_panel_finds_a_graph_shows_it_and_lifts_and_lands_its_rotor(bench, p
     )
     shows(lambda: panel.facts["Speed"].text() == "3000 r/min" and panel.faults.text() == "No faults")
     assert panel.state.text() == "levitating" and "N/µm" in panel.facts["Radial"].text()
-    assert all(len(chart.listDataItems()[0].xData) > 100 for chart in panel.charts)
+    lines = [chart.listDataItems()[0] for chart in panel.findChildren(pyqtgraph.PlotWidget)]
+    assert len(lines) == 4 and all(len(line.xData) > 100 for line in lines)
     assert not panel.grab().isNull()
 
     bench.node("mode_classifier").suspend()

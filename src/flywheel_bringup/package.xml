@@ -11,6 +11,7 @@
   <exec_depend>flywheel_sim</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
+  <exec_depend>rosbag2</exec_depend>
   <exec_depend>ros2launch</exec_depend>
 
   <export>

@@ -87,6 +87,8 @@ class Bench:
             raise InputError(f"imu: expected link, topic, or a serial device such as /dev/ttyUSB0; found {imu!r}")
         if imu != "topic" and self.imu_topic != Bench.imu_topic:
             raise InputError("an IMU topic is read only where the IMU is given as 'topic'")
+        if self.fatigue_state and "fatigue" not in self.health.kinds:
+            raise InputError("a fatigue state is kept only with the fatigue estimator switched on")
         imu_topic = check_ros_name("IMU topic", self.imu_topic)
         recording = recorder(self.record, rig_file, listen, imu_topic, _RECORDED)
         if not claim_for_life(f"launcher-{listen}"):

@@ -392,7 +392,7 @@ def health(
 @app.command()
 def monitor(
     namespace: Annotated[
-        str, typer.Option(metavar="NAME", help="Of the graph to watch.", show_default="the first one found")
+        str, typer.Option(metavar="NAME", help="Of the graph to watch.", show_default="the only one running")
     ] = "",
     discovery: Annotated[
         Discovery, typer.Option(case_sensitive=False, help="With subnet, it also finds graphs on other computers.")

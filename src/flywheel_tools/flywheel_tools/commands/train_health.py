@@ -48,10 +48,10 @@ def run(
             raise InputError(
                 f"name the machine that the logs are from: --machine, or health.{kind}.machine in the rig file"
             )
-    elif kind == "fatigue":
+    elif kind == "fatigue" and not (data.machine or data.credit or data.held_out):
         machine, credit = fatigue_training.SIMULATED_MACHINE, fatigue_training.SIMULATED_DATA
     else:
-        raise InputError(f"--health {kind} needs --data, a folder of logs")
+        raise InputError(f"--health {kind} with these options needs --data, a folder of logs")
     job = Job(kind, rig, training, held_out, machine, credit, data.licence or "licence not stated", seed, effort)
     train = {
         "motor": motor_training.train_motor,

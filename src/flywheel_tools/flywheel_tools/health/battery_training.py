@@ -98,7 +98,7 @@ def _unusable_charge(runs: list[Array], full_voltage: float) -> dict[str, list[f
     lowest = [
         run[run[:, -1].argmin(), [TEMPERATURE, -1]] for run in runs if run[:, VOLTAGE].min() < _CUT_OFF * full_voltage
     ]
-    ends = np.array(lowest or [_USUALLY_UNUSABLE])
+    ends = np.array(lowest) if lowest else np.array([_USUALLY_UNUSABLE])
     groups = np.round(ends[:, 0] / _TEMPERATURE_STEP) * _TEMPERATURE_STEP
     left = [np.median(ends[groups == group, 1]) for group in np.unique(groups)]
     unusable = np.maximum.accumulate(np.clip(left, 0, 1)[::-1])[::-1]

@@ -47,7 +47,6 @@ class Panel(QtWidgets.QWidget):
         self.buttons = {service: QtWidgets.QPushButton(text) for service, text in _BUTTONS.items()}
         self._orbits = [OrbitChart(f"Orbit: {plane} bearing") for plane in ("upper", "lower")]
         self._offset, self._currents = TimeChart("Offset (µm)", ["offset"]), TimeChart("Currents (A)", CHANNELS)
-        self.charts = (*self._orbits, self._offset, self._currents)
         self._lay_out()
 
         for service, button in self.buttons.items():
@@ -113,8 +112,11 @@ class Panel(QtWidgets.QWidget):
     def _list_graphs(self) -> None:
         """A graph is chosen unasked only if it is the only one, so the buttons never act on a rotor by surprise."""
         found = self._feed.namespaces()
+        for index in reversed(range(self.graphs.count())):
+            if index != self.graphs.currentIndex() and self.graphs.itemText(index) not in found:
+                self.graphs.removeItem(index)
         self.graphs.addItems([name for name in found if self.graphs.findText(name) < 0])
-        if self.graphs.currentIndex() < 0 and len(found) == self.graphs.count() == 1:
+        if self.graphs.currentIndex() < 0 and len(found) == 1:
             self.graphs.setCurrentIndex(0)
 
     def _show_state(self, readings: Readings) -> None:

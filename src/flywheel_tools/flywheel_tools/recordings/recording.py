@@ -122,7 +122,7 @@ class Recording:
                 )
             self._offset[:3] = GRAVITY * up
             return
-        if self.bag and not self._accel_unit and 0.85 < size < 1.15:  # as imu_ingest does
+        if self.bag and not self._accel_unit and 0.85 < size < 1.15:  # a known fault of some ROS drivers
             self.notices.append("The IMU reports acceleration in g, not m/s²; it was converted.")
             self._scale[:3], force = GRAVITY, force * GRAVITY
         if problem := plausibility.gravity_problem(force, self.axes, self._accel_unit):

@@ -14,7 +14,7 @@ def needing_pytorch() -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise InputError(
-            f"training needs {error.name}. In the repository, run `make setup-dev`, or `pip install '.[train]'`"
+            f"training needs {error.name}. Run `pip install torch onnx`; or in the repository, `make setup-dev`"
         ) from error
 
 
