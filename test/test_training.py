@@ -10,7 +10,7 @@ from flywheel_control.modes import Mode
 from flywheel_control.rig import load_rig
 from flywheel_control.scheduler import GainScheduler
 from flywheel_tools.training.classifier_score import ClassifierScore, true_modes_at
-from flywheel_tools.training.random_drives import _Driver
+from flywheel_tools.training.random_drives import Driver
 from flywheel_tools.training.sa_bpnn import fit_mode_network, metropolis_accepts
 from flywheel_tools.tuning.gain_labels import demand
 from flywheel_tools.tuning.gain_ladder import Ladder
@@ -38,7 +38,7 @@ def test_labels_depend_only_on_what_the_networks_window_has_shown():
 
 def test_held_out_drives_have_speeds_and_sizes_that_training_has_not():
     def stripes(held_out):
-        driver = _Driver(np.random.default_rng(0), 2.6, 2, held_out=held_out)
+        driver = Driver(np.random.default_rng(0), 2.6, 2, held_out=held_out)
         return {int(20 * math.log(driver._draw(1, math.e))) for _ in range(500)}
 
     assert stripes(True).isdisjoint(stripes(False))
