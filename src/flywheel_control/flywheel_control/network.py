@@ -9,7 +9,7 @@ from flywheel_control.compiled import Array
 from flywheel_control.config import InputError
 
 SHIPPED_MODELS = Path(__file__).parent / "models"
-MODEL_FORMATS = {"classifier": "2", "scheduler": "1", "motor": "1", "battery": "1", "fatigue": "1"}
+MODEL_FORMATS = {"classifier": "2", "scheduler": "1", "motor": "1", "battery": "1", "fatigue": "1", "policy": "1"}
 MAX_MODEL_BYTES = 100_000_000
 
 

@@ -44,6 +44,11 @@ class HealthKind(StrEnum):
     FATIGUE = "fatigue"
 
 
+class PlantName(StrEnum):
+    PENDULUM = "pendulum"
+    BEARING = "bearing"
+
+
 class AccelUnit(StrEnum):
     SI = "m/s2"
     G = "g"
@@ -83,6 +88,12 @@ HealthModelsOption = Annotated[
     Path | None,
     typer.Option(metavar="FOLDER", help="Models from `flywheel train --health`, instead of the shipped ones."),
 ]
+OutOption = Annotated[Path, typer.Option(metavar="FOLDER", help="Where to write the models.")]
+SeedOption = Annotated[int, typer.Option(min=0, max=2**32, help="The same seed gives the same models.")]
+EffortOption = Annotated[
+    float, typer.Option(callback=_refuse_nan, min=0.001, max=10, help="Scales the data and the training time.")
+]
+OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace models that the folder holds.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
 
@@ -118,12 +129,10 @@ def _for_health(text: str, **settings: Any) -> Any:
 @app.command()
 def train(
     rig: RigOption = "reference",
-    out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where to write the models.")] = Path("models"),
-    seed: Annotated[int, typer.Option(min=0, max=2**32, help="The same seed gives the same models.")] = 0,
-    effort: Annotated[
-        float, typer.Option(callback=_refuse_nan, min=0.001, max=10, help="Scales the data and the training time.")
-    ] = 1.0,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace models that the folder holds.")] = False,
+    out: OutOption = Path("models"),
+    seed: SeedOption = 0,
+    effort: EffortOption = 1.0,
+    overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
     health: Annotated[HealthKind | None, _for_health("Train this estimator, instead of the two networks.")] = None,
     data: Annotated[Path | None, _for_health("Your logs: one CSV file for each run.", metavar="FOLDER")] = None,
@@ -402,6 +411,48 @@ def monitor(
     from flywheel_tools.commands.monitor import run
 
     raise typer.Exit(run(namespace, discovery.value))
+
+
+policy = typer.Typer(help="Learned robust control: networks that imitate optimal control.", no_args_is_help=True)
+app.add_typer(policy, name="policy")
+
+PlantOption = Annotated[PlantName, typer.Option(case_sensitive=False, help="What is controlled.")]
+
+
+@policy.command("train")
+def train_policy(
+    plant: PlantOption,
+    out: OutOption = Path("models"),
+    seed: SeedOption = 0,
+    effort: EffortOption = 1.0,
+    overwrite: OverwriteOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Solve optimal control problems, and fit the nominal and the robust network to them."""
+    from flywheel_tools.commands.policy import train
+
+    raise typer.Exit(train(plant.value, out, seed, effort, overwrite, as_json))
+
+
+@policy.command("evaluate")
+def evaluate_policy(
+    plant: PlantOption,
+    models: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="From `flywheel policy train`, instead of the shipped ones.")
+    ] = None,
+    starts: Annotated[
+        int, typer.Option(min=1, max=10_000, help="How many, on nominal and on changed plants each.")
+    ] = 500,
+    seed: Annotated[int, typer.Option(min=0, max=2**32, help="Chooses the starts and the plants.")] = 0,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The HTML report.", show_default="flywheel-policy-PLANT.html")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run both networks and a saturated LQR in closed loop, from fresh starts."""
+    from flywheel_tools.commands.policy import evaluate
+
+    raise typer.Exit(evaluate(plant.value, models, starts, seed, report, as_json))
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ from flywheel_control.units import RPM
 from flywheel_tools.evaluation.shortfall import SOURCE_NAMES, score_sources, speed_shortfall
 from flywheel_tools.scheduled_run import Networks
 from flywheel_tools.suite_score import Suite
-from flywheel_tools.training.workplace import needing_pytorch, workplace
+from flywheel_tools.training.workplace import needing_libraries, workplace
 
 SCORES_FILE = "scores.json"
 
@@ -65,7 +65,7 @@ def _verdict(source: str, score: dict[str, Any]) -> list[str]:
 
 
 def _train(rig: Rig, folder: Path, seed: int, effort: float) -> dict[str, Any]:
-    with needing_pytorch():
+    with needing_libraries():
         from flywheel_tools.training.classifier_training import train_classifier
         from flywheel_tools.training.scheduler_training import train_scheduler
     classifier, scheduler = train_classifier(rig, folder, seed, effort), train_scheduler(rig, folder, seed, effort)

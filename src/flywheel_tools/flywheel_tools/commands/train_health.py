@@ -8,7 +8,7 @@ from pathlib import Path
 from flywheel_bringup.shipped import find
 from flywheel_control.config import InputError
 from flywheel_control.rig import load_rig
-from flywheel_tools.training.workplace import needing_pytorch, workplace
+from flywheel_tools.training.workplace import needing_libraries, workplace
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def run(
     kind: str, data: HealthData, rig_name: str, out: Path, seed: int, effort: float, overwrite: bool, as_json: bool
 ) -> int:
     rig, (training, held_out) = load_rig(find("rig", rig_name)), data.files()
-    with needing_pytorch():
+    with needing_libraries():
         from flywheel_tools.health import battery_training, fatigue_training, motor_training
         from flywheel_tools.health.sequences import Job
 

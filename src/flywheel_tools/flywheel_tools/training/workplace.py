@@ -9,12 +9,12 @@ from flywheel_control.config import InputError
 
 
 @contextmanager
-def needing_pytorch() -> Iterator[None]:
+def needing_libraries() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
         raise InputError(
-            f"training needs {error.name}. Run `pip install torch onnx`; or in the repository, `make setup-dev`"
+            f"training needs {error.name}. Run `pip install torch onnx casadi`; or in the repository, `make setup-dev`"
         ) from error
 
 

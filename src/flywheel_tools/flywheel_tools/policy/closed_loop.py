@@ -1,0 +1,54 @@
+"""The policies and their baselines in closed loop, from fresh starts. It needs neither PyTorch nor the solver."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from flywheel_control.compiled import Array
+from flywheel_control.network import Network
+from flywheel_tools.policy.bearing import BEARING
+from flywheel_tools.policy.pendulum import PENDULUM
+from flywheel_tools.policy.plant import Controller, Plant, Trial
+
+PLANTS = {plant.name: plant for plant in (PENDULUM, BEARING)}
+SHIPPED_POLICIES = Path(__file__).parent / "models"
+
+_STREAM = 1  # training draws from 0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    parameters: Array
+    succeeded: Array
+    times: Array  # s after which each run stayed settled
+    costs: Array
+
+
+def policy_file(folder: Path, plant: Plant, name: str) -> Path:
+    return folder / f"{plant.name}-{name}.onnx"
+
+
+def trials(plant: Plant, folder: Path) -> dict[str, Trial]:
+    nominal, robust = (Network(policy_file(folder, plant, name), "policy") for name in ("nominal", "robust"))
+    gain = plant.regulator(np.ones(len(plant.changes)))[0]
+    controllers: dict[str, Controller] = {
+        "nominal": lambda windows: nominal(window=windows),
+        "robust": lambda windows: robust(window=windows),
+        "lqr": lambda windows: (-windows[:, -1] @ gain.T).clip(-plant.input_limits, plant.input_limits),
+        "nothing": lambda windows: np.zeros((len(windows), len(gain))),
+    }
+    return {name: functools.partial(plant.trial, each) for name, each in controllers.items()} | plant.opponents
+
+
+def run(plant: Plant, trial: Trial, runs: int, seed: int, *, changed: bool) -> Outcome:
+    """Every controller meets the same starts and plants."""
+    rng = np.random.default_rng([seed, _STREAM, changed])
+    parameters = plant.parameters(rng, runs, changed=changed)
+    states, inputs = trial(parameters, rng)
+    settled_steps = np.logical_and.accumulate(plant.is_settled(states)[::-1]).sum(axis=0)
+    costs = (states**2 @ plant.state_weights + inputs**2 @ plant.input_weights).sum(axis=0)
+    return Outcome(
+        parameters, settled_steps >= plant.settled_steps, (len(states) - settled_steps) * plant.period, costs
+    )

@@ -1,0 +1,114 @@
+"""Two networks fitted to optimal trajectories: feed-forward on the nominal plant, recurrent on changed ones."""
+
+import functools
+import multiprocessing
+import os
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from flywheel_control.compiled import Array
+from flywheel_tools.policy.closed_loop import PLANTS, policy_file
+from flywheel_tools.policy.optimal import Optimiser
+from flywheel_tools.policy.plant import Plant
+from flywheel_tools.progress import with_progress
+from flywheel_tools.training.descent import descend
+from flywheel_tools.training.export import export
+
+_NOMINAL_RUNS, _CHANGED_RUNS = 300, 500
+_STREAM = 0  # evaluation draws from 1
+_SMALL_STARTS = 0.4  # of the runs: an optimal trajectory nears rest along one line, and a policy must know them all
+_WIDTH, _BATCH, _STEPS = 64, 128, 4000
+
+
+class Policy(nn.Module):
+    """From a window of states [run, step, state] to inputs. Like its plant it is odd, so at rest it gives nothing."""
+
+    scales: Tensor
+    limits: Tensor
+
+    def __init__(self, plant: Plant, *, recurrent: bool) -> None:
+        super().__init__()
+        self.register_buffer("scales", torch.tensor(plant.state_scales, dtype=torch.float32))
+        self.register_buffer("limits", torch.tensor(plant.input_limits, dtype=torch.float32))
+        features = len(plant.state_scales)
+        self.lstm = nn.LSTM(features, *plant.memory, batch_first=True) if recurrent else None
+        layers = [
+            nn.Linear(features + recurrent * plant.memory[0], _WIDTH),
+            nn.ReLU(),
+            nn.Linear(_WIDTH, _WIDTH),
+            nn.ReLU(),
+        ]
+        if not recurrent:
+            layers += [nn.Linear(_WIDTH, _WIDTH), nn.ReLU()]
+        self.head = nn.Sequential(*layers, nn.Linear(_WIDTH, len(plant.input_weights)))
+
+    def unlimited(self, window: Tensor) -> Tensor:
+        """In shares of the limit."""
+        scaled = torch.cat([window, -window]) / self.scales / 3
+        features = (
+            scaled[:, -1] if self.lstm is None else torch.cat([scaled[:, -1], self.lstm(scaled)[0][:, -1]], dim=1)
+        )
+        as_given, mirrored = self.head(features).chunk(2)
+        return as_given - mirrored
+
+    def forward(self, window: Tensor) -> Tensor:
+        return self.limits * self.unlimited(window).clamp(-1, 1)
+
+
+@functools.cache
+def _optimiser(plant_name: str) -> Optimiser:
+    return Optimiser(PLANTS[plant_name])
+
+
+def _examples(plant_name: str, seed: int, changed: bool, index: int) -> tuple[Array, Array] | None:
+    """Windows and optimal inputs of one run. As in closed loop, the first state stands in for the time before it."""
+    plant, rng = PLANTS[plant_name], np.random.default_rng([seed, _STREAM, changed, index])
+    start = plant.random_starts(rng, 1)[0]
+    if rng.random() < _SMALL_STARTS:
+        start = rng.normal(0, plant.state_scales) * rng.uniform(0.2, 2)
+    if (solved := _optimiser(plant_name).solve(start, plant.parameters(rng, 1, changed=changed)[0])) is None:
+        return None
+    states, inputs = solved
+    return states[np.maximum(np.arange(len(states))[:, None] + np.arange(1 - plant.window, 1), 0)], inputs
+
+
+def train_policies(plant: Plant, folder: Path, seed: int, effort: float) -> dict[str, int]:
+    """Writes both into `folder`. Returns how many trajectories were solved."""
+    runs = {}
+    with ProcessPoolExecutor(len(os.sched_getaffinity(0)), multiprocessing.get_context("spawn")) as pool:
+        for name, count in (("nominal", _NOMINAL_RUNS), ("changed", _CHANGED_RUNS)):
+            count = max(round(count * effort), 4)
+            solved = pool.map(functools.partial(_examples, plant.name, seed, name == "changed"), range(count))
+            runs[name] = [run for run in with_progress(solved, f"Solving on {name} plants", count) if run]
+    for name, examples in (("nominal", runs["nominal"]), ("robust", runs["nominal"] + runs["changed"])):
+        policy = _fit(plant, examples, name, max(round(_STEPS * effort), 300), seed)
+        example = {"window": torch.zeros(2, plant.window, len(plant.state_scales))}
+        export(policy, example, policy_file(folder, plant, name), kind="policy")
+    return {name: len(solved_runs) for name, solved_runs in runs.items()}
+
+
+def _fit(plant: Plant, examples: list[tuple[Array, Array]], name: str, steps: int, seed: int) -> Policy:
+    torch.manual_seed(seed)
+    torch.set_num_threads(1)
+    windows, inputs = (
+        torch.tensor(np.concatenate(parts), dtype=torch.float32) for parts in zip(*examples, strict=True)
+    )
+    policy, wanted = Policy(plant, recurrent=name == "robust"), inputs / torch.tensor(plant.input_limits).float()
+    noise = (
+        torch.tensor(plant.history_noise, dtype=torch.float32)
+        * (torch.arange(plant.window) < plant.window - 1)[:, None]
+    )
+
+    def loss() -> Tensor:
+        batch = torch.randint(len(wanted), (_BATCH,))
+        found = policy.unlimited(windows[batch] + noise * torch.randn(_BATCH, *noise.shape))
+        # Beyond the limit is as good as on it.
+        is_beyond = (wanted[batch].abs() > 0.999) & (found * wanted[batch] > 1)
+        return nn.functional.smooth_l1_loss(torch.where(is_beyond, wanted[batch], found), wanted[batch], beta=0.1)
+
+    descend(policy, loss, steps, 5e-3, f"Training the {name} policy")
+    return policy
