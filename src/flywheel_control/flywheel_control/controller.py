@@ -270,6 +270,7 @@ def _feed_forward(controller: Record, frame: Record, dt: float) -> None:
     controller.alarm_time -= dt
     if strays or feedforward.in_use < before:
         controller.alarm_time = _ALARM_TIME
+    controller.law.recovering = controller.alarm_time > 0
 
 
 @compiled

@@ -29,6 +29,7 @@ LAW_PARAMETERS = record_type(
     clearance=("f8", 5),
     max_current="f8",
     max_integral=("f8", 5),
+    max_recovery_error=("f8", 5),  # the most that is integrated after a shock; more would make the rotor ring
     derivative_corner="f8",  # rad/s
     period="f8",
 )
@@ -49,6 +50,7 @@ LAW_STATE = record_type(
     force=("f8", 5),
     excess=("f8", 5),  # the force that each axis asked for and the amplifiers cannot give
     saturated="?",
+    recovering="?",  # set from outside
 )
 
 
@@ -77,6 +79,7 @@ def law_parameters(rig: Rig) -> Record:
         # Rounded down, so that a command stays within the limit as a 32-bit float.
         max_current=np.nextafter(np.float32(rig.amplifier.max_current_a), np.float32(0)),
         max_integral=rig.largest_forces,
+        max_recovery_error=rig.offset_limit_m / np.abs(geometry).max(axis=0),
         derivative_corner=2 * math.pi * DERIVATIVE_CORNER / rig.period,
         period=rig.period,
     )
@@ -139,7 +142,8 @@ def step(
         # The integral takes up what a change of P would add to the output.
         integral = law.integral[axis] - (p - law.proportional_gain[axis]) * law.proportional_error[axis]
         # No winding into saturation, nor over a gap in which the law had no say.
-        growth = _crossed(law.error, axis, law.cross[group, 1])
+        largest = parameters.max_recovery_error[axis] if law.recovering else math.inf
+        growth = clamp(_crossed(law.error, axis, law.cross[group, 1]), -largest, largest)
         if growth * law.excess[axis] <= 0:
             integral += INTEGRAL_SHARE * p * d / parameters.inertia[axis] * growth * min(dt, 2 * parameters.period)
         set_integral(law, parameters, axis, integral)
