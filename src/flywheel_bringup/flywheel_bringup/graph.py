@@ -70,7 +70,12 @@ def advisers(
 
 
 def recorder(
-    bag: Path | None, rig_file: Path, listen: str, imu_topic: str | None = None, prefix: str = ""
+    bag: Path | None,
+    rig_file: Path,
+    listen: str,
+    imu_topic: str | None = None,
+    prefix: str = "",
+    wait_for: list[str] | None = None,
 ) -> tuple[NodeSpec, ...]:
     """The node that records into `bag`, if one is asked for. It never writes into an earlier recording."""
     if bag is None:
@@ -84,6 +89,8 @@ def recorder(
     if shutil.disk_usage(place).free < LEAST_FREE_BYTES:
         raise InputError(f"{bag}: a recording needs more than {LEAST_FREE_BYTES / 1e6:.0f} MB of free disk")
     parameters: Parameters = {"rig": str(rig_file), "bag": str(bag), "listen": listen, "prefix": prefix}
+    if wait_for:
+        parameters["wait_for"] = wait_for
     return (NodeSpec("recorder", parameters, remappings={"imu/data_raw": imu_topic} if imu_topic else {}),)
 
 

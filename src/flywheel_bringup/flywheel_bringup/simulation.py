@@ -57,11 +57,12 @@ class Simulation:
             raise InputError(f"loop: expected {' or '.join(LOOPS)}, found {loop!r}")
         bench, controller = simulated_loop(self.rig_file, loop)
         bench |= {"scenario": str(self.scenario_file), "vehicle": str(self.vehicle_file), "result": str(result or "")}
-        others = (
+        control = (
             *advisers(self.rig_file, self.models),
             NodeSpec("bearing_controller", controller | {"gains_delay_s": TOPIC_DELAY_NS / NS_PER_S}),
-            *recorder(record, self.rig_file, str(controller["listen"]) if loop == "direct" else ""),
         )
+        ring = str(controller["listen"]) if loop == "direct" else ""
+        others = (*control, *recorder(record, self.rig_file, ring, wait_for=[node.name for node in control]))
         simulator = NodeSpec("vehicle_sim", bench | {"wait_for": [node.name for node in others]}, "flywheel_sim")
         return Graph(
             claim_simulated_namespace(namespace, "/sim"),

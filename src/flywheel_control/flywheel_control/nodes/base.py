@@ -26,6 +26,7 @@ from flywheel_control.rig import Rig, load_rig
 from flywheel_control.udp import Address
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+DISCOVERING = "discovering the other nodes"
 _DIAGNOSTICS_PERIOD = 0.5  # s
 _TEARDOWN_TIME = 8  # s
 _CHORES_PERIOD = 0.04  # s between looks at the services
@@ -50,6 +51,11 @@ class FlywheelNode(Node):
 
     def output(self, message_type: type, topic: str) -> Publisher:
         return self.create_publisher(message_type, topic, QUEUE_DEPTH)
+
+    def ready_neighbours(self, report: DiagnosticArray) -> set[str]:
+        """The nodes of this namespace that speak in a report, unless they are still waiting for others."""
+        ours = (status for status in report.status if status.hardware_id == self.get_namespace())
+        return {status.name.rpartition("/")[2] for status in ours if status.message != DISCOVERING}
 
     def setting(self, name: str, default: Any, description: str, within: tuple[Any, Any] | None = None) -> Any:
         """Declare a parameter that is fixed at start-up, and give its value."""

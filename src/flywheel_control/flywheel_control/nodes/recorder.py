@@ -15,7 +15,7 @@ from flywheel_control.loop_memory import LoopMemory
 from flywheel_control.loop_options import LEAST_FREE_BYTES
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.bag_writer import BagWriter
-from flywheel_control.nodes.base import ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
+from flywheel_control.nodes.base import DISCOVERING, ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
 from flywheel_control.udp import Address
 from flywheel_control.units import NS_PER_S
 from flywheel_msgs.msg import (
@@ -70,6 +70,13 @@ class Recorder(FlywheelNode):
         for topic, message_type in (_TOPICS | ({} if listen else _LOOP_TOPICS)).items():
             keep = functools.partial(self._keep, prefix + self.resolve_topic_name(topic), message_type)
             self.inputs.add_serialized(message_type, topic, keep)
+        # A simulator waits for the recorder, which must by then hear the others, or the bag would lack its start.
+        self._unheard = set(self.setting("wait_for", [""], "Nodes to discover before it reports ready.")) - {""}
+        if self._unheard:
+            self.inputs.add(DiagnosticArray, "/diagnostics", self._on_diagnostics)
+
+    def _on_diagnostics(self, report: DiagnosticArray) -> None:
+        self._unheard -= self.ready_neighbours(report)
 
     def run(self) -> int:
         while True:
@@ -136,7 +143,7 @@ class Recorder(FlywheelNode):
             return Diagnosis(ERROR, f"stopped: {self._problem}", values)
         if self._lost:
             return Diagnosis(WARN, "recording; the disk has been too slow for some of the loop's samples", values)
-        return Diagnosis(OK, "recording", values)
+        return Diagnosis(OK, DISCOVERING if self._unheard else "recording", values)
 
 
 def main() -> None:

@@ -9,8 +9,7 @@ GRAPH = ["imu_ingest", "mode_classifier", "gain_scheduler", "bearing_controller"
 
 def wait_for_graph(node: FlywheelNode, unheard: set[str]) -> None:
     def on_diagnostics(report: DiagnosticArray) -> None:
-        ours = (status for status in report.status if status.hardware_id == node.get_namespace())
-        unheard.difference_update(status.name.rpartition("/")[2] for status in ours)
+        unheard.difference_update(node.ready_neighbours(report))
 
     subscription = node.inputs.add(DiagnosticArray, "/diagnostics", on_diagnostics)
     while not node.spin_until(lambda: not unheard, 30):
