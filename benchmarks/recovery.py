@@ -10,7 +10,6 @@ import numba
 import numpy as np
 import onnx
 
-from flywheel_control import link
 from flywheel_control.compiled import Array
 from flywheel_control.network import Network
 from flywheel_tools.policy import closed_loop, shocks
@@ -26,7 +25,7 @@ def show_contact() -> None:
         if name in ("robust", "lqr", "law"):
             rng = np.random.default_rng(0)
             states = trial(BEARING.parameters(rng, RUNS, changed=True), rng)[0]
-            touches = np.apply_along_axis(link.offset, 2, states[..., :5]) >= shocks.RIG.radial.clearance_m
+            touches = shocks.largest(states[..., :5]) >= shocks.RIG.radial.clearance_m
             ms = 1e3 * BEARING.period
             last = (touches * np.arange(len(touches))[:, None]).max(axis=0) * ms
             print(

@@ -62,12 +62,6 @@ def _random_starts(rng: np.random.Generator, runs: int) -> Array:
     return np.hstack([motion, *[currents * _LIMITS] * 3])
 
 
-def _is_settled(states: Array) -> Array:
-    squares = states[..., :5] ** 2
-    worst = np.maximum.reduce([squares[..., :2].sum(axis=-1), squares[..., 2:4].sum(axis=-1), squares[..., 4]])
-    return worst <= RIG.offset_limit_m**2
-
-
 BEARING = Plant(
     name="bearing",
     step=_step,
@@ -80,7 +74,7 @@ BEARING = Plant(
     },
     random_starts=_random_starts,
     trial=shocks.trial,
-    is_settled=_is_settled,
+    is_settled=lambda states: shocks.largest(states[..., :5]) <= RIG.offset_limit_m,
     settled_steps=round(_SETTLED_TIME / RIG.period),
     state_weights=np.repeat([RIG.offset_limit_m**-2, 400, 0, 0, 0], 5),
     input_weights=np.full(5, 0.1),

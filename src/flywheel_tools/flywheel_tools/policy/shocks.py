@@ -1,5 +1,6 @@
 """Shocks on the simulator's spinning rotor. A policy sees what the loop sees: noisy frames, and its own commands."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,11 @@ from flywheel_control.supervisor import Request
 from flywheel_control.units import GRAVITY, RPM
 from flywheel_sim import bench as simulated_bench
 from flywheel_sim.drive import Drive
-from flywheel_sim.rotor import lag_weights
+from flywheel_sim.rotor import follow, lag_weights
 from flywheel_tools.policy.plant import Controller
 
 RIG = load_rig(find("rig", "reference"))
-WINDOW = 4  # states; more would not fit into the time for a sample
+WINDOW = 4  # states
 
 # Fixed before any training.
 _SHOCKS = (0.1, 0.5)  # m/s, at the bearing that is hit hardest
@@ -31,8 +32,14 @@ _EDDY_LAGS = [lag_weights(bearing.eddy_bandwidth_hz, RIG.period) for bearing in 
 
 def flux_after(channel: int, flux: Any, before: Any, after: Any) -> Any:
     """The current after the eddy lag, one period on."""
-    decay, mean_decay = _EDDY_LAGS[channel]
-    return after + (flux - before) * decay - (after - before) * mean_decay
+    # Uncompiled, since it also takes the solver's symbols.
+    return inspect.unwrap(follow)(flux, before, after, *_EDDY_LAGS[channel])
+
+
+def largest(channels: Array) -> Array:
+    """`link.offset` along the last axis."""
+    radial = np.hypot(channels[..., [0, 2]], channels[..., [1, 3]])
+    return np.maximum(radial.max(axis=-1), np.abs(channels[..., 4]))
 
 
 def trial(policy: Controller | None, parameters: Array, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -67,8 +74,7 @@ def _estimate(before: Array, displacements: Array, currents: Array, in_force: Ar
 def _shocks(rng: np.random.Generator, runs: int) -> Array:
     """Sudden velocities of the five axes, in any direction."""
     rates = rng.standard_normal((runs, 5))
-    hardest = np.maximum.reduce([np.hypot(*rates[:, :2].T), np.hypot(*rates[:, 2:4].T), np.abs(rates[:, 4])])
-    return rates * (rng.uniform(*_SHOCKS, runs) / hardest)[:, None] @ np.linalg.inv(RIG.channels_from_axes).T
+    return rates * (rng.uniform(*_SHOCKS, runs) / largest(rates))[:, None] @ np.linalg.inv(RIG.channels_from_axes).T
 
 
 def levitating(parameters: Array, rng: np.random.Generator) -> tuple[Array, Array, Record, Array]:
