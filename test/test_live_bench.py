@@ -17,7 +17,8 @@ from std_srvs.srv import Trigger
 
 from flywheel_control.faults import Fault
 from flywheel_control.gain_set import checked_gain_set
-from flywheel_control.loop_memory import LoopMemory, private_folder
+from flywheel_control.locks import private_folder
+from flywheel_control.loop_memory import LoopMemory
 from flywheel_control.nodes import messages
 from flywheel_control.supervisor import State
 from flywheel_msgs.msg import BearingGains, BearingStatus, RotorState

@@ -16,7 +16,6 @@ from flywheel_bringup.graph import (
     advisers,
     check_ros_name,
     checked_models,
-    claim_for_life,
     claim_namespace,
     recorder,
 )
@@ -24,7 +23,8 @@ from flywheel_bringup.health import Health
 from flywheel_bringup.shipped import find
 from flywheel_control.config import InputError
 from flywheel_control.gain_set import checked_gain_set
-from flywheel_control.loop_memory import LoopMemory, private_folder
+from flywheel_control.locks import claim_for_life, private_folder
+from flywheel_control.loop_memory import LoopMemory
 from flywheel_control.loop_options import DEFAULT_BLACK_BOX, DEFAULT_BLACK_BOX_MB, LoopOptions
 from flywheel_control.loop_start import start_loop
 from flywheel_control.mounting import BODY_AXES

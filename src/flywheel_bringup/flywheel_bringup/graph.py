@@ -8,11 +8,10 @@ import shutil
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
 
 from flywheel_control.classifier import CLASSIFIER_FILE
 from flywheel_control.config import InputError
-from flywheel_control.loop_memory import claim
+from flywheel_control.locks import claim_for_life
 from flywheel_control.loop_options import LEAST_FREE_BYTES
 from flywheel_control.network import SHIPPED_MODELS, Network
 from flywheel_control.scheduler import SCHEDULER_FILE
@@ -23,8 +22,6 @@ NODE_PREFIX = ("setpriv", "--pdeathsig", "TERM")
 DISCOVERY_RANGES = ("localhost", "subnet")
 
 Parameters = dict[str, str | float | list[str]]
-
-_locks: list[IO[str]] = []
 
 
 @dataclass(frozen=True)
@@ -119,13 +116,6 @@ def check_ros_name(what: str, name: str) -> str:
     if len(name) > 150 or not re.fullmatch(r"/?[A-Za-z]\w*(/[A-Za-z]\w*)*", name, re.ASCII):
         raise InputError(f"{what}: expected a ROS name such as /front/unit_1, found {name!r}")
     return name
-
-
-def claim_for_life(name: str) -> bool:
-    """Take a lock that lasts as long as this process."""
-    if lock := claim(name):
-        _locks.append(lock)
-    return lock is not None
 
 
 def claim_namespace(asked: str, default: str) -> str:

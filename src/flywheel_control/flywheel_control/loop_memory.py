@@ -20,6 +20,7 @@ from numba.extending import intrinsic
 from flywheel_control.compiled import Array, Record, compiled, record_type
 from flywheel_control.config import InputError
 from flywheel_control.controller import CONTROLLER, SAMPLE
+from flywheel_control.locks import private_folder, try_lock
 from flywheel_control.mailbox import MAILBOX
 from flywheel_control.real_time import init_robust_mutex
 from flywheel_control.udp import Address
@@ -46,32 +47,6 @@ HEADER = record_type(
 
 _LAYOUT = hashlib.sha256(repr((HEADER, SAMPLE, RING_SAMPLES)).encode()).hexdigest()[:16].encode()
 _SIZE = HEADER.itemsize + RING_SAMPLES * SAMPLE.itemsize
-
-
-def private_folder() -> Path:
-    folder = Path("/dev/shm") / f"flywheel-{os.getuid()}"
-    folder.mkdir(mode=0o700, exist_ok=True)
-    status = folder.lstat()
-    if status.st_uid != os.getuid() or status.st_mode & 0o077:
-        raise InputError(f"{folder}: expected a folder that only this user can enter; remove it")
-    return folder
-
-
-def _try_lock(file: IO[Any], kind: int) -> bool:
-    try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def claim(name: str) -> IO[str] | None:
-    """A lock that lasts until it is closed or the process ends. None if another process has it."""
-    lock = (private_folder() / f"{name}.lock".replace("/", "-")).open("w")
-    if _try_lock(lock, fcntl.LOCK_EX):
-        return lock
-    lock.close()
-    return None
 
 
 def _path(listen: Address) -> Path:
@@ -106,7 +81,7 @@ class LoopMemory:
             file = _path(listen).open("r+b")
         except FileNotFoundError:
             return None
-        if _try_lock(file, fcntl.LOCK_SH):
+        if try_lock(file, fcntl.LOCK_SH):
             file.close()
             return None
         if file.read(len(_LAYOUT)) != _LAYOUT:
@@ -132,7 +107,7 @@ class LoopMemory:
             raise InputError(f"the loop on that address is serving the peer {self.header.peer.decode()}, not {peer}")
 
     def loop_is_alive(self) -> bool:
-        return not _try_lock(self.file, fcntl.LOCK_SH)
+        return not try_lock(self.file, fcntl.LOCK_SH)
 
     @property
     def written(self) -> int:

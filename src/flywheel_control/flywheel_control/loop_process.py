@@ -16,7 +16,8 @@ import numpy as np
 from flywheel_control.compiled import new_record
 from flywheel_control.controller import SAMPLE
 from flywheel_control.link_server import serve
-from flywheel_control.loop_memory import HEADER, LoopMemory, claim
+from flywheel_control.locks import claim
+from flywheel_control.loop_memory import HEADER, LoopMemory
 from flywheel_control.loop_options import LoopOptions
 from flywheel_control.real_time import LOOP_PRIORITY, lock_memory, raise_priority
 from flywheel_control.supervisor import is_down

@@ -7,7 +7,8 @@ import numpy as np
 from flywheel_control.compiled import Array, Record, new_record
 from flywheel_control.config import InputError
 from flywheel_control.controller import SAMPLE, answer_block, new_controller
-from flywheel_control.loop_memory import LoopMemory, claim, post
+from flywheel_control.locks import claim
+from flywheel_control.loop_memory import LoopMemory, post
 from flywheel_control.loop_options import LoopOptions
 from flywheel_control.loop_start import start_loop
 from flywheel_control.mailbox import MAILBOX, put_imu

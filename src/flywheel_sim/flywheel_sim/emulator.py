@@ -183,6 +183,9 @@ def receive(emulator: Record, command: Record) -> None:
     if not all_finite(command.current) or largest > emulator.bench.rotor.max_current:
         emulator.observed.bad_commands += 1
         return
+    if emulator.is_linked:  # by the old command's age, since answers that come late do not end an outage
+        age = link.sequence_step(emulator.answer.sequence, emulator.frame.sequence) - 1
+        emulator.observed.longest_outage = max(emulator.observed.longest_outage, age * emulator.bench.period_ns * 1e-9)
     emulator.answer = command
     emulator.has_answer = emulator.is_linked = True
 
@@ -205,7 +208,6 @@ def finish(emulator: Record, motion: Array, injections: Array) -> None:
     observed.most_missed = max(observed.most_missed, emulator.recently_missed)
     applied.flag_bits = emulator.answer.flag_bits
     if emulator.has_answer:
-        observed.longest_outage = max(observed.longest_outage, emulator.silence)
         emulator.silence, emulator.has_answer = 0.0, False
         copy_into(applied.current, emulator.answer.current)
         command_hold.remember(emulator.hold, applied.current, period)

@@ -10,7 +10,8 @@ from rclpy.serialization import serialize_message
 
 from flywheel_control.black_box import BlackBox
 from flywheel_control.compiled import Array
-from flywheel_control.loop_memory import LoopMemory, claim
+from flywheel_control.locks import claim
+from flywheel_control.loop_memory import LoopMemory
 from flywheel_control.loop_options import LoopOptions
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.bag_writer import BagWriter

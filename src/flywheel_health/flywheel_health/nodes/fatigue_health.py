@@ -10,7 +10,7 @@ from sensor_msgs.msg import Imu
 
 from flywheel_control.config import InputError
 from flywheel_control.imu import IMU_PERIOD
-from flywheel_control.loop_memory import claim
+from flywheel_control.locks import claim
 from flywheel_control.message_fields import imu_values, to_ns
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.base import ERROR, OK, WARN, run_node

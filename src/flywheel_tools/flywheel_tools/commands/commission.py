@@ -15,7 +15,8 @@ from flywheel_bringup.bench import Bench, say
 from flywheel_bringup.shipped import find
 from flywheel_control.config import InputError, save
 from flywheel_control.gain_set import MAX_SENSITIVITY
-from flywheel_control.loop_memory import LoopMemory, claim
+from flywheel_control.locks import claim
+from flywheel_control.loop_memory import LoopMemory
 from flywheel_control.loops import DirectLoop
 from flywheel_control.operator_requests import describe
 from flywheel_control.rig import CHANNELS, Rig, load_rig
