@@ -1,12 +1,15 @@
 """A trained network in an ONNX file."""
 
+import os
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 from flywheel_control.compiled import Array
 from flywheel_control.config import InputError
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or ONNX Runtime reports to its maker, from the moment of its import
+import onnxruntime
 
 SHIPPED_MODELS = Path(__file__).parent / "models"
 MODEL_FORMATS = {"classifier": "2", "scheduler": "1", "motor": "1", "battery": "1", "fatigue": "1", "policy": "1"}
