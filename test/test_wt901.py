@@ -75,3 +75,11 @@ def test_the_driver_configures_a_new_sensor_and_reconnects_after_unplugging(tmp_
         emulator.plug_in()
     assert wait_until(imu.read)[-1][1] == pytest.approx(SAMPLE, abs=0.005)
     assert imu.problem is None and imu.connections >= 2
+
+
+def test_a_sensor_that_is_fast_already_gets_the_wide_band_too(tmp_path, device):
+    emulator, lock = device
+    with lock:
+        emulator.registers |= {wt901.CONTENT: 0x06, wt901.RATE: 0x0B, wt901.BAUD: 6, wt901.BANDWIDTH: 4}
+    wait_until(SerialImu(str(tmp_path / "imu")).read)
+    wait_until(lambda: emulator.registers[wt901.BANDWIDTH] == 2)

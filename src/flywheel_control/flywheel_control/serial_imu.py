@@ -14,6 +14,13 @@ _LISTEN_TIME = 0.35  # s, a few frames at the factory's 10 Hz
 _SILENCE = 1.0  # s
 _RETRY_PAUSE = 0.25  # s
 _FAST_ENOUGH = 150  # samples a second
+_WIDE_BAND = (wt901.BANDWIDTH, wt901.BANDWIDTH_94_HZ)  # the factory's 20 Hz would blunt a bump's first jolt
+
+
+def _write(port: serial.Serial, *commands: tuple[int, int]) -> None:
+    for register, value in ((wt901.KEY, wt901.UNLOCK), *commands):
+        port.write(wt901.command(register, value))
+        time.sleep(1.1 * wt901.COMMAND_PAUSE)
 
 
 class SerialImu:
@@ -53,9 +60,10 @@ class SerialImu:
             port.baudrate = baud
             frames, samples = self._listen(port)
             if frames >= 2:
-                # Its flash wears, so a sensor that is already set up is not written to.
                 if baud != wt901.WORKING_BAUD or samples < _FAST_ENOUGH * _LISTEN_TIME or frames > 2 * samples + 2:
                     self._configure(port, baud)
+                else:  # its flash wears, so nothing is saved; but the stream does not show the bandwidth
+                    _write(port, _WIDE_BAND)
                 port.reset_input_buffer()
                 self.problem, self._last_sample_time = None, time.monotonic()
                 self.connections += 1
@@ -63,24 +71,14 @@ class SerialImu:
         self._disconnect("no WT901 frames on this port")
 
     def _configure(self, port: serial.Serial, baud: int) -> None:
-        def write(*commands: tuple[int, int]) -> None:
-            for register, value in ((wt901.KEY, wt901.UNLOCK), *commands):
-                port.write(wt901.command(register, value))
-                time.sleep(1.1 * wt901.COMMAND_PAUSE)
-
-        # It leaves the factory with a bandwidth of 20 Hz, which would blunt a bump's first jolt.
-        settings = (
-            (wt901.CONTENT, wt901.FORCE_AND_RATE_ONLY),
-            (wt901.BANDWIDTH, wt901.BANDWIDTH_94_HZ),
-            (wt901.RATE, wt901.RATE_200_HZ),
-        )
-        write(*settings, (wt901.BAUD, wt901.BAUD_115200), (wt901.SAVE, 0))
+        settings = (wt901.CONTENT, wt901.FORCE_AND_RATE_ONLY), _WIDE_BAND, (wt901.RATE, wt901.RATE_200_HZ)
+        _write(port, *settings, (wt901.BAUD, wt901.BAUD_115200), (wt901.SAVE, 0))
         if baud == wt901.WORKING_BAUD:
             return
         # Some firmware changes its baud rate at once, and so missed the save. Other firmware waits for a power cycle.
         port.baudrate = wt901.WORKING_BAUD
         if self._listen(port)[0] >= 2:
-            write((wt901.SAVE, 0))
+            _write(port, (wt901.SAVE, 0))
         else:
             port.baudrate = baud
 
