@@ -4,12 +4,12 @@ import math
 from pathlib import Path
 
 from launch import Action, LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, RegisterEventHandler, Shutdown
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, RegisterEventHandler
 from launch.event_handlers import OnProcessIO
 from launch.events.process import ProcessIO
 
-from flywheel_bringup.graph import environment
-from flywheel_bringup.launching import BOOLEANS, common_arguments, launch_actions, optional_path
+from flywheel_bringup.graph import NODE_PREFIX, environment
+from flywheel_bringup.launching import BOOLEANS, common_arguments, end_launch, launch_actions, optional_path
 from flywheel_bringup.replay import REPLAY_NAMESPACE, player_command, recorded_imu_topic, replay_graph
 from flywheel_control.config import InputError
 from flywheel_sim.recorded_motion import READY
@@ -32,9 +32,11 @@ def _start(context: LaunchContext) -> list[Action]:
     unstarted = [
         ExecuteProcess(
             cmd=player_command(Path(bag), topic, graph.namespace, rate, **switches),
+            prefix=" ".join(NODE_PREFIX),
+            name="player",
             additional_env=environment(),
             output="screen",
-            on_exit=Shutdown(reason="the bag has ended"),
+            on_exit=end_launch,
         )
     ]
 

@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+from launch import LaunchContext
 from launch.actions import DeclareLaunchArgument, Shutdown
+from launch.events.process import ProcessExited
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
@@ -47,6 +49,13 @@ def common_arguments(default_namespace: str) -> list[DeclareLaunchArgument]:
     ]
 
 
+def end_launch(event: ProcessExited, context: LaunchContext) -> Shutdown:
+    """Only an exception gives `ros2 launch` an exit status other than 0."""
+    if event.returncode and not context.is_shutdown:
+        raise RuntimeError(f"{event.process_name} has ended with status {event.returncode}")
+    return Shutdown(reason=f"{event.process_name} has ended")
+
+
 def launch_actions(
     graph: Graph, log_level: str, *, ends_with: str | None = None, restart_pause: float | None = None
 ) -> list[Node]:
@@ -71,7 +80,7 @@ def launch_actions(
             output="screen",
             respawn=restart_pause is not None,
             respawn_delay=restart_pause,
-            on_exit=Shutdown(reason=f"{node.name} has ended") if node.name == ends_with else None,
+            on_exit=end_launch if node.name == ends_with else None,
         )
         for node in graph.nodes
     ]
