@@ -9,7 +9,7 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction, RegisterEventH
 from launch.event_handlers import OnShutdown
 
 from flywheel_bringup.bench import RESTART_PAUSE, Bench
-from flywheel_bringup.graph import BENCH_NAMESPACE, DISCOVERY_RANGES
+from flywheel_bringup.graph import BENCH_NAMESPACE
 from flywheel_bringup.health import Health
 from flywheel_bringup.launching import (
     BOOLEANS,
@@ -18,6 +18,7 @@ from flywheel_bringup.launching import (
     optional_node_arguments,
     optional_path,
 )
+from flywheel_control.discovery import DISCOVERY_RANGES
 from flywheel_control.udp import Address
 
 

@@ -186,7 +186,11 @@ def test_nothing_from_outside_has_an_effect_on_a_levitating_bench(bench, monkeyp
     bench.run_graph("--imu", "topic", "--imu-topic", "/other/imu", "--levitate")
     monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
     bench.wait_until_at_speed()
-    assert bench.node("bearing_controller").environ()["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
+    controller = bench.node("bearing_controller")
+    assert controller.environ()["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
+    first_port = 7400 + 250 * int(os.environ["ROS_DOMAIN_ID"])  # of those on which DDS listens
+    sockets = [each.laddr for each in controller.net_connections("udp")]
+    assert {host for host, port in sockets if 0 <= port - first_port < 250} == {"127.0.0.1"}
 
     with probe("/flywheel") as ros, socket.socket(type=socket.SOCK_DGRAM) as stranger:
         statuses = ros.collect(BearingStatus, "bearing/status")

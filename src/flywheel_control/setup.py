@@ -19,6 +19,6 @@ setup(
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),
     ],
-    package_data={PACKAGE: ["models/*.onnx"]},
+    package_data={PACKAGE: ["models/*.onnx", "loopback.xml"]},
     entry_points={"console_scripts": [f"{node} = {PACKAGE}.nodes.{node}:main" for node in NODES]},
 )

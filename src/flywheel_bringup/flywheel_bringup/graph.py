@@ -11,6 +11,7 @@ from pathlib import Path
 
 from flywheel_control.classifier import CLASSIFIER_FILE
 from flywheel_control.config import InputError
+from flywheel_control.discovery import discovery_environment
 from flywheel_control.locks import claim_for_life
 from flywheel_control.loop_options import LEAST_FREE_BYTES
 from flywheel_control.network import SHIPPED_MODELS, Network
@@ -19,7 +20,6 @@ from flywheel_control.scheduler import SCHEDULER_FILE
 BENCH_NAMESPACE = "/flywheel"
 # No node outlives its launcher, however that ends.
 NODE_PREFIX = ("setpriv", "--pdeathsig", "TERM")
-DISCOVERY_RANGES = ("localhost", "subnet")
 
 Parameters = dict[str, str | float | list[str]]
 
@@ -101,9 +101,7 @@ def checked_models(folder: Path | None) -> Path:
 def environment(discovery: str = "localhost") -> dict[str, str]:
     """The variables to set for every node."""
     return {
-        **({"ROS_STATIC_PEERS": "", "ROS_DISCOVERY_SERVER": ""} if discovery == "localhost" else {}),
-        # Set outright: sourcing a system ROS exports SUBNET, without the user having asked for it.
-        "ROS_AUTOMATIC_DISCOVERY_RANGE": discovery.upper(),
+        **discovery_environment(discovery),
         "RCUTILS_CONSOLE_OUTPUT_FORMAT": os.environ.get(
             "RCUTILS_CONSOLE_OUTPUT_FORMAT", "[{severity}] {name}: {message}"
         ),

@@ -20,6 +20,7 @@ from rclpy.publisher import Publisher
 from rclpy.signals import SignalHandlerOptions
 
 from flywheel_control.config import InputError
+from flywheel_control.discovery import discovery_environment
 from flywheel_control.network import SHIPPED_MODELS
 from flywheel_control.nodes.inputs import QUEUE_DEPTH, Inputs
 from flywheel_control.rig import Rig, load_rig
@@ -162,7 +163,8 @@ def _interrupt(*_: object) -> None:
 def run_node(node_type: Any) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
-    os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    discovery = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "localhost").lower()
+    os.environ.update(discovery_environment(discovery) | os.environ)  # defaults, for a node that is started by hand
     node, status = None, 0
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
