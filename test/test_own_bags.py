@@ -127,8 +127,8 @@ def test_the_topics_loop_records_too(tmp_path):
 def test_a_benchs_recording_survives_a_kill_and_repeats_its_faults_and_requests(bench):
     def recorded_samples():
         with AnyReader([bench.folder / "bag"]) as reader:
-            commands = [c for c in reader.connections if c.topic.endswith("bearing/command")]
-            return sum(len(reader.deserialize(data, c.msgtype).sequence) for c, _, data in reader.messages(commands))
+            commands = [(data, c.msgtype) for c, _, data in reader.messages() if c.topic.endswith("bearing/command")]
+            return sum(len(reader.deserialize(*command).sequence) for command in commands)
 
     bench.run_graph("--imu", "link", "--record", "bag")
     wait_until((bench.folder / "bag/metadata.yaml").exists, "the recorder")

@@ -37,7 +37,7 @@ class BagWriter:
         self._writer = Writer(self._file, chunk_size=_NEVER_FULL)
         self._writer.start(profile="ros2")
         self._channels: dict[str, int] = {}
-        self.messages, self._first_ns, self._last_ns = 0, 2**63, 0
+        self.messages, self._first_ns, self.last_ns = 0, 2**63, 0
 
     def add(self, topic: str, time_ns: int, message_type: type, data: bytes) -> None:
         if topic not in self._channels:
@@ -47,7 +47,7 @@ class BagWriter:
         self._writer.add_message(self._channels[topic], time_ns, data, time_ns)
         self._counts[topic] += 1
         self.messages += 1
-        self._first_ns, self._last_ns = min(self._first_ns, time_ns), max(self._last_ns, time_ns)
+        self._first_ns, self.last_ns = min(self._first_ns, time_ns), max(self.last_ns, time_ns)
 
     def flush(self) -> None:
         self._writer.flush()
@@ -66,8 +66,8 @@ class BagWriter:
 
     def _commit(self) -> None:
         os.fsync(self._file.fileno())
-        first_ns = min(self._first_ns, self._last_ns)
-        files = [*self._earlier_files, {"path": self._name, **_extent(first_ns, self._last_ns, self.messages)}]
+        first_ns = min(self._first_ns, self.last_ns)
+        files = [*self._earlier_files, {"path": self._name, **_extent(first_ns, self.last_ns, self.messages)}]
         spans = [
             (start := file["starting_time"]["nanoseconds_since_epoch"], start + file["duration"]["nanoseconds"])
             for file in files

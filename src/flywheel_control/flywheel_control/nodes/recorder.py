@@ -65,6 +65,7 @@ class Recorder(FlywheelNode):
         self._memory: LoopMemory | None = None
         self._read = self._lost = 0
         self._unwritten: list[tuple[str, int, type, bytes]] = []
+        self._newest_ns: dict[str, int] = {}
         self._bag, self._problem = BagWriter(self._folder), ""
         self._loop_topics = [prefix + self.resolve_topic_name(topic) for topic in _LOOP_TOPICS]
         for topic, message_type in (_TOPICS | ({} if listen else _LOOP_TOPICS)).items():
@@ -93,6 +94,8 @@ class Recorder(FlywheelNode):
         self._write(last=True)
 
     def _keep(self, topic: str, message_type: type, time_ns: int, data: bytes) -> None:
+        """Readers need a bag that lacks its index to be in the order of time, so no time runs back."""
+        time_ns = self._newest_ns[topic] = max(time_ns, self._newest_ns.get(topic, 0), self._bag.last_ns)
         self._unwritten.append((topic, time_ns, message_type, data))
 
     def _read_ring(self) -> None:
@@ -127,7 +130,7 @@ class Recorder(FlywheelNode):
         if self._problem:
             return
         try:
-            for entry in unwritten:
+            for entry in sorted(unwritten, key=lambda entry: entry[1]):
                 self._bag.add(*entry)
             is_full = shutil.disk_usage(self._folder).free < LEAST_FREE_BYTES
             self._bag.close() if last or is_full else self._bag.flush()
