@@ -17,6 +17,7 @@ from flywheel_control.rig import Rig
 from flywheel_control.supervisor import State
 from flywheel_tools.commissioning.open_loop import PATIENCE
 from flywheel_tools.errors import RunError
+from flywheel_tools.housing_motion import tilt_moments
 
 _PROMPTS = (
     "Push the housing forward and back",
@@ -99,8 +100,7 @@ def axes_problem(rig: Rig, recording: Recording, motion: Array, axes: str | None
     """What is wrong with a sensor, if anything. `axes` is its mounting, where the rig file gives one."""
     rows, heard = np.arange(len(motion)), np.isfinite(motion).all(axis=1)
     motion = np.column_stack([np.interp(rows, rows[heard], column[heard]) for column in motion.T])
-    nutation = recording.speed[:, None] * rig.rotor.polar_inertia_kg_m2 / rig.rotor.transverse_inertia_kg_m2
-    tilting = np.gradient(motion[:, 3:5], IMU_PERIOD, axis=0) + nutation * motion[:, [4, 3]] * [1, -1]
+    tilting = tilt_moments(rig, motion, IMU_PERIOD, recording.speed[:, None]) / rig.rotor.transverse_inertia_kg_m2
 
     for name, sensed, felt in (
         ("acceleration", motion[:, :3], recording.load[:, :3]),

@@ -11,9 +11,9 @@ from flywheel_control.linear import frequencies
 from flywheel_control.responses import plant_response
 from flywheel_control.rig import Rig
 from flywheel_control.scheduler import SCHEDULER_WINDOW, GainScheduler
-from flywheel_control.units import GRAVITY
 from flywheel_tools.evaluation.shortfall import stiffest_gains
 from flywheel_tools.evaluation.variations import off_file
+from flywheel_tools.housing_motion import AT_REST
 from flywheel_tools.law_response import law_response
 
 _SPEEDS = 25
@@ -30,7 +30,7 @@ def peak_sensitivities(rig: Rig, scheduler: GainScheduler) -> dict[str, float]:
         off_file(rig, 1 + share * mass, *[(1 + share * kx, 1 + share * ki)] * 2)
         for (mass, kx, ki), share in itertools.product(corners, (1 / 3, 2 / 3, 1))
     ]
-    at_rest = np.tile([0, 0, GRAVITY, 0, 0, 0], (1, SCHEDULER_WINDOW, 1))
+    at_rest = np.tile(AT_REST, (1, SCHEDULER_WINDOW, 1))
     nominal = tolerances = 0.0
     for speed in np.linspace(0, checked_speed(gain_set), _SPEEDS):
         band = speed_band(gain_set, speed)

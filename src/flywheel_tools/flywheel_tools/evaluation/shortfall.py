@@ -11,11 +11,12 @@ from flywheel_control.gain_set import checked_gain_set, checked_speed, nearest_m
 from flywheel_control.responses import actuator_lag
 from flywheel_control.rig import AXIAL, GROUPS, Rig
 from flywheel_control.speed_limits import permitted_speed
-from flywheel_control.units import GRAVITY, MICROMETRE, RPM
+from flywheel_control.units import MICROMETRE, RPM
 from flywheel_sim.advice import Schedule
 from flywheel_sim.drive import Drive
 from flywheel_sim.offline import simulate
 from flywheel_sim.trace import after_lift_off, peak_offset
+from flywheel_tools.housing_motion import AT_REST
 from flywheel_tools.suite_score import Suite
 from flywheel_tools.tuning.targets import confirmed_sources, force_share, offset_target
 
@@ -58,7 +59,7 @@ def _why(rig: Rig, drive: Drive, target: float) -> str:
     if (share := force_share(rig, drive)) > 1:
         return f"that case takes {share:.1f} times the force that the bearings have, so no controller can hold it"
     stiffest = Schedule.fixed(stiffest_gains(rig, drive.rotor_speed), drive.duration)
-    standing = replace(drive, motion=np.tile([0, 0, GRAVITY, 0, 0, 0], (len(drive.motion), 1)))
+    standing = replace(drive, motion=np.tile(AT_REST, (len(drive.motion), 1)))
     trace, still = simulate(rig, drive, stiffest), peak_offset(simulate(rig, standing, stiffest))
     if peak_offset(trace) <= target:
         return (

@@ -12,10 +12,11 @@ from flywheel_control.mailbox import MAILBOX
 from flywheel_control.modes import Mode
 from flywheel_control.rig import load_rig
 from flywheel_control.supervisor import Request
-from flywheel_control.units import GRAVITY, RPM
+from flywheel_control.units import RPM
 from flywheel_sim import bench as simulated_bench
 from flywheel_sim.drive import Drive
 from flywheel_sim.rotor import follow, lag_weights
+from flywheel_tools.housing_motion import AT_REST
 from flywheel_tools.policy.plant import Controller
 
 RIG = load_rig(find("rig", "reference"))
@@ -26,7 +27,7 @@ _SHOCKS = (0.1, 0.5)  # m/s, at the bearing that is hit hardest
 _DURATION = 0.06  # s
 
 _SETTLING_TIME = 0.1  # s for the law to settle on a changed plant
-_AT_REST = np.tile([0, 0, GRAVITY, 0, 0, 0], (2, 1))
+_STILL_HOUSING = np.tile(AT_REST, (2, 1))
 _EDDY_LAGS = [lag_weights(bearing.eddy_bandwidth_hz, RIG.period) for bearing in RIG.bearings]
 
 
@@ -80,7 +81,7 @@ def _shocks(rng: np.random.Generator, runs: int) -> Array:
 def levitating(parameters: Array, rng: np.random.Generator) -> tuple[Array, Array, Record, Array]:
     """One rotor is lifted and spun up, and its copies are then changed."""
     speed = RIG.motor.nominal_speed_rpm * RPM
-    parked = Drive(0, 0, speed, _AT_REST, np.zeros(2), np.full(2, Mode.CRUISE))
+    parked = Drive(0, 0, speed, _STILL_HOUSING, np.zeros(2), np.full(2, Mode.CRUISE))
     benches = np.array([simulated_bench.new_bench(RIG, parked)], simulated_bench.BENCH)
     controllers, samples = np.array([new_controller(RIG)], CONTROLLER), np.zeros(1, SAMPLE)
     mailbox = new_record(MAILBOX, request=Request.LEVITATE, request_serial=1)
@@ -112,7 +113,7 @@ def hold(
 @compiled
 def _sense(benches: Array, samples: Array, rng: np.random.Generator) -> None:
     for run in range(len(benches)):
-        simulated_bench.sense(benches[run], _AT_REST, rng, samples[run].frame)
+        simulated_bench.sense(benches[run], _STILL_HOUSING, rng, samples[run].frame)
 
 
 @compiled
@@ -124,4 +125,4 @@ def _answer(controllers: Array, mailbox: Record, samples: Array) -> None:
 @compiled
 def _step(benches: Array, samples: Array) -> None:
     for run in range(len(benches)):
-        simulated_bench.step(benches[run], _AT_REST, samples[run].command)
+        simulated_bench.step(benches[run], _STILL_HOUSING, samples[run].command)

@@ -11,14 +11,13 @@ from flywheel_control.feedforward.selection import Source, with_only
 from flywheel_control.gain_set import checked_gain_set, nearest_member, speed_band
 from flywheel_control.linear import axis_model
 from flywheel_control.rig import D, P, Rig
-from flywheel_control.units import GRAVITY
 from flywheel_sim.advice import Schedule
 from flywheel_sim.course import STEP, STOP_TIME
 from flywheel_sim.drive import Drive
 from flywheel_sim.offline import simulate
+from flywheel_tools.housing_motion import AT_REST
 
 _SCALE = 0.1
-_AT_REST = np.array([0, 0, GRAVITY, 0, 0, 0])
 
 LEVELS = np.linspace(0, 1, 129)
 _SIMULATED_LEVELS = np.linspace(0, 1, 4)
@@ -82,7 +81,7 @@ class Ladder:
             update={"displacement_sensor": quiet_sensor, "rotor": balanced, "housing_sensors": None}
         )
         # Scaled down, since a touchdown on a soft level would spoil the rest of the drive.
-        small = replace(drive, motion=_AT_REST + _SCALE * (drive.motion - _AT_REST))
+        small = replace(drive, motion=AT_REST + _SCALE * (drive.motion - AT_REST))
         schedules = [Schedule.fixed(gains, drive.duration) for gains in self._gains_at(_SIMULATED_LEVELS)]
         unaided = with_only(self.rig, Source.NONE)
         return np.stack(
@@ -91,7 +90,7 @@ class Ladder:
 
     def release_offsets(self, template: Drive) -> Array:
         """[simulated level]: the radial offset from 1 m/s² of load that changes as fast as braking ends."""
-        motion = np.tile(_AT_REST, (round(1 / STEP), 1))
+        motion = np.tile(AT_REST, (round(1 / STEP), 1))
         motion[:, 0] = np.interp(np.arange(len(motion)) * STEP, [0.8, 0.8 + STOP_TIME], [0, 1])
         at_rest = replace(self, speed=0.0)  # the same radial gains, with tilt gains that the loop accepts at rest
         offsets = at_rest.simulated_offsets(replace(template, duration=0.99, rotor_speed=0.0, motion=motion))

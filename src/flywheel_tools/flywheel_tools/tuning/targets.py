@@ -4,9 +4,9 @@ import numpy as np
 
 from flywheel_control.feedforward.selection import Source
 from flywheel_control.rig import Rig
-from flywheel_control.units import GRAVITY
 from flywheel_sim.course import STEP
 from flywheel_sim.drive import Drive
+from flywheel_tools.housing_motion import AT_REST, tilt_moments
 
 # What tuning aims for; the rest is for other roads and the network's error. The IMU also comes late now and then, and
 # the housing's target is largely taken up by noise, whose peaks grow with the length of a drive.
@@ -37,8 +37,7 @@ def tuning_aim(rig: Rig, source: Source = Source.NONE) -> float:
 
 def force_share(rig: Rig, drive: Drive) -> float:
     """The most of a bearing's force that a drive takes, with the rotor held perfectly centred."""
-    motion = drive.motion
-    load = np.hstack([motion[:, :3] - [0, 0, GRAVITY], np.gradient(motion[:, 3:5], STEP, axis=0)]) * rig.inertias
-    load[:, 3:] += rig.rotor.polar_inertia_kg_m2 * drive.rotor_speed * motion[:, [4, 3]] * [1, -1]
+    forces = (drive.motion[:, :3] - AT_REST[:3]) * rig.rotor.mass_kg
+    load = np.hstack([forces, tilt_moments(rig, drive.motion, STEP, drive.rotor_speed)])
     currents = load @ np.linalg.inv(rig.channels_from_axes) / [bearing.ki for bearing in rig.bearings]
     return float(np.abs(currents).max() / rig.amplifier.max_current_a)
