@@ -1,6 +1,5 @@
 """Our system beside its opponents, on the paper suite. One optimiser tunes them all, on the same design drives."""
 
-import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,16 +9,14 @@ from flywheel_control.compiled import Array
 from flywheel_control.feedforward.selection import Source, with_only
 from flywheel_control.modes import Mode
 from flywheel_control.rig import Rig
-from flywheel_control.scheduler import SCHEDULER_PERIOD_NS
 from flywheel_control.units import MICROMETRE
-from flywheel_control.window import is_due
 from flywheel_sim.advice import Schedule
 from flywheel_sim.drive import Drive
-from flywheel_tools.scheduled_run import Networks
+from flywheel_tools.scheduled_run import Detection, Networks
 from flywheel_tools.suite_score import Suite
-from flywheel_tools.tuning.frontier import TOP, Frontier, explore, fixed_policy
+from flywheel_tools.tuning.frontier import Frontier, explore, fixed_policy
 from flywheel_tools.tuning.gain_labels import HEADROOM
-from flywheel_tools.tuning.gain_ladder import Ladder
+from flywheel_tools.tuning.gain_ladder import TOP, Ladder
 from flywheel_tools.tuning.resting_gains import design_drives
 from flywheel_tools.tuning.targets import confirmed_sources, tuning_aim
 
@@ -70,18 +67,13 @@ def _mode_table(rig: Rig, plain: Frontier, drives: list[Drive], networks: Networ
         if cases:
             table[mode] = Frontier(ladder, plain.axial[cases], plain.planes[cases]).cheapest(target / HEADROOM)
 
-    def detected(drive: Drive) -> tuple[Array, Array]:
-        even, modes = networks.detect(rig, drive)
-        due = is_due(even.stamps_ns, SCHEDULER_PERIOD_NS)
-        return even.completed_ns[due], modes[due]
+    def schedule(detection: Detection, resting: Array) -> Schedule:
+        return detection.look_up(ladder.at(np.maximum(table, resting)))
 
-    def schedule(detection: tuple[Array, Array], resting: Array) -> Schedule:
-        return Schedule(detection[0], ladder.at(np.maximum(table, resting))[detection[1]])
-
-    on_design = functools.cache(lambda index: detected(drives[index]))
-    frontier = explore(rig, ladder, drives, lambda index, levels: schedule(on_design(index), levels), "Tuning a table")
+    on_design = [networks.detect(rig, drive) for drive in drives]
+    frontier = explore(rig, ladder, drives, lambda index, levels: schedule(on_design[index], levels), "Tuning a table")
     resting = frontier.cheapest(target)
-    schedules = suite.schedules(lambda drive: schedule(detected(drive), resting))
+    schedules = suite.schedules(lambda drive: schedule(networks.detect(rig, drive), resting))
     return suite.score(rig, schedules, "table") | {"levels": np.maximum(table, resting).tolist()}
 
 

@@ -11,10 +11,10 @@ from flywheel_control.linear import frequencies
 from flywheel_control.responses import plant_response
 from flywheel_control.rig import Rig
 from flywheel_control.scheduler import SCHEDULER_WINDOW, GainScheduler
-from flywheel_tools.evaluation.shortfall import stiffest_gains
 from flywheel_tools.evaluation.variations import off_file
 from flywheel_tools.housing_motion import AT_REST
 from flywheel_tools.law_response import law_response
+from flywheel_tools.tuning.gain_ladder import stiffest_gains
 
 _SPEEDS = 25
 

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from flywheel_control.compiled import Array
 from flywheel_control.feedforward.selection import Source, with_only
-from flywheel_control.gain_set import checked_gain_set, checked_speed, nearest_member, speed_band
+from flywheel_control.gain_set import checked_gain_set, checked_speed
 from flywheel_control.responses import actuator_lag
 from flywheel_control.rig import AXIAL, GROUPS, Rig
 from flywheel_control.speed_limits import permitted_speed
@@ -18,6 +17,7 @@ from flywheel_sim.offline import simulate
 from flywheel_sim.trace import after_lift_off, peak_offset
 from flywheel_tools.housing_motion import AT_REST
 from flywheel_tools.suite_score import Suite
+from flywheel_tools.tuning.gain_ladder import stiffest_gains
 from flywheel_tools.tuning.targets import confirmed_sources, force_share, offset_target
 
 SOURCE_NAMES = {Source.NONE: "no feedforward", Source.IMU: "vehicle IMU only", Source.HOUSING: "housing sensors"}
@@ -41,18 +41,14 @@ def speed_shortfall(rig: Rig) -> str | None:
     permitted, top = permitted_speed(rig), rig.motor.top_speed_rpm * RPM
     if permitted >= top:
         return None
-    if permitted < 0.9 * checked_speed(checked_gain_set(rig)) or checked_speed(checked_gain_set(rig)) > 0.999 * top:
+    checked = checked_speed(checked_gain_set(rig))
+    if permitted < 0.9 * checked or checked > 0.999 * top:
         why = "holding motor.housing_tilt_rate_rad_s would take more than three quarters of the bearings' moment"
     elif not rig.motor.direction_confirmed:
         why = "tilt needs cross-feedback, which waits for motor.direction_confirmed; run `flywheel commission` at speed"
     else:
         why = "the loop lags too much at the rotor's nutation for any tilt gains to keep the sensitivity limit"
     return f"above {permitted / RPM:.0f} r/min, {why}"
-
-
-def stiffest_gains(rig: Rig, speed: float) -> Array:
-    gain_set = checked_gain_set(rig)
-    return np.array([nearest_member(gain_set, speed_band(gain_set, speed), group, np.inf, 0.0) for group in range(3)])
 
 
 def _why(rig: Rig, drive: Drive, target: float) -> str:

@@ -17,9 +17,7 @@ from flywheel_sim.drive import Drive
 from flywheel_sim.offline import simulate
 from flywheel_sim.trace import after_lift_off
 from flywheel_tools.progress import in_parallel
-from flywheel_tools.tuning.gain_ladder import LEVELS, Ladder
-
-TOP = len(LEVELS) - 1
+from flywheel_tools.tuning.gain_ladder import LEVELS, TOP, Ladder
 
 _GRID = np.array([0, 40, 72, 100, TOP])
 _TOLERATED_EXCESS = 1.1  # over the best offset, on drives where no levels keep the target
@@ -72,7 +70,9 @@ def explore(rig: Rig, ladder: Ladder, drives: Sequence[Drive], policy: Policy, d
     trials += [np.array([radial, TOP, tilt]) for radial in _GRID for tilt in _GRID]
     peaks, size = _peaks(rig, drives, policy, trials, description), len(_GRID)
     planes = peaks[:, size:, 1].reshape(len(drives), size, size)
-    return Frontier(ladder, _on_all_levels(peaks[:, :size, 0], 1), _on_all_levels(_on_all_levels(planes, 1), 2))
+    return Frontier(
+        ladder, _between_grid_levels(peaks[:, :size, 0], 1), _between_grid_levels(_between_grid_levels(planes, 1), 2)
+    )
 
 
 def softest_tilt(
@@ -80,7 +80,7 @@ def softest_tilt(
 ) -> int:
     """For another rotor speed, which the other groups do not feel."""
     trials = [np.array([*levels[:TILT], tilt]) for tilt in _GRID]
-    planes = _on_all_levels(_peaks(rig, drives, policy, trials, description)[..., 1], 1)
+    planes = _between_grid_levels(_peaks(rig, drives, policy, trials, description)[..., 1], 1)
     return int(_will_do(planes, planes[:, -1:], target).argmax())
 
 
@@ -99,5 +99,5 @@ def _peaks(rig: Rig, drives: Sequence[Drive], policy: Policy, trials: list[Array
     return np.array(in_parallel(run, jobs, description), float).reshape(len(drives), len(trials), 2)
 
 
-def _on_all_levels(peaks: Array, axis: int) -> Array:
+def _between_grid_levels(peaks: Array, axis: int) -> Array:
     return np.exp(PchipInterpolator(_GRID, np.log(np.maximum(peaks, 1e-12)), axis=axis)(np.arange(len(LEVELS))))

@@ -10,16 +10,17 @@ from flywheel_control.cross_feedback import factors
 from flywheel_control.feedforward.selection import Source, with_only
 from flywheel_control.gain_set import checked_gain_set, nearest_member, speed_band
 from flywheel_control.linear import axis_model
-from flywheel_control.rig import D, P, Rig
+from flywheel_control.rig import RADIAL, D, P, Rig
 from flywheel_sim.advice import Schedule
 from flywheel_sim.course import STEP, STOP_TIME
 from flywheel_sim.drive import Drive
 from flywheel_sim.offline import simulate
 from flywheel_tools.housing_motion import AT_REST
 
-_SCALE = 0.1
+_MOTION_SHARE = 0.1  # that is simulated, since a touchdown on a soft level would spoil the rest of the drive
 
 LEVELS = np.linspace(0, 1, 129)
+TOP = len(LEVELS) - 1
 _SIMULATED_LEVELS = np.linspace(0, 1, 4)
 
 
@@ -80,13 +81,11 @@ class Ladder:
         plant = self.rig.model_copy(
             update={"displacement_sensor": quiet_sensor, "rotor": balanced, "housing_sensors": None}
         )
-        # Scaled down, since a touchdown on a soft level would spoil the rest of the drive.
-        small = replace(drive, motion=AT_REST + _SCALE * (drive.motion - AT_REST))
+        small = replace(drive, motion=AT_REST + _MOTION_SHARE * (drive.motion - AT_REST))
         schedules = [Schedule.fixed(gains, drive.duration) for gains in self._gains_at(_SIMULATED_LEVELS)]
         unaided = with_only(self.rig, Source.NONE)
-        return np.stack(
-            [simulate(unaided, small, schedule, plant=plant)["group_offset"] / _SCALE for schedule in schedules], -1
-        )
+        offsets = [simulate(unaided, small, schedule, plant=plant)["group_offset"] for schedule in schedules]
+        return np.stack(offsets, axis=-1) / _MOTION_SHARE
 
     def release_offsets(self, template: Drive) -> Array:
         """[simulated level]: the radial offset from 1 m/s² of load that changes as fast as braking ends."""
@@ -94,7 +93,12 @@ class Ladder:
         motion[:, 0] = np.interp(np.arange(len(motion)) * STEP, [0.8, 0.8 + STOP_TIME], [0, 1])
         at_rest = replace(self, speed=0.0)  # the same radial gains, with tilt gains that the loop accepts at rest
         offsets = at_rest.simulated_offsets(replace(template, duration=0.99, rotor_speed=0.0, motion=motion))
-        return offsets[-len(offsets) // 4 :, 0].max(axis=0)
+        return offsets[-len(offsets) // 4 :, RADIAL].max(axis=0)
+
+
+def stiffest_gains(rig: Rig, speed: float) -> Array:
+    """[group, term]: the highest P that the loop accepts at a speed (rad/s), with the least D."""
+    return Ladder(rig, speed, (0.0,) * 3).gains[TOP]
 
 
 def on_all_levels(offsets: Array) -> Array:
