@@ -24,6 +24,15 @@ class Case:
         return drive(self.scenario, shipped_vehicle(self.scenario.vehicle), rig)
 
 
+def over_high_bump(rig: Rig, car: str, rotor_speed_rpm: float, onset: float) -> Drive:
+    """The harshest of the cases, the 70 mm bump at 20 km/h, reached at `onset` (s)."""
+    events = (Bump(at_s=onset, height_m=0.07),)
+    scenario = Scenario(
+        format_version=1, duration_s=onset + 1.5, speed_kmh=20, rotor_speed_rpm=rotor_speed_rpm, events=events
+    )
+    return drive(scenario, shipped_vehicle(car), rig)
+
+
 def paper_suite(rig: Rig, seed: int = 0, rotor_speed: float | None = None) -> list[Case]:
     """At the rig's nominal speed, unless one (rad/s) is given. `seed` chooses the roads and the sensors' noise."""
     rotor_speed_rpm = rig.motor.nominal_speed_rpm if rotor_speed is None else rotor_speed / RPM

@@ -18,10 +18,10 @@ from flywheel_sim.bench import spin_up_time
 from flywheel_sim.drive import Drive, drive
 from flywheel_sim.offline import simulate
 from flywheel_sim.rehearsal import Rehearsal
-from flywheel_sim.scenario import Brake, Bump, Scenario
+from flywheel_sim.scenario import Brake, Scenario
 from flywheel_sim.trace import LIFT_OFF_TIME, ROW, after_lift_off, mean_loss, peak_offset
 from flywheel_tools.evaluation.variations import flexible, off_file, on_mount
-from flywheel_tools.paper_suite import CARS
+from flywheel_tools.paper_suite import CARS, over_high_bump
 from flywheel_tools.progress import in_parallel
 from flywheel_tools.scheduled_run import Networks
 from flywheel_tools.suite_score import Suite
@@ -61,11 +61,7 @@ def hard_cases(ladder: Ladder, networks: Networks, suite: Suite, schedules: list
 def high_bump(rig: Rig, car: str, speed_rpm: float, wait: float = 0.5) -> tuple[Drive, float]:
     """The 70 mm bump at 20 km/h, and its time."""
     onset = round(spin_up_time(rig, speed_rpm * RPM) + wait, 2)
-    events = (Bump(at_s=onset, height_m=0.07),)
-    scenario = Scenario(
-        format_version=1, duration_s=onset + 1.5, speed_kmh=20, rotor_speed_rpm=speed_rpm, events=events
-    )
-    return drive(scenario, shipped_vehicle(car), rig), onset
+    return over_high_bump(rig, car, speed_rpm, onset), onset
 
 
 def _in_micrometres(length: float) -> float:
@@ -76,12 +72,13 @@ def _housing_failure(rig: Rig, networks: Networks) -> Finding:
     """As with `--imu link`, where the gains stop with the sensors and no IMU takes over."""
 
     def worst(job: tuple[str, str]) -> float:
-        driven, onset = high_bump(rig, job[0], rig.motor.nominal_speed_rpm)
+        car, failure = job
+        driven, onset = high_bump(rig, car, rig.motor.nominal_speed_rpm)
         schedule, peaks = networks.schedule(rig, driven), []
         for moment in onset + np.concatenate([np.arange(-0.01, 0.12, 0.004), np.arange(0.44, 0.64, 0.008)]):
             kept = schedule.stamps_ns < moment * NS_PER_S
             advice = new_advice(Schedule(schedule.stamps_ns[kept], schedule.gains[kept]))
-            bench = Rehearsal(rig, driven, f"{job[1]}@{moment:.4f}", advice=advice)
+            bench = Rehearsal(rig, driven, f"{failure}@{moment:.4f}", advice=advice)
             bench.loop.ask(Request.LEVITATE)
             bench.run(onset + 0.8)
             peaks.append(float(bench.observed.peak_offset))

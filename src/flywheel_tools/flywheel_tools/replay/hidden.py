@@ -4,30 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from flywheel_bringup.shipped import shipped_vehicle
 from flywheel_control.rig import Rig
 from flywheel_control.units import MICROMETRE, RPM
 from flywheel_sim.bench import spin_up_time
-from flywheel_sim.drive import drive
 from flywheel_sim.offline import simulate
-from flywheel_sim.scenario import Bump, Scenario
 from flywheel_sim.trace import peak_offset
+from flywheel_tools.paper_suite import over_high_bump
+
+WITHOUT_GYROSCOPE = "It has no angular rates: turns and ramps cannot be named, and the rotor feels no gyroscopic load."
+WITHOUT_GRAVITY = "Gravity was put back as if the road were level, so the load of a slope is missing."
 
 _HOP_HZ = 15  # the top of a wheel's bounce on its tyre
-_BUMP_HEIGHT, _BUMP_SPEED = 0.07, 20  # m, km/h
 
 
 def hidden_by_rate(rig: Rig, rate: float, rotor_speed: float) -> str:
     """With a yardstick: one simulated bump on fallback gains, as it is and as this rate would record it."""
-    at_s = spin_up_time(rig, rotor_speed) + 0.5
-    scenario = Scenario(
-        format_version=1,
-        duration_s=at_s + 1.5,
-        speed_kmh=_BUMP_SPEED,
-        rotor_speed_rpm=rotor_speed / RPM,
-        events=(Bump(at_s=at_s, height_m=_BUMP_HEIGHT),),
-    )
-    true = drive(scenario, shipped_vehicle("car1"), rig)
+    true = over_high_bump(rig, "car1", rotor_speed / RPM, spin_up_time(rig, rotor_speed) + 0.5)
     sampled = np.arange(0, true.duration + 1 / rate, 1 / rate)
     columns = [np.interp(true.time, sampled, np.interp(sampled, true.time, column)) for column in true.motion.T]
     whole, seen = (peak_offset(simulate(rig, each)) for each in (true, replace(true, motion=np.stack(columns, axis=1))))
@@ -35,10 +27,6 @@ def hidden_by_rate(rig: Rig, rate: float, rotor_speed: float) -> str:
     return (
         f"{rate:.0f} Hz hides motion above {min(rate / 2, 500):.0f} Hz: {missed}. So the true offset may be larger. "
         "The straight lines between samples also add jolts of their own. "
-        f"A simulated {_BUMP_HEIGHT * 1000:.0f} mm bump gives {whole / MICROMETRE:.1f} µm, and "
+        f"A simulated 70 mm bump gives {whole / MICROMETRE:.1f} µm, and "
         f"{seen / MICROMETRE:.1f} µm as this rate records it."
     )
-
-
-WITHOUT_GYROSCOPE = "It has no angular rates: turns and ramps cannot be named, and the rotor feels no gyroscopic load."
-WITHOUT_GRAVITY = "Gravity was put back as if the road were level, so the load of a slope is missing."
