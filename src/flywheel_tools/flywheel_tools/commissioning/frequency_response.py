@@ -13,7 +13,7 @@ from flywheel_control.gain_set import speed_band
 from flywheel_control.loop_memory import LoopMemory
 from flywheel_control.responses import plant_response
 from flywheel_control.rig import Rig
-from flywheel_tools.commissioning.open_loop import PATIENCE
+from flywheel_tools.commissioning.polling import poll
 from flywheel_tools.errors import RunError
 from flywheel_tools.law_response import law_response
 from flywheel_tools.progress import with_progress
@@ -24,6 +24,7 @@ _OFFSET_SHARE = 0.4  # of the rig's limit, that the sines aim to move the rotor 
 _LARGEST_BOOST = 6.0
 _HIGH_BOOST = 3.5
 _PHASE_TRIES = 300
+_POLL_TIME = 0.02  # s
 _STEADY_SPEED = 0.02  # the change allowed over a measurement, as a share of the permitted speed
 
 
@@ -58,7 +59,7 @@ def measure(rig: Rig, memory: LoopMemory) -> Response:
     speed = math.copysign(float(speeds.mean()), float(np.nanmedian(runs[0]["frame"]["speed"])))
 
     # Unbalance shakes the rotor once a turn, and would be taken for an answer to the sines next to it.
-    frequency = 2 * math.pi * _TONES / (PERIOD_SAMPLES * rig.period)
+    frequency = _tone_frequencies(rig)
     clear = np.abs(frequency - abs(speed)) > 1.5 * frequency[0] / _TONES[0]
     tones = _TONES[clear]
     offsets = [
@@ -74,10 +75,14 @@ def measure(rig: Rig, memory: LoopMemory) -> Response:
     )
 
 
+def _tone_frequencies(rig: Rig) -> Array:
+    return 2 * math.pi * _TONES / (PERIOD_SAMPLES * rig.period)
+
+
 def _wave(rig: Rig, memory: LoopMemory, channel: int) -> Array:
     """Sines that each move the rotor about equally. Slow ones need more current, since the integral fights them."""
     gain_set, speed = memory.controller.gain_set, float(memory.controller.speed_check.speed)
-    frequency = 2 * math.pi * _TONES / (PERIOD_SAMPLES * rig.period)
+    frequency = _tone_frequencies(rig)
     plant = plant_response(rig, frequency, speed)
     law = law_response(rig, gain_set.fallback[speed_band(gain_set, speed)], speed, frequency)
     compliance = np.linalg.solve(np.eye(5) + plant @ law, plant)[:, channel, channel]  # m/A
@@ -103,19 +108,14 @@ def _excite(memory: LoopMemory, channel: int, wave: Array) -> Array:
     excitation, wanted = memory.controller.excitation, (_PERIODS + 1) * PERIOD_SAMPLES + FADE_SAMPLES
     excitation.wave, excitation.channel, excitation.level = wave, channel, 0
     memory.new_samples()
-    parts, heard_at = [], time.monotonic()
+    parts, arriving = [], poll(memory, _POLL_TIME)
     try:
         excitation.samples_left = wanted
         while excitation.samples_left > 0:
-            time.sleep(0.02)
-            parts.append(memory.new_samples())
-            if len(parts[-1]):
-                heard_at = time.monotonic()
-            elif time.monotonic() - heard_at > PATIENCE:
-                raise RunError("the bench has stopped sending frames")
+            parts.append(next(arriving))
     finally:
         excitation.samples_left = 0
-    time.sleep(0.02)
+    time.sleep(_POLL_TIME)
     samples = np.concatenate([*parts, memory.new_samples()])
     samples = samples[samples["excited"]]
     if len(samples) < 0.9 * wanted:

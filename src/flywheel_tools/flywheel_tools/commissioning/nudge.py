@@ -1,6 +1,5 @@
 """Confirms the motion sensors' axes, by comparing them with what the bearings feel while someone nudges the housing."""
 
-import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +14,7 @@ from flywheel_control.loop_memory import LoopMemory
 from flywheel_control.mounting import body_from_sensor, direction_name
 from flywheel_control.rig import Rig
 from flywheel_control.supervisor import State
-from flywheel_tools.commissioning.open_loop import PATIENCE
+from flywheel_tools.commissioning.polling import poll
 from flywheel_tools.errors import RunError
 from flywheel_tools.housing_motion import tilt_moments
 
@@ -51,19 +50,16 @@ class Recording:
 
 def guide(rig: Rig, memory: LoopMemory) -> Recording:
     """Ask for each motion in turn, until the bearings have felt enough of it."""
-    rows = np.zeros((0, 18))
+    rows, arriving = np.zeros((0, 18)), poll(memory, 0.25)
     memory.new_samples()
     for axis, prompt in enumerate(_PROMPTS):
         say(f"{axis + 1} of 5: {prompt}, gently, two or three times a second.")
-        first, heard_at = len(rows), time.monotonic()
+        first = len(rows)
         while len(rows) - first < _LEAST_ROWS or IMU_PERIOD * (_in_band(rows[first:, axis]) ** 2).sum() < _ENOUGH[axis]:
-            time.sleep(0.25)
-            if len(samples := memory.new_samples()):
-                rows, heard_at = np.vstack([rows, period_means(rig, samples)]), time.monotonic()
+            if len(samples := next(arriving)):
+                rows = np.vstack([rows, period_means(rig, samples)])
                 if samples["state"][-1] != State.LEVITATING:
                     raise RunError("the rotor is no longer levitating")
-            if time.monotonic() - heard_at > PATIENCE:
-                raise RunError("the bench has stopped sending frames")
             if (len(rows) - first) * IMU_PERIOD > _LONGEST_STEP:
                 raise RunError(f"the bearings felt too little of that motion in {_LONGEST_STEP:g} s; nudge harder")
     return Recording.of(rows)
