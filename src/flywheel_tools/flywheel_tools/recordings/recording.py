@@ -16,7 +16,8 @@ from flywheel_tools.recordings import plausibility
 from flywheel_tools.recordings.bag import Bag, is_bag
 from flywheel_tools.recordings.bag_imu import BagImu
 from flywheel_tools.recordings.csv_columns import ACCEL, GYRO, UNITS
-from flywheel_tools.recordings.csv_imu import CsvImu, CsvOptions
+from flywheel_tools.recordings.csv_imu import CsvImu
+from flywheel_tools.recordings.csv_sensor import CsvOptions
 
 _START_TIME = 1.0  # s
 _FASTEST = 50_000  # Hz
