@@ -1,10 +1,12 @@
 """One Qt widget for rqt and for `flywheel monitor`. pyqtgraph picks whichever Qt binding is already loaded."""
 
 import time
+from typing import Any
 
 from pyqtgraph.Qt import QtCore, QtWidgets
 
 from flywheel_control.feedforward.selection import Source
+from flywheel_control.message_fields import gains_array
 from flywheel_control.rig import CHANNELS, GROUPS, TILT
 from flywheel_control.supervisor import State
 from flywheel_control.units import MICROMETRE, RPM
@@ -96,10 +98,11 @@ class Panel(QtWidgets.QWidget):
             self._list_graphs()
         self._feed.poll()
         readings = self._feed.readings
-        self._show_state(readings)
-        if status := readings.status:
-            self._show_facts(readings)
-            self._show_charts(readings)
+        status = readings.status
+        self._show_state(status, readings)
+        if status:
+            self._show_facts(status)
+            self._show_charts(status, readings)
         else:
             for label in self.facts.values():
                 label.setText("–")
@@ -119,8 +122,8 @@ class Panel(QtWidgets.QWidget):
         if self.graphs.currentIndex() < 0 and len(found) == 1:
             self.graphs.setCurrentIndex(0)
 
-    def _show_state(self, readings: Readings) -> None:
-        status, troubles = readings.status, readings.troubles()
+    def _show_state(self, status: Any, readings: Readings) -> None:
+        troubles = readings.troubles()
         latched = [f"Latched: {', '.join(status.faults)}"] if status and status.faults else []
         colour = _BAD if latched or not status else _STATE_COLOURS.get(status.state, _BUSY)
         self.state.setText(status.state_name.replace("_", " ") if status else "no data")
@@ -133,9 +136,7 @@ class Panel(QtWidgets.QWidget):
             if label.styleSheet() != style:
                 label.setStyleSheet(style)
 
-    def _show_facts(self, readings: Readings) -> None:
-        status, gains = readings.status, readings.gains
-        assert gains is not None
+    def _show_facts(self, status: Any) -> None:
         facts = {
             "Speed": f"{status.rotor_speed / RPM:.0f} r/min",
             "Offset": f"{status.offset / MICROMETRE:.1f} µm, as measured",
@@ -144,7 +145,7 @@ class Panel(QtWidgets.QWidget):
             "Gains": "fallback" if status.fallback else "scheduled",
             "Counted": f"{status.lost_frames} lost, {status.late_frames} late, {status.other_faults} other",
         }
-        for group, (p, d) in enumerate(gains):
+        for group, (p, d) in enumerate(gains_array(status.gains)):
             tilt = f"P {p / 1e3:.1f} kN·m/rad, D {d:.0f} N·m·s"
             facts[GROUPS[group].capitalize()] = (
                 tilt if group == TILT else f"P {p / 1e6:.2f} N/µm, D {d / 1e3:.1f} kN·s/m"
@@ -152,8 +153,7 @@ class Panel(QtWidgets.QWidget):
         for name, text in facts.items():
             self.facts[name].setText(text)
 
-    def _show_charts(self, readings: Readings) -> None:
-        status = readings.status
+    def _show_charts(self, status: Any, readings: Readings) -> None:
         if status.offset_limit > 0:  # or else no frame has come yet
             displacements = readings.displacements - status.sensor_centre
             for chart, points in zip(self._orbits, (displacements[:, :2], displacements[:, 2:4]), strict=True):

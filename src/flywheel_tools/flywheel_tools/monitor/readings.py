@@ -3,12 +3,12 @@
 import time
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from flywheel_control.compiled import Array
-from flywheel_control.message_fields import gains_array, sensor_frames, to_ns
+from flywheel_control.message_fields import sensor_frames, to_ns
 from flywheel_control.units import NS_PER_S
 
 HISTORY = 20.0  # s
@@ -35,20 +35,34 @@ class History:
         return rows[:, 0] - rows[-1:, 0], rows[:, 1:]
 
 
+class _News(NamedTuple):
+    value: Any
+    heard_at: float
+    is_fine: bool = True
+
+    def if_fresh(self) -> Any:
+        return self.value if time.monotonic() - self.heard_at < _LIFETIME else None
+
+
+_NO_NEWS = _News(None, 0.0)
+
+
 @dataclass
 class Readings:
     offsets: History = field(default_factory=lambda: History(1))
     currents: History = field(default_factory=lambda: History(5))
     displacements: Array = field(default_factory=lambda: np.empty((0, 5)))  # as measured
     answer: str = ""  # to the last button
-    _news: dict[str, tuple[float, Any]] = field(default_factory=dict)
+    _status: _News = _NO_NEWS
+    _mode: _News = _NO_NEWS
+    _diagnoses: dict[str, _News] = field(default_factory=dict)  # by node
 
     def add_status(self, status: Any) -> None:
-        self._news["status"] = time.monotonic(), status
+        self._status = _News(status, time.monotonic())
         self.offsets.add(status.header.stamp, [status.offset])
 
     def add_mode(self, mode: Any) -> None:
-        self._news["mode"] = time.monotonic(), mode.name
+        self._mode = _News(mode.name, time.monotonic())
 
     def add_rotor_state(self, rotor_state: Any) -> None:
         try:
@@ -61,35 +75,28 @@ class Readings:
                 self.currents.add(rotor_state.header.stamp, frames["current"].mean(axis=0).tolist())
 
     def add_diagnosis(self, node: str, message: str, *, is_fine: bool) -> None:
-        self._news[f"node {node}"] = time.monotonic(), None if is_fine else message
-        self._news[f"message {node}"] = time.monotonic(), message
+        self._diagnoses[node] = _News(message, time.monotonic(), is_fine)
 
     def health(self, kind: str) -> str | None:
-        return self._fresh(f"message {kind}_health")
+        return self._diagnoses.get(f"{kind}_health", _NO_NEWS).if_fresh()
 
     @property
     def status(self) -> Any:
-        """The newest BearingStatus, or None if there is no fresh one."""
-        return self._fresh("status")
+        """The newest BearingStatus, or None if there is no fresh one. It may go stale between two reads."""
+        return self._status.if_fresh()
 
     @property
     def mode(self) -> str | None:
-        return self._fresh("mode")
-
-    @property
-    def gains(self) -> Array | None:
-        return gains_array(self.status.gains) if self.status else None
+        return self._mode.if_fresh()
 
     def troubles(self) -> list[str]:
-        nodes = {key.removeprefix("node "): news for key, news in self._news.items() if key.startswith("node ")}
-        texts = {
-            name: "silent" if time.monotonic() - at > 2 * _LIFETIME else text for name, (at, text) in nodes.items()
-        }
-        return [f"{name}: {text}" for name, text in sorted(texts.items()) if text]
-
-    def _fresh(self, key: str) -> Any:
-        at, value = self._news.get(key, (0.0, None))
-        return value if time.monotonic() - at < _LIFETIME else None
+        troubles = []
+        for node, news in sorted(self._diagnoses.items()):
+            if time.monotonic() - news.heard_at > 2 * _LIFETIME:
+                troubles.append(f"{node}: silent")
+            elif news.value and not news.is_fine:
+                troubles.append(f"{node}: {news.value}")
+        return troubles
 
 
 class Feed(Protocol):
