@@ -3,6 +3,8 @@
 import math
 from pathlib import Path
 
+import numpy as np
+
 from flywheel_control.compiled import Array
 from flywheel_control.config import Document, InputError, NonNegative, Number, load, save
 from flywheel_control.health_settings import FatigueSettings
@@ -10,6 +12,7 @@ from flywheel_health.rainflow import Rainflow
 
 UPDATE_PERIOD = 60.0  # s
 _LEAST_DISTANCE = 100.0  # m, before a rate of damage means anything
+_LONGEST_SPEED_GAP, _FASTEST = 5.0, 150.0  # s, m/s
 
 
 class FatigueState(Document):
@@ -36,6 +39,12 @@ class FatigueLife:
 
     def add(self, stresses: Array) -> None:
         self._closed_damage += self._miner(self._rainflow.add(stresses))
+
+    def travel(self, speeds: float | Array, steps: float | Array) -> None:
+        """Speeds (m/s), each with the time (s) since the one before. A glitch or a gap must not lengthen the life."""
+        usable = (steps > 0) & (steps <= _LONGEST_SPEED_GAP) & (np.abs(speeds) < _FASTEST)
+        with np.errstate(all="ignore"):
+            self.distance += float(np.where(usable, np.abs(speeds) * steps, 0).sum())
 
     @property
     def damage(self) -> float:

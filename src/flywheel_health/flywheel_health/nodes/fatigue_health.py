@@ -21,7 +21,6 @@ from flywheel_health.stress import StressEstimator
 from flywheel_msgs.msg import FatigueHealth
 
 _BLOCK = round(1 / IMU_PERIOD)
-_LONGEST_SPEED_GAP, _FASTEST = 5.0, 150.0  # s, m/s
 
 
 class FatigueHealthNode(HealthNode):
@@ -46,12 +45,10 @@ class FatigueHealthNode(HealthNode):
         self.inputs.add(Imu, "imu/data", self._on_sample, wakes=False)
 
     def _on_speed(self, message: TwistStamped) -> None:
-        stamp_ns, speed = to_ns(message.header.stamp), abs(message.twist.linear.x)
+        stamp_ns = to_ns(message.header.stamp)
         step, self._speed_ns = (stamp_ns - self._speed_ns) / NS_PER_S, stamp_ns
-        if (
-            0 < step <= _LONGEST_SPEED_GAP and speed < _FASTEST and not self.is_silent
-        ):  # or it would come free of damage
-            self._life.distance += speed * step
+        if not self.is_silent:  # without the IMU, the distance would come free of damage
+            self._life.travel(message.twist.linear.x, step)
 
     def _on_sample(self, message: Imu) -> None:
         if all(map(math.isfinite, values := imu_values(message))):

@@ -81,17 +81,19 @@ class FatigueLog:
         return self._life.alarm
 
     def rows(self, log: Log) -> Iterator[Row]:
-        is_measured = log.has(STRESS)
+        is_measured, has_speed = log.has(STRESS), log.has(SPEED)
         signals = [STRESS] if is_measured else list(stress.INPUTS)
         held: Row | None = None
-        for times, values in log.blocks([*signals, *[SPEED] * log.has(SPEED)], np.inf if is_measured else _SLOWEST_IMU):
+        for times, values in log.blocks([*signals, *[SPEED] * has_speed], np.inf if is_measured else _SLOWEST_IMU):
             self._origin = np.fmin.reduce(times) if math.isnan(self._origin) else self._origin
             minutes = (np.nan_to_num(times - self._origin)) // UPDATE_PERIOD
             edges = np.flatnonzero(np.diff(minutes)) + 1
             for part_times, part in zip(np.split(times, edges), np.split(values, edges), strict=True):
                 if (part_times[0] - self._origin) // UPDATE_PERIOD != (self._last_time - self._origin) // UPDATE_PERIOD:
                     self._update()
-                self._drive(part_times, part[:, len(signals) :])
+                if has_speed:
+                    self._life.travel(part[:, -1], np.diff(part_times, prepend=self._last_time))
+                self._last_time = part_times[-1]
                 stresses, outside = (
                     self._measured(log, part[:, 0]) if is_measured else self._estimated(log, part_times, part[:, :6])
                 )
@@ -110,10 +112,6 @@ class FatigueLog:
 
     def _update(self) -> None:
         self._shown = [self._life.damage, self._life.remaining_distance / 1000]
-
-    def _drive(self, times: Array, speeds: Array) -> None:
-        steps, self._last_time = np.diff(times, prepend=self._last_time), times[-1]
-        self._life.distance += float(np.nansum(np.abs(speeds) * np.where((steps > 0) & (steps < 5), steps, 0)[:, None]))
 
     def _measured(self, log: Log, megapascals: Array) -> tuple[Array, Array]:
         if (largest := np.fmax.reduce(np.abs(megapascals))) > _STRONGEST:
