@@ -53,16 +53,15 @@ class Table:
         rows = [row for row in self._split(head, self._separator) if _is_filled(row[1])]
         usual = int(np.median([_count_numbers(cells) for _, cells in rows[len(rows) // 2 :]] or [0]))
         data = [index for index, (_, cells) in enumerate(rows) if _is_data(cells, usual)]
-        if usual < 2 or not data:
+        if usual < 2 or all(_is_sum(rows[index][1]) for index in data):
             raise InputError(f"{path}: no rows of numbers in its first {_HEAD} lines")
         self._first_line, self.width = rows[data[0]][0], max(_used_width(rows[index][1]) for index in data[:20])
 
         above = [cells for _, cells in rows[: data[0]]]
         above = [cells for cells in above if any(re.search(r"[^\W_]|°", cell) for cell in cells)]  # not a row of dashes
         self.preamble = "\n".join(head[: self._first_line - 1])
-        self._headings = [cells for cells in above if _used_width(cells) >= self.width and sum(map(bool, cells)) > 1][
-            -2:
-        ]
+        wide = [cells for cells in above if _used_width(cells) >= self.width and sum(map(bool, cells)) > 1]
+        self._headings = wide[-2:]
         if above and not self._headings and sum(map(bool, above[-1])) > 2:
             raise InputError(
                 f"{path}: line {self._first_line} has {self.width} cells, but the header has {_used_width(above[-1])}. "
@@ -110,7 +109,7 @@ class Table:
         for line, cells in self._split(self._lines(), self._separator):
             if line < self._first_line:
                 continue
-            if cells and cells[0].strip().lower() in _SUMS:
+            if _is_sum(cells):
                 odd = odd or line
                 continue
             if len(cells) < self.width or not is_number(cells[self.width // 2]):
@@ -166,6 +165,10 @@ def _count_numbers(cells: list[str]) -> int:
 
 def _is_data(cells: list[str], usual: int) -> bool:
     return _count_numbers(cells) >= max(usual // 2, 2) and not _COMMENT.match(cells[0])
+
+
+def _is_sum(cells: list[str]) -> bool:
+    return bool(cells) and cells[0].strip().lower() in _SUMS
 
 
 def _is_filled(cells: list[str]) -> bool:
