@@ -42,7 +42,7 @@ def timeline(rig: Rig, curves: Curves, detected: list[Span], true: list[Span] | 
     offset.set_ylim(bottom=0)
     # Magnets carry the weight, so the static current i₀ of the paper's equation 2 is zero.
     _lines(currents, "Compensation currents |i − i₀|, in means of 5 ms", "A", *curves.currents.lines(), CHANNELS)
-    currents.set(xlabel="time (s)", xlim=(0, detected[-1].end))
+    currents.set(xlabel="time (s)", xlim=(0, detected[-1].end if detected else None))
     return figure
 
 
