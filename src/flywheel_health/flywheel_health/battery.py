@@ -25,16 +25,16 @@ VOLTAGE_TERMS = 4
 _ERROR_TIME = 300.0  # s over which the network's errors are alike, and so count as one
 _COUNTING_DRIFT = 1e-9  # variance per s
 _FULL_WITHIN, _RESTING_RATE, _FULL_TIME = 0.03, 0.05, 60  # V, capacities an hour, s
-_COUNT_LIFETIME, _COUNT_THROUGHPUT = (
-    24 * 3600,
-    1.5,
-)  # s and capacities, after which a count has drifted too far to teach
-_RAW_FEATURES = 6
+# After this many seconds, or capacities, a count has drifted too far to teach.
+_COUNT_LIFETIME, _COUNT_THROUGHPUT = 24 * 3600, 1.5
+_FULL_SPREAD = 0.003  # of the state of charge, after a full charge
+_VOLTAGE_SCALE = 0.3  # V
+_RAW_FEATURES = 6  # that the charge's correction reads beside the network's hidden layer
 
 
 def scaled(seconds: Array, capacity_ah: float) -> Array:
     """[..., second, 3]. The current is in capacities an hour, so that it carries over to a cell of another size."""
-    return ((seconds - [3.7, 0, 10]) / [0.3, capacity_ah, 15]).clip(-20, 20)
+    return ((seconds - [3.7, 0, 10]) / [_VOLTAGE_SCALE, capacity_ah, 15]).clip(-20, 20)
 
 
 def voltage_terms(before: Array, last: Array, now: Array) -> Array:
@@ -87,7 +87,7 @@ class BatteryEstimator:
         terms = voltage_terms(self._window[-2:][0], last, now)
         change = float(self._coefficients @ terms)
         features, true_change = np.append(terms, change), now[VOLTAGE] - last[VOLTAGE]
-        self.predicted_voltage = voltage + 0.3 * (change + self._voltage_fit(features) - true_change)
+        self.predicted_voltage = voltage + _VOLTAGE_SCALE * (change + self._voltage_fit(features) - true_change)
         if self._online:
             self._voltage_fit.learn(features, true_change - change)
 
@@ -98,7 +98,8 @@ class BatteryEstimator:
         self._counted += rate / 3600
         self._count_age += 1 / _COUNT_LIFETIME + abs(rate) / 3600 / _COUNT_THROUGHPUT
         if self._full_for >= _FULL_TIME:
-            self.soc, self._variance, self._counted, self._count_age = 1.0, 0.003**2, 1.0, 0.0
+            self.soc, self._variance = 1.0, _FULL_SPREAD**2
+            self._counted, self._count_age = 1.0, 0.0
 
     def _estimate_charge(self, now: Array) -> None:
         (soc, spread), self._coefficients, hidden = self.model.network.outputs(window=self._window)

@@ -8,7 +8,7 @@ import numpy as np
 from flywheel_control.compiled import Array
 from flywheel_control.health_settings import HeatLimits, MotorSettings
 from flywheel_health.model import HealthModel
-from flywheel_health.motor_features import AMBIENT, FIRST_LOAD, INPUTS, WATER, MotorFeatures
+from flywheel_health.motor_features import AMBIENT, INPUTS, WATER, MotorFeatures
 from flywheel_health.seconds import Seconds
 
 # The names that a point's temperature may have in training data, by the part that it belongs to.
@@ -29,13 +29,14 @@ POINTS = {
 }
 MEMORY = 16  # of the LSTM
 
+_SURROUNDINGS = [WATER, AMBIENT]
 _COOLED_DOWN = 6 * 3600  # s
 _HOT_TIME = 5.0  # s beyond a landing limit, before landing
 
 
 class MotorEstimator:
     def __init__(self, model: HealthModel) -> None:
-        self.model, self._seconds = model, Seconds(len(INPUTS), [WATER, AMBIENT])
+        self.model, self._seconds = model, Seconds(len(INPUTS), _SURROUNDINGS)
         self.temperatures = np.full(len(model.card.outputs), np.nan)  # °C, of the model's points
         self._memory: Array
         self._restart()
@@ -46,7 +47,8 @@ class MotorEstimator:
         if gap > _COOLED_DOWN:
             self._restart()
         elif gap > 0:  # the motor is taken to have been off; a clock that goes back does not cool it
-            off = np.tile(np.where(np.arange(len(INPUTS)) < FIRST_LOAD, seconds[0], 0), (round(gap), 1))
+            off = np.zeros((round(gap), len(INPUTS)))
+            off[:, _SURROUNDINGS] = seconds[0, _SURROUNDINGS]
             seconds = np.concatenate([off, seconds])
         if len(seconds):
             rises, self._memory = self.model.network.outputs(features=self._features.add(seconds), memory=self._memory)

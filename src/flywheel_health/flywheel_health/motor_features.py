@@ -11,12 +11,14 @@ import numpy as np
 from flywheel_control.compiled import Array, compiled
 
 INPUTS = ("water_outlet", "ambient", "IdFbk", "IqFbk", "Ud", "Uq", "speed", "Torque")  # °C, A, V, r/min, N·m
-WATER, AMBIENT, FIRST_LOAD = 0, 1, 2
+WATER, AMBIENT, CURRENT_D, CURRENT_Q, VOLTAGE_D, VOLTAGE_Q, SPEED, TORQUE = range(len(INPUTS))
 
 SPANS, LOSSES = 4, 11
 _MEANS, _VARIANCES, _PRESENT = LOSSES + 2, 3, 6
 THERMAL_FEATURES = SPANS * _MEANS
 FEATURES = THERMAL_FEATURES + SPANS * _VARIANCES + _PRESENT
+
+_OVERLOAD = 4.0  # times the largest in training, at which an input is cut off
 
 
 class MotorFeatures:
@@ -42,11 +44,13 @@ def cooling(speed_share: float, spin_cooling: float) -> float:
 @compiled
 def _features(seconds: Array, scales: Array, spans: Array, spin_cooling: float, state: Array) -> Array:
     features = np.empty((len(seconds), FEATURES), np.float32)
+    current_scale = max(scales[CURRENT_D], scales[CURRENT_Q])
+    voltage_scale = max(scales[VOLTAGE_D], scales[VOLTAGE_Q])
     for now, inputs in enumerate(seconds):
-        current = min(math.hypot(inputs[2], inputs[3]) / max(scales[2], scales[3]), 4.0)
-        voltage = min(math.hypot(inputs[4], inputs[5]) / max(scales[4], scales[5]), 4.0)
-        speed = min(abs(inputs[6]) / scales[6], 4.0)
-        power = min(abs(inputs[7]) / scales[7], 4.0) * speed
+        current = min(math.hypot(inputs[CURRENT_D], inputs[CURRENT_Q]) / current_scale, _OVERLOAD)
+        voltage = min(math.hypot(inputs[VOLTAGE_D], inputs[VOLTAGE_Q]) / voltage_scale, _OVERLOAD)
+        speed = min(abs(inputs[SPEED]) / scales[SPEED], _OVERLOAD)
+        power = min(abs(inputs[TORQUE]) / scales[TORQUE], _OVERLOAD) * speed
         copper, root = current**2, math.sqrt(speed)
         # Copper, iron, magnets and friction each go with some of these.
         losses = (

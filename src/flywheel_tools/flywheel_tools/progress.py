@@ -1,4 +1,4 @@
-"""Progress bars and messages on stderr, which leaves stdout to results."""
+"""Long work: spread over threads, with its progress on stderr, which leaves stdout to results."""
 
 import os
 from collections import deque

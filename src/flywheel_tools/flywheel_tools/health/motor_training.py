@@ -14,7 +14,7 @@ from flywheel_control.compiled import Array
 from flywheel_control.config import InputError
 from flywheel_health.model import HealthModel
 from flywheel_health.motor import MEMORY, POINTS, MotorEstimator, input_scales
-from flywheel_health.motor_features import INPUTS, THERMAL_FEATURES, WATER, MotorFeatures, cooling
+from flywheel_health.motor_features import INPUTS, SPEED, THERMAL_FEATURES, WATER, MotorFeatures, cooling
 from flywheel_tools.health.sequences import Job, Recurrent, Windows
 from flywheel_tools.progress import with_progress
 from flywheel_tools.recordings.named_columns import Log
@@ -62,7 +62,7 @@ class ThermalFit:
         self._decays = []
         for run in runs:
             paces = np.ones((len(run.inputs), len(self.spans)))
-            paces[:, -1] = [cooling(speed, spin_cooling) for speed in run.inputs[:, 6] / scales[6]]
+            paces[:, -1] = [cooling(speed, spin_cooling) for speed in run.inputs[:, SPEED] / scales[SPEED]]
             self._decays.append(np.exp(-np.cumsum(paces / self.spans, axis=0)))
 
     def regressors(self, run: int, point: int) -> Array:

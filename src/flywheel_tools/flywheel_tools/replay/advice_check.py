@@ -22,6 +22,7 @@ from flywheel_tools.replay.findings import Finding, keep_by_stamp
 # The networks work in float32, and sum in another order in a batch or on another processor.
 _PROBABILITY_ROUNDING, _GAIN_ROUNDING = 1e-3, 1e-3
 _HELD_BACK = 1000  # IMU samples, until their answers have surely been read
+_NEVER = 2**63  # as a count of samples
 
 
 class AdviceCheck:
@@ -81,9 +82,9 @@ class AdviceCheck:
             self._debouncer.add(np.asarray(recorded.probabilities))
             self._debouncer.mode = Mode(recorded.mode % len(Mode))
             if recorded.samples != count:
-                self._whole_from = 2**63
+                self._whole_from = _NEVER
             is_usable = len(recorded.filter_state) == len(stream.filter_state) and stamp_ns == stamps_ns[-1]
-            if is_usable and self._whole_from == 2**63:
+            if is_usable and self._whole_from == _NEVER:
                 stream.filter_state, self._whole_from = recorded.filter_state, recorded.samples + CLASSIFIER_WINDOW
 
         for stamp_ns in self._recorded_modes.keys() & stamps_ns.tolist():

@@ -1,4 +1,4 @@
-"""Gradient descent, as all our recurrent networks are trained."""
+"""Gradient descent, as all networks but the classifier are trained."""
 
 from collections.abc import Callable
 
