@@ -12,9 +12,10 @@ from flywheel_control.modes import Mode, Span
 from flywheel_control.rig import CHANNELS, GAINS_SHAPE, GROUPS, D, P, Rig
 from flywheel_control.units import GRAVITY, MICROMETRE
 from flywheel_tools.curves import Curves
+from flywheel_tools.report import LIMIT_COLOUR
 
 _MODE_COLOURS = dict(zip(Mode, ("#e4e4e4", "#e69f00", "#56b4e9", "#009e73", "#cc79a7"), strict=True))
-_LIMIT: dict[str, Any] = {"color": "#c00000", "linestyle": "--", "linewidth": 1}
+_LIMIT: dict[str, Any] = {"color": LIMIT_COLOUR, "linestyle": "--", "linewidth": 1}
 
 
 def timeline(rig: Rig, curves: Curves, detected: list[Span], true: list[Span] | None) -> Figure:

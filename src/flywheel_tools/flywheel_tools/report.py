@@ -13,6 +13,8 @@ from flywheel_control.config import InputError
 
 Table = list[list[str]]  # the first row is the heading
 
+LIMIT_COLOUR = "#c00000"  # in every figure, of a limit and what misses it
+
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem; color: #222 }
 th { text-align: left; padding-right: 2rem; font-weight: 600; vertical-align: top; white-space: nowrap }

@@ -12,6 +12,7 @@ from flywheel_control.rig import CHANNELS, Rig
 from flywheel_control.units import MICROMETRE
 from flywheel_tools.commissioning.frequency_response import Response
 from flywheel_tools.commissioning.identification import Identified
+from flywheel_tools.report import LIMIT_COLOUR
 
 
 def bode_plots(rig: Rig, response: Response, identified: Identified) -> Figure:
@@ -32,13 +33,13 @@ def bode_plots(rig: Rig, response: Response, identified: Identified) -> Figure:
             gain[channel].loglog(hertz, np.abs(plant[:, channel, channel]) / MICROMETRE, style, label=label)
             phase[channel].plot(hertz, (np.angle(plant[:, channel, channel], deg=True) + 90) % -360 - 90, style)
         sensitivity[channel].plot(hertz, np.abs(response.sensitivity[:, channel]), ".-")
-        sensitivity[channel].axhline(MAX_SENSITIVITY, color="#c00000", linestyle="--")
+        sensitivity[channel].axhline(MAX_SENSITIVITY, color=LIMIT_COLOUR, linestyle="--")
         gain[channel].set_title(name)
         sensitivity[channel].set_xlabel("frequency (Hz)")
     for axes, label in ((gain, "Bode gain (µm/A)"), (phase, "Bode phase (°)"), (sensitivity, "sensitivity")):
         axes[0].set_ylabel(label)
     gain[0].legend(frameon=False)
-    sensitivity[0].text(hertz[0], MAX_SENSITIVITY, "limit of zone A", color="#c00000", va="top")
+    sensitivity[0].text(hertz[0], MAX_SENSITIVITY, "limit of zone A", color=LIMIT_COLOUR, va="top")
     for axes in figure.axes:
         axes.grid(alpha=0.3)
     return figure

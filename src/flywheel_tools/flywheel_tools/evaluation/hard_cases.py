@@ -64,8 +64,9 @@ def high_bump(rig: Rig, car: str, speed_rpm: float, wait: float = 0.5) -> tuple[
     return over_high_bump(rig, car, speed_rpm, onset), onset
 
 
-def _in_micrometres(length: float) -> float:
-    return round(length / MICROMETRE, 2)
+def _offset_finding(case: str, offset: float, limit: float, note: str = "") -> Finding:
+    """From metres."""
+    return Finding(case, round(offset / MICROMETRE, 2), round(limit / MICROMETRE, 2), note=note)
 
 
 def _housing_failure(rig: Rig, networks: Networks) -> Finding:
@@ -86,16 +87,14 @@ def _housing_failure(rig: Rig, networks: Networks) -> Finding:
 
     offsets = in_parallel(worst, list(itertools.product(CARS, ("imu-dead", "imu-frozen"))), "Failing housing sensors")
     case = "Housing sensors dead or frozen at the worst instant of the 70 mm bump"
-    return Finding(case, _in_micrometres(max(offsets)), _in_micrometres(rig.offset_limit_m))
+    return _offset_finding(case, max(offsets), rig.offset_limit_m)
 
 
 def _top_speed(rig: Rig, networks: Networks) -> Finding:
     speed_rpm = min(rig.motor.top_speed_rpm, permitted_speed(rig) / RPM)
     drives = [high_bump(rig, car, speed_rpm)[0] for car in CARS]
     offsets = [peak_offset(simulate(rig, each, networks.schedule(rig, each))) for each in drives]
-    return Finding(
-        f"70 mm bump at {speed_rpm:.0f} r/min", _in_micrometres(max(offsets)), _in_micrometres(rig.offset_limit_m)
-    )
+    return _offset_finding(f"70 mm bump at {speed_rpm:.0f} r/min", max(offsets), rig.offset_limit_m)
 
 
 def _off_file(rig: Rig, networks: Networks) -> Finding:
@@ -109,7 +108,7 @@ def _off_file(rig: Rig, networks: Networks) -> Finding:
 
     offsets = [float(offset) for offset in in_parallel(worst, CARS, "Machines off their file")]
     case = f"70 mm bump after a minute, mass and force per current {_OFF_FILE * 100:.0f} % off the file"
-    return Finding(case, _in_micrometres(max(offsets)), _in_micrometres(_OFF_FILE_SHARE * rig.offset_limit_m))
+    return _offset_finding(case, max(offsets), _OFF_FILE_SHARE * rig.offset_limit_m)
 
 
 def _flexible(rig: Rig, suite: Suite) -> Finding:
@@ -119,12 +118,10 @@ def _flexible(rig: Rig, suite: Suite) -> Finding:
         scores = [suite.score(flexible(rig, mass), [None] * len(suite.cases), "flexible") for mass in _HOUSING_MASSES]
     except InputError:
         clearance = min(bearing.clearance_m for bearing in rig.bearings)
-        return Finding(
-            case, _in_micrometres(clearance), _in_micrometres(rig.offset_limit_m), note="no gains would hold it"
-        )
+        return _offset_finding(case, clearance, rig.offset_limit_m, "no gains would hold it")
     note = f"cruise loss {max(score['cruise_loss_w'] for score in scores):.2f} W"
-    return Finding(
-        case, max(score["peak_offset_um"] for score in scores), _in_micrometres(rig.offset_limit_m), note=note
+    return _offset_finding(
+        case, max(score["peak_offset_um"] for score in scores) * MICROMETRE, rig.offset_limit_m, note
     )
 
 

@@ -4,6 +4,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from flywheel_tools.evaluation.comparison import Comparison
+from flywheel_tools.report import LIMIT_COLOUR
 
 
 def offset_against_loss(comparison: Comparison, limit_um: float) -> Figure:
@@ -14,7 +15,7 @@ def offset_against_loss(comparison: Comparison, limit_um: float) -> Figure:
         axes.loglog(*shown.T, style, color="#888888", linewidth=1, label=f"best {name}, on the design drives")
     for (name, row), marker in zip(comparison.rows.items(), "s^vDPo", strict=False):
         axes.loglog(row["cruise_loss_w"], row["peak_offset_um"], marker, markersize=9, alpha=0.8, label=name)
-    axes.axhline(limit_um, color="#c00000", linestyle="--", linewidth=1, label=f"{limit_um:g} µm limit")
+    axes.axhline(limit_um, color=LIMIT_COLOUR, linestyle="--", linewidth=1, label=f"{limit_um:g} µm limit")
     axes.set(
         title="The paper suite: lower and further left is better", xlabel="cruise loss (W)", ylabel="worst offset (µm)"
     )

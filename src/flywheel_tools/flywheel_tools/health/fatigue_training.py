@@ -46,6 +46,10 @@ class Run:
     true_stresses: Array  # at the finest rate there is
 
 
+def _even_stamps_ns(samples: Array) -> Array:
+    return np.arange(2, len(samples) + 2) * IMU_PERIOD_NS
+
+
 def simulated_run(rig: Rig, seed: int, index: int, *, held_out: bool) -> Run:
     """A held-out run has a road of its own, and speeds, sizes and a payload that no training run has."""
     rng = np.random.default_rng([seed, _STREAM, index, held_out])
@@ -68,7 +72,7 @@ def runs_of(job: Job) -> tuple[list[Run], list[Run]]:
         table = Log(file, []).whole([*INPUTS, STRESS], IMU_PERIOD)
         stresses = table[:, -1] * MEGAPASCAL
         check = ImuCheck(job.rig.imu.axes)
-        samples, usable = check.correct(np.arange(2, len(table) + 2) * IMU_PERIOD_NS, table[:, :-1])
+        samples, usable = check.correct(_even_stamps_ns(table), table[:, :-1])
         if not usable.all():
             raise InputError(f"{file}: {check.error or 'in part, gravity contradicts imu.axes in the rig file'}")
         return Run(samples, stresses, stresses[WARM_UP:])
@@ -81,9 +85,8 @@ def runs_of(job: Job) -> tuple[list[Run], list[Run]]:
 
     if job.training:
         return [logged(file) for file in job.training], [logged(file) for file in job.held_out]
-    return simulated(_DRIVES, "Driving", held_out=False), simulated(
-        _HELD_OUT_DRIVES, "Driving held-out roads", held_out=True
-    )
+    training = simulated(_DRIVES, "Driving", held_out=False)
+    return training, simulated(_HELD_OUT_DRIVES, "Driving held-out roads", held_out=True)
 
 
 class StressNetwork(Recurrent):
@@ -108,9 +111,7 @@ def training_windows(runs: list[Run], rng: np.random.Generator) -> tuple[Windows
 
 def train_fatigue(job: Job, folder: Path) -> dict[str, Any]:
     rng, (runs, held_out) = job.start(), runs_of(job)
-    network = StressNetwork(
-        *(np.concatenate(parts) for parts in zip(*((run.samples, run.stresses) for run in runs), strict=True))
-    )
+    network = StressNetwork(np.vstack([run.samples for run in runs]), np.concatenate([run.stresses for run in runs]))
     sources = training_windows(runs, rng)
 
     def loss() -> Tensor:
@@ -122,14 +123,10 @@ def train_fatigue(job: Job, folder: Path) -> dict[str, Any]:
     example = {"samples": torch.zeros(3, len(INPUTS)), "memory": torch.zeros(2, MEMORY)}
     card = job.card(INPUTS, [run.samples for run in runs], rare=0)
     model = job.ship(network, example, ["stresses", "next_memory"], card, folder)
-    estimates = [
-        StressEstimator(model).add(np.arange(2, len(run.samples) + 2) * IMU_PERIOD_NS, run.samples) for run in held_out
-    ]
-    return (
-        {"simulated" if not job.training else "logged": score(job.rig.health.fatigue, held_out, estimates)}
-        if held_out
-        else {}
-    )
+    if not held_out:
+        return {}
+    estimates = [StressEstimator(model).add(_even_stamps_ns(run.samples), run.samples) for run in held_out]
+    return {"logged" if job.training else "simulated": score(job.rig.health.fatigue, held_out, estimates)}
 
 
 def score(settings: FatigueSettings, runs: list[Run], estimates: list[Array]) -> dict[str, float]:
@@ -141,9 +138,8 @@ def score(settings: FatigueSettings, runs: list[Run], estimates: list[Array]) ->
     true, estimated = np.array(
         [(damage(run.true_stresses), damage(each[WARM_UP:])) for run, each in zip(runs, estimates, strict=True)]
     ).T
-    wanted, found = (
-        np.concatenate([each[WARM_UP:] for each in parts]) for parts in ([run.stresses for run in runs], estimates)
-    )
+    wanted = np.concatenate([run.stresses[WARM_UP:] for run in runs])
+    found = np.concatenate([each[WARM_UP:] for each in estimates])
     errors = 100 * (estimated / true - 1)
     return {
         "runs": len(runs),

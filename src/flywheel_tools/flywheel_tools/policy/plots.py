@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 
 from flywheel_tools.policy.closed_loop import Outcome
 from flywheel_tools.policy.plant import Plant
+from flywheel_tools.report import LIMIT_COLOUR
 
 Outcomes = dict[str, dict[str, Outcome]]  # by controller, then by kind of plant
 
@@ -44,7 +45,7 @@ def success_maps(plant: Plant, outcomes: Outcomes) -> Figure:
             dots = axes.scatter(
                 across[good], up[good], 8, 1e3 * outcome.times[good], vmin=0, vmax=slowest, label="success"
             )
-            axes.plot(across[~good], up[~good], "x", color="#c00000", label="failure")
+            axes.plot(across[~good], up[~good], "x", color=LIMIT_COLOUR, label="failure")
             axes.set(title=LABELS[name], xlabel=f"{names[0]}, of the nominal")
         row[0].set_ylabel(f"mean of {names[first]} and {names[first + 1]}")
     figure.colorbar(dots, ax=figure.axes, label="time to settle (ms)")

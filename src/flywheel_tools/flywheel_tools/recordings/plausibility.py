@@ -31,17 +31,20 @@ def gravity_problem(force: Array, axes: str, unit: str | None) -> str | None:
         return f"{found}. {in_g}If the logger has taken gravity out, give --no-gravity"
     if size > 1.3 * GRAVITY:
         return f"{found}. Check --accel-unit"
-
-    def tilt(mounting: str) -> float:
-        return float(np.degrees(np.arccos(np.clip(body_from_sensor(mounting)[2, :3] @ force / size, -1, 1))))
-
-    if tilt(axes) > _MOST_TILT_DEG:
+    if (tilt := tilt_deg(force, axes)) > _MOST_TILT_DEG:
+        likeliest = min(_MOUNTINGS, key=lambda mounting: tilt_deg(force, mounting))
         return (
             f"gravity contradicts --axes {axes}: up reads ({force[0]:.1f}, {force[1]:.1f}, {force[2]:.1f}) along the "
-            f"sensor's x, y and z{', as if upside down' * (tilt(axes) > 140)}. Say where those point, such as with "
-            f"--axes {min(_MOUNTINGS, key=tilt)}; gravity cannot tell which way is forward"
+            f"sensor's x, y and z{', as if upside down' * (tilt > 140)}. Say where those point, such as with "
+            f"--axes {likeliest}; gravity cannot tell which way is forward"
         )
     return None
+
+
+def tilt_deg(force: Array, axes: str) -> float:
+    """Between a specific force along the sensor's axes, and up as that mounting has it."""
+    cosine = body_from_sensor(axes)[2, :3] @ force / np.linalg.norm(force)
+    return float(np.degrees(np.arccos(np.clip(cosine, -1, 1))))
 
 
 def turns_too_fast(stamps_ns: Array, samples: Array) -> bool:

@@ -111,7 +111,7 @@ class Recording:
         self._check_rates(stamps_ns[usable], samples)
 
     def _check_gravity(self, force: Array) -> None:
-        size, up = float(np.linalg.norm(force)), self.mounting[2, :3]
+        size = float(np.linalg.norm(force))
         if self._options.no_gravity:
             if size > 0.5 * GRAVITY:
                 raise InputError(
@@ -121,15 +121,14 @@ class Recording:
                 raise InputError(
                     f"{self.path}: its usual acceleration is {size:.3g}, as with gravity in g. Give --accel-unit"
                 )
-            self._offset[:3] = GRAVITY * up
+            self._offset[:3] = GRAVITY * self.mounting[2, :3]
             return
         if self.bag and not self._accel_unit and 0.85 < size < 1.15:  # a known fault of some ROS drivers
             self.notices.append("The IMU reports acceleration in g, not m/s²; it was converted.")
             self._scale[:3], force = GRAVITY, force * GRAVITY
         if problem := plausibility.gravity_problem(force, self.axes, self._accel_unit):
             raise InputError(f"{self.path}: {problem}")
-        tilt = np.degrees(np.arccos(min(force @ up / np.linalg.norm(force), 1)))
-        if tilt > plausibility.SLIGHT_TILT_DEG:
+        if (tilt := plausibility.tilt_deg(force, self.axes)) > plausibility.SLIGHT_TILT_DEG:
             self.notices.append(
                 f"The sensor is tilted by {tilt:.0f}° from --axes {self.axes}; so is the simulated housing."
             )

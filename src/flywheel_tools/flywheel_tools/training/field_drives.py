@@ -122,5 +122,5 @@ class _FieldDriver(Driver):
 
     def _stand(self) -> None:
         if self._speed > 0:
-            self._change_speed(0, self._draw(1, 3.2), self._draw(0.3, 1))
+            self._stop()
         self.time += self._rng.uniform(1, 8)

@@ -125,10 +125,13 @@ class Driver:
         self.time += abs(speed - self._speed) / rate + rise_time
         self._speed = speed
 
+    def _stop(self) -> None:
+        self._change_speed(0, self._draw(1, 3.2), self._draw(0.3, 1))
+
     def _reach(self, low_kmh: float, high_kmh: float) -> float:
         """Change speed in an ordinary way, now and then by way of a stop, and hold the new speed for a moment."""
         if self._speed > 0 and self._rng.random() < 0.05:
-            self._change_speed(0, self._draw(1, 3.2), self._draw(0.3, 1))
+            self._stop()
             self.time += self._rng.uniform(0.5, 2)
         self._change_speed(self._draw_speed(low_kmh, high_kmh), self._draw(1.2, 3.2), self._draw(0.2, 1))
         self.time += self._rng.uniform(0.2, 1.5)
