@@ -30,10 +30,7 @@ class Seconds:
 
     def add(self, time: float, values: Array) -> Steps:
         """A sample with any other input missing or absurd counts for nothing."""
-        values, measured, nothing = values.copy(), values[self._temperatures], Steps(np.empty((0, len(values))))
-        self._held = values[self._temperatures] = np.where(
-            (measured > _COLDEST) & (measured < _HOTTEST), measured, self._held
-        )
+        values, nothing = self._with_good_temperatures(values), Steps(np.empty((0, len(values))))
         if not math.isfinite(time) or not (np.abs(values) < _LARGEST).all():
             return nothing
         if self._time is None:
@@ -48,8 +45,15 @@ class Seconds:
         is_borne_out, self._jumped_to = 0 < time - self._jumped_to <= LONGEST_STEP, time
         if not is_borne_out:
             return nothing
-        self._time, self._jumped_to, self._sums[:], self._weight, self._due = time, math.nan, 0.0, 0.0, 0.0
+        self._time, self._jumped_to = time, math.nan
+        self._sums[:], self._weight, self._due = 0.0, 0.0, 0.0
         return Steps(values[None], step)
+
+    def _with_good_temperatures(self, values: Array) -> Array:
+        values, measured = values.copy(), values[self._temperatures]
+        self._held = np.where((measured > _COLDEST) & (measured < _HOTTEST), measured, self._held)
+        values[self._temperatures] = self._held
+        return values
 
     def _take(self, values: Array, step: float) -> Array:
         self._sums, self._weight, self._due = self._sums + values * step, self._weight + step, self._due + step

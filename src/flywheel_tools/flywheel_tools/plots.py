@@ -74,11 +74,10 @@ def _lines(axes: Axes, title: str, unit: str, time: Array, values: Array, names:
 
 def _mode_bars(axes: Axes, bars_by_name: dict[str, list[Span]]) -> None:
     for mode, colour in _MODE_COLOURS.items():
+        # An edge lets a brief event show.
+        edge: dict[str, Any] = {} if mode == Mode.CRUISE else {"edgecolor": colour, "linewidth": 0.4}
         for height, stretches in enumerate(bars_by_name.values()):
             bars = [(span.start, span.end - span.start) for span in stretches if span.mode == mode]
-            edge: dict[str, Any] = (
-                {} if mode == Mode.CRUISE else {"edgecolor": colour, "linewidth": 0.4}
-            )  # so that a brief one shows
             axes.broken_barh(bars, (height - 0.4, 0.8), facecolor=colour, label=None if height else mode.label, **edge)
     axes.set_title("Driving mode", loc="left")
     axes.set_yticks(range(len(bars_by_name)), list(bars_by_name))

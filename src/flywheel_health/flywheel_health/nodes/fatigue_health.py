@@ -31,10 +31,8 @@ class FatigueHealthNode(HealthNode):
         self._lock = claim(f"fatigue-{hashlib.sha256(bytes(file)).hexdigest()[:16]}") if file else None
         if file and not self._lock:
             raise InputError(f"{file}: another graph is keeping this fatigue state")
-        self._life, self._stress = (
-            FatigueLife(self.rig.health.fatigue, file, self.model.card.machine),
-            StressEstimator(self.model),
-        )
+        self._life = FatigueLife(self.rig.health.fatigue, file, self.model.card.machine)
+        self._stress = StressEstimator(self.model)
         if file and not file.exists():
             self.get_logger().info(f"starting a new life, in {file}")
         self._waiting: list[tuple[int, tuple[float, ...]]] = []

@@ -53,10 +53,8 @@ class MotorHealthNode(HealthNode):
 
     def finding(self) -> tuple[bytes, str]:
         parts = {part: value for part, value in self._estimator.parts().items() if not math.isnan(value)}
-        text, culprits = (
-            ", ".join(f"{part} {value:.0f} °C" for part, value in parts.items()),
-            ", ".join(self._watch.culprits),
-        )
+        text = ", ".join(f"{part} {value:.0f} °C" for part, value in parts.items())
+        culprits = ", ".join(self._watch.culprits)
         if self._watch.heat == Heat.HOT:
             return ERROR, f"too hot: {culprits}{'; landing' * (not self.advisory)}. {text}"
         return (WARN, f"hot: {culprits}. {text}") if culprits else (OK, text)

@@ -112,9 +112,8 @@ class Bag:
         return files
 
     def _is_listed(self) -> bool:
-        return self.path.is_dir() and {path.name.removesuffix(".zstd") for path in self._files} <= listed_files(
-            self.path
-        )
+        names = {path.name.removesuffix(".zstd") for path in self._files}
+        return self.path.is_dir() and names <= listed_files(self.path)
 
     def _topics(self) -> set[Topic]:
         return {entry for entry in self._entries(lambda _: False) if isinstance(entry, Topic)}

@@ -95,8 +95,7 @@ class AdviceCheck:
         if recorded is None:
             return
         differences = np.abs(probabilities - recorded.probabilities)
-        self.modes.compared += 1
-        self.modes.largest = max(self.modes.largest, float(differences.max()))
+        self.modes.count(differences)
         if mode != recorded.mode:
             self.modes.differs(elapsed_ns, f"the mode was {recorded.name}, and is now {mode.label}")
             self.modes.note = self.modes.note or (
@@ -132,8 +131,7 @@ class AdviceCheck:
     def _compare_gains(self, elapsed_ns: int, gains: Array, recorded: Array) -> None:
         gains, recorded = gains.reshape(len(Source), -1), recorded.reshape(len(Source), -1)
         differences = np.nan_to_num(np.abs(recorded / gains - 1), nan=1, posinf=1)
-        self.gains.compared += 1
-        self.gains.largest = max(self.gains.largest, float(differences.max()))
+        self.gains.count(differences)
         if differences.max() > _GAIN_ROUNDING:
             source, gain = np.unravel_index(differences.argmax(), differences.shape)
             self.gains.differs(

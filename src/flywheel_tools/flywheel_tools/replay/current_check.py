@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from flywheel_control.compiled import Array, new_record
+from flywheel_control.compiled import Array, Record, new_record
 from flywheel_control.controller import SAMPLE, new_controller, repeat_block
 from flywheel_control.mailbox import MAILBOX
 from flywheel_control.message_fields import command_frames, read_inputs, sensor_frames, to_ns
 from flywheel_control.rig import CHANNELS, Rig
+from flywheel_control.units import NS_PER_S
 from flywheel_tools.replay.findings import Finding
 
 _ROUNDING = 1e-4  # A
@@ -43,9 +44,8 @@ class CurrentCheck:
         try:
             samples["frame"], recorded = sensor_frames(state), command_frames(command)
             read_inputs(inputs, samples)
-            is_whole = len({to_ns(each.header.stamp) for each in (state, command, inputs)}) == 1 and len(
-                recorded
-            ) == len(samples)
+            stamps_ns = {to_ns(each.header.stamp) for each in (state, command, inputs)}
+            is_whole = len(stamps_ns) == 1 and len(recorded) == len(samples)
         except ValueError:
             is_whole = False
         if not is_whole or inputs.first_sample != self.currents.compared:
@@ -59,21 +59,19 @@ class CurrentCheck:
 
     def _compare(self, commands: Array, recorded: Array) -> None:
         differences = np.nan_to_num(np.abs(commands["current"] - recorded["current"]), nan=1e9)
-        self.currents.largest = max(self.currents.largest, float(differences.max(initial=0)))
-        for index in np.flatnonzero(
-            (differences > _ROUNDING).any(axis=1) | (commands["flag_bits"] != recorded["flag_bits"])
-        )[:1]:
-            channel, was, now = differences[index].argmax(), recorded[index], commands[index]
-            what = (
-                f"{CHANNELS[channel]} was {was['current'][channel]:.4f} A, and is now {now['current'][channel]:.4f} A"
-            )
-            if was["flag_bits"] != now["flag_bits"]:
-                what = (
-                    f"the flags (1 amplifiers, 2 spin permit) were {was['flag_bits']}, and are now {now['flag_bits']}"
-                )
-            self.currents.differs(round((self.currents.compared + index) * self._rig.period * 1e9), what)
-        self.currents.compared += len(commands)
+        differing = (differences > _ROUNDING).any(axis=1) | (commands["flag_bits"] != recorded["flag_bits"])
+        if differing.any():
+            first = int(differing.argmax())
+            elapsed_ns = round((self.currents.compared + first) * self._rig.period * NS_PER_S)
+            self.currents.differs(elapsed_ns, _change(recorded[first], commands[first], differences[first].argmax()))
+        self.currents.count(differences, len(commands))
 
     def _end(self, reason: str) -> None:
         self._has_ended, time = True, self.currents.compared * self._rig.period
         self.currents.note = f"{self.currents.note} The comparison ends at {time:.1f} s, where {reason}.".strip()
+
+
+def _change(was: Record, now: Record, channel: int) -> str:
+    if was["flag_bits"] != now["flag_bits"]:
+        return f"the flags (1 amplifiers, 2 spin permit) were {was['flag_bits']}, and are now {now['flag_bits']}"
+    return f"{CHANNELS[channel]} was {was['current'][channel]:.4f} A, and is now {now['current'][channel]:.4f} A"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from flywheel_control.compiled import Array
 from flywheel_control.message_fields import to_ns
 from flywheel_control.units import NS_PER_S
 
@@ -24,6 +25,10 @@ class Finding:
     first_difference: str | None = None
     at: float | None = None  # s, from the signal's first sample
     note: str = ""
+
+    def count(self, differences: Array, compared: int = 1) -> None:
+        self.compared += compared
+        self.largest = max(self.largest, float(differences.max(initial=0)))
 
     def differs(self, elapsed_ns: int, what: str) -> None:
         if self.at is None or elapsed_ns < self.at * NS_PER_S:

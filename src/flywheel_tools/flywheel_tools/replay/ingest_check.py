@@ -47,11 +47,9 @@ class IngestCheck:
             recorded = imu_values(message)
             differences = np.abs(sample - recorded)
             if (differences <= _TOLERANCE).all():
-                self.samples.compared, self.samples.skipped = (
-                    self.samples.compared + 1,
-                    self.samples.skipped + len(self._differing),
-                )
-                self.samples.largest, self._differing = max(self.samples.largest, float(differences[:3].max())), []
+                self.samples.count(differences[:3])
+                self.samples.skipped += len(self._differing)
+                self._differing = []
             elif len(self._differing) < _IN_A_ROW:
                 axis = int((differences / _TOLERANCE).argmax())
                 what = f"{_NAMES[axis]} was {recorded[axis]:.4f}, and is now {sample[axis]:.4f}"
