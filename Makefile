@@ -3,25 +3,30 @@ BIN := .venv/bin
 
 # The ROS wheels must never meet a sourced system ROS, or the start-up marker of another environment.
 unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH CMAKE_PREFIX_PATH _ROS_WHEELS_BOOTSTRAP_COMPLETE
+# The tests start hundreds of processes, each of which would compile our source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 BUILD_INPUTS := pyproject.toml $(wildcard cmake/* launch/* src/*/*.xml src/*/*.perspective src/flywheel_msgs/*.txt src/flywheel_msgs/msg/*)
 
 .PHONY: setup setup-dev demo lint test
 
 setup: .venv/installed
+	$(BIN)/flywheel compile
+
 setup-dev: .venv/installed-dev
+	$(BIN)/flywheel compile
 
 demo: setup
 	$(BIN)/flywheel sim tour
 
-lint: setup-dev
+lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
-	$(BIN)/pytest
+test: setup-dev lint
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

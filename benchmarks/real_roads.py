@@ -17,7 +17,7 @@ from flywheel_control.compiled import Array, new_record
 from flywheel_control.mode_features import FILTERS, SLOPE, vehicle_motion
 from flywheel_control.modes import RAMP_SLOPE, Mode, Span
 from flywheel_control.network import SHIPPED_MODELS
-from flywheel_tools.recordings.csv_imu import CsvOptions
+from flywheel_tools.recordings.csv_sensor import CsvOptions
 from flywheel_tools.recordings.recording import ReadOptions, Recording
 from flywheel_tools.replay.stretches import Ingestion, Stretch
 from flywheel_tools.summary import Summary

@@ -1,23 +1,36 @@
-import itertools
 import os
 
 import pytest
 from hypothesis import settings
 
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads spin, on cores that other tests need
 pytest.register_assert_rewrite("live_bench")
 from live_bench import live_bench  # noqa: E402
+from support import private_surroundings  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
-_domains = itertools.count(os.getpid())
+# These files take minutes, so the workers start on them and fill the gaps with the rest.
+_SLOWEST = ("live_bench", "live_sim", "commission", "own_bags", "evaluate", "training", "policy", "live_health")
+
+
+def pytest_collection_modifyitems(items):
+    rank = {f"test_{name}": index for index, name in enumerate(_SLOWEST)}
+    items.sort(key=lambda item: rank.get(item.path.stem, len(rank)))
 
 
 @pytest.fixture(autouse=True)
-def private_surroundings(monkeypatch, tmp_path):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
-    monkeypatch.setenv("ROS_DOMAIN_ID", str(1 + next(_domains) % 100))
+def surroundings(tmp_path):
+    with private_surroundings(tmp_path):
+        yield
+
+
+@pytest.fixture
+def one_car(monkeypatch):
+    """A third of the paper suite, for commands that run it dozens of times."""
+    for module in ("paper_suite", "evaluation.hard_cases"):
+        monkeypatch.setattr(f"flywheel_tools.{module}.CARS", ("car1",))
 
 
 @pytest.fixture

@@ -1,17 +1,13 @@
 """Recordings for the tests to read, written by other libraries than the readers under test."""
 
-import json
-
 import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
-from typer.testing import CliRunner
 
 from flywheel_sim.imu_sensor import read_imu
-from flywheel_tools.cli import app
-from flywheel_tools.recordings.csv_imu import CsvOptions
+from flywheel_tools.recordings.csv_sensor import CsvOptions
 from flywheel_tools.recordings.recording import ReadOptions, Recording
-from support import RIG, driven
+from support import RIG, driven, in_process
 
 DRIVE = driven({"type": "bump", "at_s": 3, "height_m": 0.07}, duration_s=6, roughness="B")
 STAMPS_NS, SAMPLES = read_imu(DRIVE, RIG.imu)
@@ -27,12 +23,7 @@ def read(path, axes=None, no_gravity=False, topic=None, definition=None, **csv):
 
 
 def replay(path, *options):
-    run = CliRunner().invoke(
-        app,
-        ["replay", str(path), "--json", "--report", str(path.parent / "r.html"), *map(str, options)],
-        catch_exceptions=False,
-    )
-    return json.loads(run.stdout) | {"status": run.exit_code}
+    return in_process("replay", path, "--report", path.parent / "r.html", *options)
 
 
 def events(result):

@@ -1,6 +1,7 @@
 """Rigs, drives and processes that the tests share."""
 
 import contextlib
+import itertools
 import json
 import subprocess
 import sys
@@ -9,21 +10,29 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import pytest
 from ruamel.yaml import YAML
+from typer.testing import CliRunner
 
+from flywheel_bringup.graph import NODE_PREFIX
 from flywheel_bringup.shipped import find, shipped_vehicle
 from flywheel_control import link
+from flywheel_control.discovery import discovery_environment
 from flywheel_control.feedforward.selection import Source, with_only
+from flywheel_control.locks import claim
 from flywheel_control.rig import Rig, load_rig
 from flywheel_control.units import GRAVITY
 from flywheel_sim.course import STEP
 from flywheel_sim.drive import Drive, drive
 from flywheel_sim.scenario import Scenario
+from flywheel_tools.cli import app
 
 RIG_FILE = find("rig", "reference")
 RIG = load_rig(RIG_FILE)
 FLYWHEEL = str(Path(sys.executable).with_name("flywheel"))
 PATIENCE = 300  # s; only a hang takes this long, however busy the machine
+
+_domains = itertools.cycle(range(1, 101))
 
 
 def changed_rig(rig=RIG, **sections):
@@ -47,6 +56,12 @@ def unaided(rig=RIG):
 def write_yaml(path, data):
     YAML(typ="safe").dump(json.loads(json.dumps(data)), path)
     return path
+
+
+def short_bump(folder):
+    events = [{"type": "bump", "at_s": 0.9, "height_m": 0.07}]
+    scenario = {"format_version": 1, "duration_s": 1.3, "speed_kmh": 20, "rotor_speed_rpm": 1000, "events": events}
+    return write_yaml(folder / "it's <a> bump: 1.yaml", scenario)
 
 
 def driven(*events, rig=RIG, car="car1", **settings):
@@ -87,7 +102,7 @@ def is_running(process):
 @contextlib.contextmanager
 def started(command, **options):
     """A process in a session of its own. It and its descendants are killed at the end, whatever has happened."""
-    process = psutil.Popen([str(part) for part in command], start_new_session=True, text=True, **options)
+    process = psutil.Popen([*NODE_PREFIX, *map(str, command)], start_new_session=True, text=True, **options)
     with process:
         try:
             yield process
@@ -96,6 +111,24 @@ def started(command, **options):
                 for each in [*process.children(recursive=True), process]:
                     with contextlib.suppress(psutil.NoSuchProcess):
                         each.kill()
+
+
+@contextlib.contextmanager
+def private_surroundings(folder):
+    """A ROS domain and a state folder that no other test has, in this run or beside it."""
+    domain, lock = next((each, lock) for each in _domains if (lock := claim(f"test-domain-{each}")))
+    with lock, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(folder / "state"))
+        patch.setenv("ROS_DOMAIN_ID", str(domain))
+        for name, value in discovery_environment("localhost").items():
+            patch.setenv(name, value)
+        yield
+
+
+def in_process(*arguments):
+    """The JSON of a command, with its exit status."""
+    run = CliRunner().invoke(app, [*map(str, arguments), "--json"], catch_exceptions=False)
+    return json.loads(run.stdout) | {"status": run.exit_code}
 
 
 def flywheel(*arguments, folder):

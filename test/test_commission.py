@@ -66,7 +66,7 @@ def test_the_landed_check_names_swapped_and_reversed_channels(bench):
 def test_coefficients_20_percent_off_the_file_are_recovered_within_3_percent(bench, speed_rpm):
     emulate(bench, OFF_THE_FILE, "--speed-rpm", speed_rpm)
     if speed_rpm:  # beside a running graph; at rest, with a loop of its own
-        bench.run_graph("--imu", "link", "--levitate")
+        bench.run_graph("--imu", "topic", "--levitate")
         bench.wait_until_at_speed()
         assert "a loop is running" in flywheel("commission", "--landed", *bench.addresses, folder=bench.folder).stderr
     else:

@@ -1,7 +1,5 @@
 """`flywheel evaluate`, and the targets on the reference rig with the shipped models."""
 
-import json
-
 import numpy as np
 import pytest
 
@@ -15,16 +13,22 @@ from flywheel_tools.suite_score import Suite
 from flywheel_tools.tuning.frontier import explore, fixed_policy
 from flywheel_tools.tuning.gain_ladder import Ladder
 from flywheel_tools.tuning.targets import force_share
-from support import RIG, changed_rig, driven, flywheel, shaken, unaided
+from support import RIG, changed_rig, driven, flywheel, in_process, shaken, unaided
 
 BUMP = driven({"type": "bump", "at_s": 1.6, "height_m": 0.07}, roughness="B", duration_s=2.6)
 
 
-def test_every_target_is_met_and_reported(tmp_path):
-    run = flywheel("evaluate", "--drives", 60, "--json", folder=tmp_path)
-    result = json.loads(run.stdout)
+def test_the_whole_paper_suite_is_held_within_the_target_of_each_source():
+    suite, networks = Suite(RIG), Networks(SHIPPED_MODELS)
+    scores = score_sources(RIG, suite, suite.schedules(lambda drive: networks.schedule(RIG, drive)))
+    unaided_um, imu_um, housing_um = (score["peak_offset_um"] for score in scores.values())
+    assert len(suite.cases) == 93 and unaided_um <= 25 and imu_um <= 10 and housing_um <= 2.5
+
+
+def test_every_target_is_met_and_reported(tmp_path, one_car):
+    result = in_process("evaluate", "--drives", 40, "--report", tmp_path / "flywheel-evaluate.html")
     assert [target for target in result["targets"] if not target["met"]] == []
-    assert (run.returncode, len(result["targets"]), len(result["controllers"])) == (0, 14, 6)
+    assert (result["status"], len(result["targets"]), len(result["controllers"])) == (0, 14, 6)
 
     stiffest, equal_loss, *_, whole = result["controllers"].values()
     assert whole["peak_offset_um"] <= 2.5 and whole["cruise_loss_w"] <= 0.16

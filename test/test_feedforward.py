@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 
 from flywheel_control import link
 from flywheel_control.compiled import new_record
-from flywheel_control.controller import SAMPLE, answer, new_controller
+from flywheel_control.controller import answer, new_controller
 from flywheel_control.faults import Fault
 from flywheel_control.feedforward.selection import Source, with_only
 from flywheel_control.gain_set import checked_gain_set, nearest_member, speed_band
 from flywheel_control.imu import resample
 from flywheel_control.mailbox import MAILBOX
 from flywheel_control.operator_requests import troubles
+from flywheel_control.sample import SAMPLE
 from flywheel_control.supervisor import Request
 from flywheel_control.units import GRAVITY, RPM
 from flywheel_sim import bench as simulated_bench

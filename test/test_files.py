@@ -10,7 +10,7 @@ from flywheel_control.config import MAX_FILE_BYTES, InputError, load
 from flywheel_control.rig import load_rig
 from flywheel_sim.scenario import Scenario
 from flywheel_sim.vehicle import Vehicle
-from support import RIG, RIG_FILE, changed_rig
+from support import RIG, RIG_FILE, changed_rig, in_process
 
 RIG_TEXT = RIG_FILE.read_text()
 SCENARIO = "format_version: 1\nduration_s: 10\nspeed_kmh: 20\n"
@@ -116,3 +116,23 @@ def test_a_damaged_file_loads_or_is_refused_and_never_crashes(tmp_path_factory, 
 def test_a_rigs_fingerprint_follows_its_values_and_not_its_name():
     assert changed_rig(name="mine").fingerprint == RIG.fingerprint
     assert changed_rig(rotor={"mass_kg": 22.1}).fingerprint != RIG.fingerprint
+
+
+def test_a_new_rig_file_counts_as_uncommissioned_and_replaces_nothing(tmp_path):
+    path = tmp_path / "no: 1.yaml"
+    new, shipped = in_process("rig", path, "--like", "reference"), in_process("rig", "reference")
+    unconfirmed = {"axes_confirmed": False}
+    assert load_rig(path) == changed_rig(
+        name="no: 1", motor={"direction_confirmed": False}, imu=unconfirmed, housing_sensors=unconfirmed
+    )
+    assert "# from the vehicle body's" in path.read_text() and "is assumed" not in path.read_text()
+    assert (len(new["outstanding"]), new["has_models"], shipped["outstanding"], shipped["has_models"]) == (
+        2,
+        False,
+        [],
+        True,
+    )
+    assert new["permitted_speed_rpm"] < 12000 < shipped["permitted_speed_rpm"]
+    with pytest.raises(InputError, match="exists"):
+        in_process("rig", path, "--like", "long")
+    assert load_rig(path).rotor == RIG.rotor

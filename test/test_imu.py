@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flywheel_control import link
-from flywheel_control.controller import SAMPLE
 from flywheel_control.housing_imu import HousingImu
 from flywheel_control.imu import IMU_PERIOD_NS, Resampler, resample
 from flywheel_control.imu_check import ImuCheck
 from flywheel_control.mounting import BODY_AXES
 from flywheel_control.network import SHIPPED_MODELS
+from flywheel_control.sample import SAMPLE
 from flywheel_control.scheduler import GainScheduler
 from support import frames
 

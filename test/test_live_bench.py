@@ -23,14 +23,25 @@ from flywheel_control.nodes import messages
 from flywheel_control.supervisor import State
 from flywheel_msgs.msg import BearingGains, BearingStatus, RotorState
 from probe import probe
-from support import FLYWHEEL, PATIENCE, RIG, changed_rig, flywheel, frames, is_running, wait_until, write_yaml
+from support import (
+    FLYWHEEL,
+    PATIENCE,
+    RIG,
+    changed_rig,
+    flywheel,
+    frames,
+    is_running,
+    short_bump,
+    wait_until,
+    write_yaml,
+)
 
 NODES = ("imu_ingest", "mode_classifier", "gain_scheduler", "bench_driver", "bearing_controller")
 
 
-def spinning(bench, **streams):
+def spinning(bench, imu="link", **streams):
     bench.emulate()
-    bench.run_graph("--imu", "link", "--levitate", **streams)
+    bench.run_graph("--imu", imu, "--levitate", **streams)
     bench.wait_until_at_speed()
 
 
@@ -104,7 +115,7 @@ def test_no_node_and_not_even_the_loop_is_needed_to_keep_the_rotor_spinning(benc
 
 
 def test_a_killed_launcher_is_no_stop_but_ctrl_c_is_one_even_when_sigkill_follows(bench):
-    spinning(bench)
+    spinning(bench, "topic")
     nodes = bench.graph.children()
     bench.graph.kill()
     wait_until(lambda: not any(map(is_running, nodes)))
@@ -132,7 +143,7 @@ def test_a_killed_launcher_is_no_stop_but_ctrl_c_is_one_even_when_sigkill_follow
 def test_a_loop_that_dies_with_its_standby_is_replaced_and_a_closed_terminal_lands_the_rotor(bench):
     master, terminal = os.openpty()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
-    spinning(bench, **streams, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+    spinning(bench, "topic", **streams, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
     os.close(terminal)
     for pid in (bench.memory.header.standby_pid, bench.memory.header.loop_pid):
         os.kill(pid, signal.SIGKILL)
@@ -163,7 +174,7 @@ def test_a_stop_ends_in_a_landing_without_rights_or_disk_and_though_loop_and_sta
     log.symlink_to("/dev/full")
     as_root = ["setpriv", "--bounding-set=-sys_nice,-ipc_lock"] * (os.geteuid() == 0)
     bench.emulate()
-    bench.run_graph("--imu", "link", "--levitate", "--black-box", "box", prefix=["prlimit", "--rtprio=0", *as_root])
+    bench.run_graph("--imu", "topic", "--levitate", "--black-box", "box", prefix=["prlimit", "--rtprio=0", *as_root])
     bench.wait_until_at_speed()
     wait_until(lambda: "WITHOUT real-time priority" in bench.log and "the black box cannot write" in bench.log)
 
@@ -201,7 +212,7 @@ def test_nothing_from_outside_has_an_effect_on_a_levitating_bench(bench, monkeyp
         ]
         gains = ros.node.create_publisher(BearingGains, "/replay/bearing/gains", 10)
         simulation = bench.start(
-            [bench.graph.cmdline()[1], "sim", "brake"], stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+            [FLYWHEEL, "sim", short_bump(bench.folder)], stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL
         )
 
         def replay():

@@ -1,6 +1,7 @@
 """`flywheel sim` and its launch file, on real ROS."""
 
 import json
+import os
 import re
 import shutil
 import signal
@@ -14,15 +15,22 @@ from flywheel_control.network import SHIPPED_MODELS
 from flywheel_sim import trace
 from flywheel_sim.offline import simulate
 from flywheel_tools.scheduled_run import Networks
-from support import FLYWHEEL, PATIENCE, RIG, changed_rig, flywheel, is_running, started, unaided, wait_until, write_yaml
+from recordings import replay
+from support import (
+    FLYWHEEL,
+    PATIENCE,
+    RIG,
+    changed_rig,
+    flywheel,
+    is_running,
+    short_bump,
+    started,
+    unaided,
+    wait_until,
+    write_yaml,
+)
 
 NODES = ("vehicle_sim", "imu_ingest", "mode_classifier", "gain_scheduler", "bearing_controller", "bearing_loop")
-
-
-def short_bump(folder, height=0.07):
-    events = [{"type": "bump", "at_s": 0.9, "height_m": height}]
-    scenario = {"format_version": 1, "duration_s": 1.3, "speed_kmh": 20, "rotor_speed_rpm": 1000, "events": events}
-    return write_yaml(folder / "it's <a> bump: 1.yaml", scenario)
 
 
 def offline_peak_um(scenario, rig=RIG):
@@ -57,12 +65,16 @@ def test_the_tour_holds_the_rotor_and_names_every_mode(tmp_path):
     assert not re.search(r'(src|href)="[^#]', report)
 
 
-def test_the_topics_loop_gives_the_offline_result(tmp_path):
+def test_the_topics_loop_gives_the_offline_result_and_a_recording_that_repeats(tmp_path):
     scenario = short_bump(tmp_path)
-    run = flywheel("sim", scenario, "--loop", "topics", "--json", "--report", "r.html", folder=tmp_path)
+    run = flywheel(
+        "sim", scenario, "--loop", "topics", "--json", "--report", "r.html", "--record", "bag", folder=tmp_path
+    )
     assert run.returncode == 0, run.stderr
     assert json.loads(run.stdout)["peak_offset_um"] == pytest.approx(offline_peak_um(scenario), rel=0.02)
     assert "&lt;a&gt; bump" in (tmp_path / "r.html").read_text()
+    comparison = replay(tmp_path / "bag")["comparison"]
+    assert comparison["agrees"] and comparison["currents"]["compared"] >= 13_000
 
 
 def test_feedforward_from_the_imu_topic_gives_the_offline_result(tmp_path):
@@ -73,32 +85,26 @@ def test_feedforward_from_the_imu_topic_gives_the_offline_result(tmp_path):
     assert result["peak_offset_um"] == pytest.approx(offline_peak_um("bump", rig), rel=0.02)
 
 
-def test_another_rig_runs_on_fallback_gains_says_so_and_reports_an_exceeded_limit(tmp_path):
-    rig = write_yaml(
-        tmp_path / "rig.yaml", changed_rig(unaided(), rotor={"mass_kg": 25}, offset_limit_m=10e-6).model_dump()
-    )
-    run = flywheel("sim", short_bump(tmp_path), "--rig", rig, "--json", folder=tmp_path)
-    assert run.returncode == 1, run.stderr
-    assert "trained for another rig" in run.stderr
-    result = json.loads(run.stdout)
-    assert result["fallback_share"] == 1
-    assert 10 < result["peak_offset_um"] < 25
-
-
-def test_without_its_scheduler_the_run_goes_on_beside_another_run(tmp_path):
+def test_a_run_goes_on_without_its_scheduler_and_another_rig_beside_it_runs_on_fallback_gains(tmp_path):
+    other = changed_rig(unaided(), rotor={"mass_kg": 25}, offset_limit_m=10e-6)
+    rig = write_yaml(tmp_path / "rig.yaml", other.model_dump())
     with started(
-        [FLYWHEEL, "sim", "ramp", "--json"], cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        [FLYWHEEL, "sim", "bump", "--json"], cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as run:
         processes = read_until_driving(run)
         simulator = named(processes, "vehicle_sim")
         simulator.suspend()
         named(processes, "gain_scheduler").kill()
-        beside = flywheel("sim", short_bump(tmp_path), folder=tmp_path)
+        beside = flywheel("sim", short_bump(tmp_path), "--rig", rig, "--json", folder=tmp_path)
         simulator.resume()
         result = json.loads(run.communicate(timeout=PATIENCE)[0])
-    assert beside.returncode == 0 and "/sim_2" in beside.stderr
     assert result["fallback_share"] > 0
     assert result["peak_offset_um"] < 25
+
+    assert beside.returncode == 1 and "/sim_2" in beside.stderr and "trained for another rig" in beside.stderr
+    result = json.loads(beside.stdout)
+    assert result["fallback_share"] == 1
+    assert 10 < result["peak_offset_um"] < 25
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
@@ -136,10 +142,21 @@ def test_a_run_needs_no_pytorch():
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
 
 
-def test_the_launch_file_runs_a_scenario(tmp_path):
+def test_onnx_runtime_keeps_no_telemetry(tmp_path):
+    check = "from flywheel_bringup.graph import checked_models; checked_models(None)"
+    environment = {"HOME": str(tmp_path), "PATH": os.environ["PATH"]}
+    subprocess.run([sys.executable, "-c", check], env=environment, check=True)
+    assert not list(tmp_path.rglob("*onnxruntime*"))
+
+
+def test_the_launch_file_runs_a_scenario_and_fails_if_that_does(tmp_path):
     pytest.importorskip("launch_ros", reason="launch_ros is not on PyPI; it comes with a system ROS 2")
     command = [shutil.which("ros2"), "launch", "flywheel_bringup", "sim.launch.py", f"scenario:={short_bump(tmp_path)}"]
     with started(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as run:
         output = run.communicate(timeout=PATIENCE)[0]
     assert re.search(r"done: peak offset \d+.*, 0 touchdowns", output), output
-    assert "Traceback" not in output and "has died" not in output
+    assert run.returncode == 0 and "Traceback" not in output and "has died" not in output
+
+    tight = write_yaml(tmp_path / "rig.yaml", changed_rig(unaided(), offset_limit_m=5e-6).model_dump())
+    with started([*command, f"rig:={tight}"]) as run:
+        assert run.wait(PATIENCE) == 1

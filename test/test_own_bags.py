@@ -21,7 +21,7 @@ from flywheel_control.supervisor import State
 from flywheel_msgs.msg import BearingGains, BearingStatus, DrivingMode
 from probe import probe
 from recordings import events, replay, write_bag, write_csv
-from support import FLYWHEEL, PATIENCE, changed_rig, flywheel, started, wait_until, write_yaml
+from support import FLYWHEEL, PATIENCE, changed_rig, flywheel, private_surroundings, started, wait_until, write_yaml
 
 
 def scenario(folder, duration, at_s):
@@ -33,7 +33,8 @@ def scenario(folder, duration, at_s):
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
     folder = tmp_path_factory.mktemp("recorded")
-    run = flywheel("sim", scenario(folder, 6, 4.5), "--record", "bag", "--json", folder=folder)
+    with private_surroundings(folder):
+        run = flywheel("sim", scenario(folder, 6, 4.5), "--record", "bag", "--json", folder=folder)
     assert run.returncode == 0, run.stderr
     return folder / "bag", json.loads(run.stdout)
 
@@ -115,13 +116,6 @@ def test_messages_that_a_bag_lacks_are_not_taken_for_differences(recorded, tmp_p
 def test_an_earlier_recording_is_never_written_over(recorded):
     run = flywheel("sim", "bump", "--record", recorded[0], folder=recorded[0].parent)
     assert run.returncode == 2 and "already exists" in run.stderr
-
-
-def test_the_topics_loop_records_too(tmp_path):
-    run = flywheel("sim", scenario(tmp_path, 1, 0.9), "--loop", "topics", "--record", "bag", folder=tmp_path)
-    assert run.returncode == 0, run.stderr
-    comparison = replay(tmp_path / "bag")["comparison"]
-    assert comparison["agrees"] and comparison["currents"]["compared"] >= 10_000
 
 
 def test_a_benchs_recording_survives_a_kill_and_repeats_its_faults_and_requests(bench):

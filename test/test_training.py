@@ -1,4 +1,3 @@
-import json
 import math
 
 import numpy as np
@@ -14,7 +13,7 @@ from flywheel_tools.training.random_drives import Driver
 from flywheel_tools.training.sa_bpnn import fit_mode_network, metropolis_accepts
 from flywheel_tools.tuning.gain_labels import demand
 from flywheel_tools.tuning.gain_ladder import Ladder
-from support import LONG_RIG, RIG, changed_rig, driven, flywheel, shaken, write_yaml
+from support import LONG_RIG, RIG, changed_rig, driven, flywheel, in_process, shaken, write_yaml
 
 LADDER = Ladder(RIG, 300.0, (0.02,) * 3)
 STAMPS_NS = np.arange(1, 800) * 5_000_000
@@ -77,12 +76,13 @@ def test_annealing_learns_and_is_seeded():
     assert torch.equal(first, again) and not torch.equal(first, other)
 
 
-def test_train_makes_both_networks_for_the_long_rig_explains_a_miss_and_keeps_them_from_being_overwritten(tmp_path):
+def test_train_makes_both_networks_for_the_long_rig_explains_a_miss_and_keeps_them_from_being_overwritten(
+    tmp_path, one_car
+):
     rig = changed_rig(LONG_RIG, imu={"offset_target_m": 3e-6}, housing_sensors=None)
     write_yaml(tmp_path / "rig.yaml", rig.model_dump())
-    run = flywheel("train", "--rig", "rig.yaml", "--effort", "0.01", "--json", folder=tmp_path)
-    assert run.returncode == 1, run.stderr
-    scores = json.loads(run.stdout)
+    scores = in_process("train", "--rig", tmp_path / "rig.yaml", "--effort", 0.01, "--out", tmp_path / "models")
+    assert scores["status"] == 1
     assert scores["classifier"]["annealed"]["window_accuracy"] > 0.7
     by_source = scores["paper_suite_by_source"]
     assert by_source["imu"]["peak_offset_um"] < 40 and by_source["none"]["touchdowns"] == 0

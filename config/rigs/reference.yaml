@@ -1,6 +1,6 @@
 # The reference rig is assumed: the source paper publishes no mass, stiffness or gain. Its magnitudes are typical of
-# laboratory magnetic bearings. docs/files.md explains every key. In a copy for a real rig, set the three `confirmed`
-# keys to false until `flywheel commission` has checked them.
+# laboratory magnetic bearings. docs/files.md explains every key. For a real rig, start from the copy that
+# `flywheel rig FILE --like reference` writes, in which nothing counts as commissioned.
 format_version: 1
 name: reference
 offset_limit_m: 25e-6

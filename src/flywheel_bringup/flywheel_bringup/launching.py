@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from launch import LaunchContext
 from launch.actions import DeclareLaunchArgument, Shutdown
 from launch.events.process import ProcessExited
+from launch.launch_context import LaunchContext
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 

@@ -20,12 +20,11 @@ from flywheel_control import (
     supervisor,
     unbalance,
 )
-from flywheel_control.compiled import Array, Record, compiled, copy_into, new_record, record_type
+from flywheel_control.compiled import Record, compiled, copy_into, new_record, record_type
 from flywheel_control.faults import Fault
 from flywheel_control.feedforward import imu_intake, selection
 from flywheel_control.gain_set import GAIN_SET, checked_gain_set
-from flywheel_control.mailbox import put_imu
-from flywheel_control.rig import GAINS_SHAPE, TILT, Rig
+from flywheel_control.rig import TILT, Rig
 from flywheel_control.speed_limits import OVERSPEED, permitted_speed
 from flywheel_control.supervisor import Request, Situation, State, is_down
 from flywheel_control.units import RPM
@@ -38,35 +37,6 @@ _ALARM_TIME = 1.0  # s on fallback gains, after the rotor has strayed or a sourc
 _GAP = 1.5  # periods
 _LOOP_RESTART = Fault.LOOP_RESTART.value
 _FASTEST = 1.25  # of the overspeed; the terms that grow with speed stop there
-
-# What the controller saw and did in one sample.
-SAMPLE = record_type(
-    gains=("f8", GAINS_SHAPE),
-    frame=link.SENSOR_FRAME,
-    command=link.COMMAND_FRAME,
-    # What it took from outside. With these and the frames, a replay is exact.
-    requested=("f8", gain_guard.REQUEST_SHAPE),  # only where it took gains
-    imu=("f8", 6),  # the newest
-    imu_stamp_ns="i8",  # only where it took an IMU sample
-    imu_posted_age="f8",
-    request="u1",
-    took_gains="?",
-    took_imu="?",
-    overtaken="?",  # a newer frame was already waiting
-    stopping="?",
-    unrepeatable="?",
-    # How things stood.
-    imu_age="f4",  # s
-    feedforward_gain=("f4", 3),
-    source="u1",  # of feedforward
-    speed="f4",  # as checked
-    latched_faults="u4",
-    state="u1",
-    fallback="?",
-    in_order="?",  # neither old nor repeated
-    held="?",  # answered with the recent mean
-    excited="?",
-)
 
 CONTROLLER = record_type(
     # From the rig.
@@ -159,28 +129,6 @@ def answer(controller: Record, mailbox: Record, sample: Record, overtaken: bool)
         _control(controller, sample, dt)
         command_hold.remember(controller.hold, command.current, period)
     _complete(controller, sample)
-
-
-@compiled
-def answer_block(controller: Record, mailbox: Record, samples: Array) -> None:
-    for index in range(len(samples)):
-        answer(controller, mailbox, samples[index], False)
-
-
-@compiled
-def repeat_block(controller: Record, mailbox: Record, samples: Array) -> None:
-    """Answer recorded frames again, with what each took from outside."""
-    for index in range(len(samples)):
-        sample = samples[index]
-        if sample.took_gains:
-            gain_guard.copy_request(mailbox.gains, sample.requested)
-            mailbox.gains_serial += np.uint64(1)
-        if sample.took_imu:
-            put_imu(mailbox, sample.imu, sample.imu_stamp_ns, sample.imu_posted_age, 0)
-        if sample.request != Request.NONE:
-            mailbox.request, mailbox.request_serial = sample.request, mailbox.request_serial + np.uint64(1)
-        controller.stopping = sample.stopping
-        answer(controller, mailbox, sample, sample.overtaken)
 
 
 @compiled

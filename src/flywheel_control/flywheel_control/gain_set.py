@@ -8,7 +8,7 @@ import functools
 import itertools
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from flywheel_control.compiled import Array, Record, clamp, compiled, new_record, record_type
 from flywheel_control.config import InputError
@@ -98,7 +98,7 @@ def _blind_gains(rig: Rig, gain_set: Record) -> Array:
         region = np.all([model.holds(p, d, sensitivity) for model in models], axis=0)
         region &= (p >= _BLIND_SOFTEST * gain_set.p_range[0, TILT, 1]) | (sensitivity == _BLIND_SENSITIVITIES[-1])
         if region.any():
-            deepest = np.unravel_index(ndimage.distance_transform_edt(region).argmax(), region.shape)
+            deepest = np.unravel_index(scipy.ndimage.distance_transform_edt(region).argmax(), region.shape)
             return np.array([p[deepest], d[deepest]])
     return gain_set.fallback[0, TILT]
 
@@ -120,7 +120,7 @@ def _acceptable(model: AxisModel) -> Array:
 
 def _largest_region(acceptable: Array, touching: Array) -> Array:
     """Gains move continuously, so they can use only one connected region."""
-    regions, _ = ndimage.label(acceptable)
+    regions, _ = scipy.ndimage.label(acceptable)
     sizes = np.bincount(regions[touching & acceptable], minlength=1)
     return acceptable & (regions == sizes.argmax())
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flywheel_control.compiled import Array, Record, compiled, copy_into, new_record, record_type
-from flywheel_control.units import NS_PER_S
+from flywheel_control.units import GRAVITY, NS_PER_S
 
 IMU_PERIOD_NS = 5_000_000
 IMU_PERIOD = IMU_PERIOD_NS / NS_PER_S
@@ -17,6 +17,8 @@ IMU_PERIOD = IMU_PERIOD_NS / NS_PER_S
 LONGEST_GAP_NS = 250_000_000
 
 SAME_CLOCK = 3600.0  # s; stamps further from now are on a clock of their own, such as a bench's or a bag's
+
+AT_REST = np.array([0, 0, GRAVITY, 0, 0, 0])
 
 FROZEN_SAMPLES = 20  # exactly alike in a row, which noise never allows a working sensor
 _LARGEST_FORCE, _LARGEST_RATE = 500.0, 100.0  # beyond any IMU's range

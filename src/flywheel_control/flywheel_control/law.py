@@ -73,8 +73,8 @@ def law_parameters(rig: Rig) -> Record:
         axes_from_channels=np.linalg.inv(geometry),
         inertia=rig.inertias,
         polar_inertia=rig.rotor.polar_inertia_kg_m2,
-        kx=[bearing.kx for bearing in rig.bearings],
-        ki=[bearing.ki for bearing in rig.bearings],
+        kx=rig.kx,
+        ki=rig.ki,
         clearance=[bearing.clearance_m for bearing in rig.bearings],
         # Rounded down, so that a command stays within the limit as a 32-bit float.
         max_current=np.nextafter(np.float32(rig.amplifier.max_current_a), np.float32(0)),

@@ -19,10 +19,11 @@ from numba.extending import intrinsic
 
 from flywheel_control.compiled import Array, Record, compiled, record_type
 from flywheel_control.config import InputError
-from flywheel_control.controller import CONTROLLER, SAMPLE
+from flywheel_control.controller import CONTROLLER
 from flywheel_control.locks import private_folder, try_lock
 from flywheel_control.mailbox import MAILBOX
 from flywheel_control.real_time import init_robust_mutex
+from flywheel_control.sample import SAMPLE
 from flywheel_control.udp import Address
 
 RING_SAMPLES = 1 << 16

@@ -4,6 +4,7 @@ A compiled thread answers frames. The main thread keeps a standby and a black bo
 """
 
 import contextlib
+import gc
 import os
 import select
 import signal
@@ -14,12 +15,12 @@ import time
 import numpy as np
 
 from flywheel_control.compiled import new_record
-from flywheel_control.controller import SAMPLE
 from flywheel_control.link_server import serve
 from flywheel_control.locks import claim
 from flywheel_control.loop_memory import HEADER, LoopMemory
 from flywheel_control.loop_options import LoopOptions
 from flywheel_control.real_time import LOOP_PRIORITY, lock_memory, raise_priority
+from flywheel_control.sample import SAMPLE
 from flywheel_control.supervisor import is_down
 
 os.environ["SPT_NOENV"] = "1"  # or a new title would overwrite the environment that other programs see
@@ -36,6 +37,7 @@ def warm_up() -> None:
     """Load the compiled code now. With `quit` set, it returns at once."""
     serve(-1, new_record(HEADER, quit=True), np.zeros(1, SAMPLE), 0)
     is_down(0)
+    gc.freeze()  # or the last collection delays the end of the process
 
 
 class LoopProcess:

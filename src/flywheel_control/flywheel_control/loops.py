@@ -4,16 +4,23 @@ import subprocess
 
 import numpy as np
 
-from flywheel_control.compiled import Array, Record, new_record
+from flywheel_control.compiled import Array, Record, compiled, new_record
 from flywheel_control.config import InputError
-from flywheel_control.controller import SAMPLE, answer_block, new_controller
+from flywheel_control.controller import answer, new_controller
 from flywheel_control.locks import claim
 from flywheel_control.loop_memory import LoopMemory, post
 from flywheel_control.loop_options import LoopOptions
 from flywheel_control.loop_start import start_loop
 from flywheel_control.mailbox import MAILBOX, put_imu
 from flywheel_control.rig import Rig
+from flywheel_control.sample import SAMPLE
 from flywheel_control.supervisor import Request
+
+
+@compiled
+def _answer_block(controller: Record, mailbox: Record, samples: Array) -> None:
+    for index in range(len(samples)):
+        answer(controller, mailbox, samples[index], False)
 
 
 class Loop:
@@ -56,7 +63,7 @@ class TopicsLoop(Loop):
     def answer(self, frames: Array) -> Array:
         samples = np.zeros(len(frames), SAMPLE)
         samples["frame"] = frames
-        answer_block(self.controller, self.mailbox, samples)
+        _answer_block(self.controller, self.mailbox, samples)
         self._unread.append(samples)
         return samples
 

@@ -1,6 +1,6 @@
 """Bearing coefficients from magnetic-circuit dimensions, by equation 1 of the source paper."""
 
-from scipy.constants import mu_0
+import scipy
 
 from flywheel_control.config import Positive, Section
 
@@ -16,8 +16,8 @@ class RadialCircuit(Section):
         """Force per displacement (N/m) and per current (N/A)."""
         series_area = 1 / (1 / self.upper_pole_area_m2 + 1 / self.lower_pole_area_m2)
         return (
-            3 * mu_0 * self.magnet_mmf_a**2 * series_area / (2 * self.air_gap_m**3),
-            2 * mu_0 * self.magnet_mmf_a * self.turns * series_area / self.air_gap_m**2,
+            3 * scipy.constants.mu_0 * self.magnet_mmf_a**2 * series_area / (2 * self.air_gap_m**3),
+            2 * scipy.constants.mu_0 * self.magnet_mmf_a * self.turns * series_area / self.air_gap_m**2,
         )
 
 
@@ -35,6 +35,6 @@ class AxialCircuit(Section):
         mmf = self.outer_magnet_mmf_a + self.inner_magnet_mmf_a
         gaps = self.air_gap_m * (self.uniform_air_gap_m / self.inner_area_m2 + self.air_gap_m / self.transverse_area_m2)
         return (
-            self.transverse_area_m2 * mu_0 * mmf**2 / (4 * self.air_gap_m**3),
-            self.turns * mu_0 * mmf / (2 * gaps),
+            self.transverse_area_m2 * scipy.constants.mu_0 * mmf**2 / (4 * self.air_gap_m**3),
+            self.turns * scipy.constants.mu_0 * mmf / (2 * gaps),
         )

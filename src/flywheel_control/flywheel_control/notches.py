@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.signal import bilinear
+import scipy  # its signal package takes a second to load, and only on first use
 
 from flywheel_control.compiled import Array, Record, compiled, new_record, record_type
 from flywheel_control.rig import GROUP_OF_AXIS, GROUPS, MOST_NOTCHES, Rig
@@ -22,7 +22,7 @@ def _sections(rig: Rig, group: int) -> list[tuple[Array, Array]]:
         if GROUPS[group] in notch.groups:
             centre = 2 * math.tan(math.pi * notch.frequency_hz * rig.period)  # where the bilinear map will put it
             width = centre * notch.width_hz / notch.frequency_hz
-            sections.append(bilinear([1, notch.gain * width, centre**2], [1, width, centre**2]))
+            sections.append(scipy.signal.bilinear([1, notch.gain * width, centre**2], [1, width, centre**2]))
     return sections
 
 

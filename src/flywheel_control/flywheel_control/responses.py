@@ -45,7 +45,7 @@ def plant_response(rig: Rig, frequency: Array, speed: float, delay: float = NOMI
         pushed, sensed = mode.channel_shapes
         at_bearings, at_sensors = at_bearings + pushed @ pushed.T * bending, at_sensors + sensed @ pushed.T * bending
 
-    kx = np.diag([bearing.kx for bearing in rig.bearings])
+    kx = np.diag(rig.kx)
     drive = np.stack([bearing.ki * actuator(rig, bearing, frequency, delay) for bearing in rig.bearings], axis=-1)
     drive *= lag(frequency, rig.displacement_sensor.bandwidth_hz)[:, None]
     return at_sensors @ np.linalg.inv(np.eye(5) - kx @ at_bearings) * drive[:, None, :]

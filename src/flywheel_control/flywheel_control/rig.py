@@ -241,6 +241,16 @@ class Rig(Document):
         return (self.radial,) * 4 + (self.axial,)
 
     @property
+    def kx(self) -> Array:
+        """Each channel's force per displacement."""
+        return np.array([bearing.kx for bearing in self.bearings])
+
+    @property
+    def ki(self) -> Array:
+        """Each channel's force per current."""
+        return np.array([bearing.ki for bearing in self.bearings])
+
+    @property
     def channels_from_axes(self) -> Array:
         """The matrix from the rotor's axes (x, y, z, tilt about x, tilt about y) to the channels' displacements."""
         return _geometry(self.rotor.upper_plane_m, self.rotor.lower_plane_m)
@@ -264,8 +274,7 @@ class Rig(Document):
     @property
     def largest_forces(self) -> Array:
         """That the bearings can give along or about each axis."""
-        ki = np.array([bearing.ki for bearing in self.bearings])
-        return np.abs(self.channels_from_axes.T) @ ki * self.amplifier.max_current_a
+        return np.abs(self.channels_from_axes.T) @ self.ki * self.amplifier.max_current_a
 
     @property
     def notches_in_force(self) -> tuple[Notch, ...]:

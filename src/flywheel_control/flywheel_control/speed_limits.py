@@ -23,3 +23,18 @@ def permitted_speed(rig: Rig) -> float:
     if has_gains >= rig.motor.top_speed_rpm * RPM * (1 - 1e-9):  # the whole range, with a motor's overshoot at its end
         return min(holds_tilt, 1.01 * has_gains)
     return max(min(holds_tilt, _CHECKED_SHARE * has_gains, has_gains - overshoot), 0.0)
+
+
+def speed_shortfall(rig: Rig) -> str | None:
+    """Why the rotor may not reach its top speed, if it may not."""
+    permitted, top = permitted_speed(rig), rig.motor.top_speed_rpm * RPM
+    if permitted >= top:
+        return None
+    checked = checked_speed(checked_gain_set(rig))
+    if permitted < 0.9 * checked or checked > 0.999 * top:
+        why = "holding motor.housing_tilt_rate_rad_s would take more than three quarters of the bearings' moment"
+    elif not rig.motor.direction_confirmed:
+        why = "tilt needs cross-feedback, which waits for motor.direction_confirmed; run `flywheel commission` at speed"
+    else:
+        why = "the loop lags too much at the rotor's nutation for any tilt gains to keep the sensitivity limit"
+    return f"above {permitted / RPM:.0f} r/min, {why}"

@@ -1,5 +1,8 @@
 """UDP sockets for the bench link, and the libc calls with which compiled code uses them."""
 
+import contextlib
+import itertools
+import random
 import socket
 import struct
 from typing import Any, NamedTuple
@@ -8,7 +11,9 @@ from numba import types
 
 from flywheel_control.compiled import Array, compiled
 from flywheel_control.config import InputError
+from flywheel_control.locks import claim_for_life
 
+_SPARE_PORTS = range(61000, 65536)  # above those that Linux hands out, one of which a starting node might be given
 _TRANSFER = types.intp(types.intc, types.uintp, types.uintp, types.intc)
 _recv: Any = types.ExternalFunction("recv", _TRANSFER)
 _send: Any = types.ExternalFunction("send", _TRANSFER)
@@ -34,13 +39,19 @@ class Address(NamedTuple):
 
 
 def free_loopback_addresses(count: int) -> list[Address]:
-    sockets = [socket.socket(socket.AF_INET, socket.SOCK_DGRAM) for _ in range(count)]
-    for each in sockets:
-        each.bind(("127.0.0.1", 0))
-    addresses = [Address(*each.getsockname()) for each in sockets]
-    for each in sockets:
-        each.close()
-    return addresses
+    """They stay reserved while this process lives."""
+    start = random.randrange(len(_SPARE_PORTS))  # since the locks do not keep other users away
+    addresses = (Address("127.0.0.1", port) for port in (*_SPARE_PORTS[start:], *_SPARE_PORTS[:start]))
+    return list(
+        itertools.islice((each for each in addresses if claim_for_life(f"port-{each}") and _is_free(each)), count)
+    )
+
+
+def _is_free(address: Address) -> bool:
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as trial, contextlib.suppress(OSError):
+        trial.bind(address)
+        return True
+    return False
 
 
 def open_link(listen: Address, peer: Address, timeout: float) -> socket.socket:

@@ -1,15 +1,33 @@
 """Runs the emulator over a real socket: free-running as hardware does, or in lockstep."""
 
+import math
+
 import numpy as np
 
 from flywheel_control import link, udp
 from flywheel_control.compiled import Array, Record, compiled
 from flywheel_control.loop_memory import fence
 from flywheel_control.real_time import now_ns, sleep_until
+from flywheel_sim.drive import BENCH_STREAM, Drive
 from flywheel_sim.emulator import MOST_DATAGRAMS, compose, drive_time, finish, is_answered, receive
+from flywheel_sim.injection import parse_injections
 
 _RETRY_NS = 5_000_000
 _LONGEST_CATCH_UP_NS = 50_000_000  # in lockstep
+_SHORTEST_SLEEP_NS = 1_000_000  # in lockstep; sleeping after each sample would cost more than the sample
+
+
+def compile_play(emulator: Record, drive: Drive) -> None:
+    play(
+        -1,
+        emulator,
+        drive.motion,
+        drive.rng(BENCH_STREAM),
+        parse_injections([], 1),
+        -math.inf,
+        False,
+        np.zeros(0, np.int64),
+    )
 
 
 @compiled
@@ -43,7 +61,8 @@ def play(
 
         # Hardware's clock does not stop for a busy computer, so a late emulator catches up.
         deadline_ns += emulator.bench.period_ns
-        sleep_until(deadline_ns, clock)
+        if not lockstep or deadline_ns > now_ns(clock) + _SHORTEST_SLEEP_NS:
+            sleep_until(deadline_ns, clock)
         while not lockstep and _take_command(descriptor, emulator, command, False):
             pass
         finish(emulator, motion, injections)

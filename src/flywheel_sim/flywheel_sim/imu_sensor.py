@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.signal import lfilter
+import scipy
 
 from flywheel_control.compiled import Array
 from flywheel_control.rig import VehicleImu
@@ -22,7 +22,7 @@ def read_imu(drive: Drive, imu: VehicleImu) -> tuple[Array, Array]:
     decay = math.exp(-span)
     mean_decay = (1 - decay) / span
     change = drive.motion - drive.motion[0]
-    filtered = drive.motion[0] + lfilter([1 - mean_decay, mean_decay - decay], [1, -decay], change, axis=0)
+    filtered = drive.motion[0] + scipy.signal.lfilter([1 - mean_decay, mean_decay - decay], [1, -decay], change, axis=0)
 
     sensed, time = stamps_ns / NS_PER_S - imu.latency_s, drive.time
     samples = np.stack([np.interp(sensed, time, channel) for channel in filtered.T], axis=1)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from flywheel_control.units import GRAVITY
+from flywheel_control.imu import AT_REST
 from flywheel_sim.course import STEP
 from flywheel_sim.drive import Drive
 
@@ -18,6 +18,6 @@ def nudged(rotor_speed: float) -> Drive:
     time = np.arange(round(_DURATION / STEP)) * STEP
     axis = (time // _EACH).astype(int) % len(_SIZES)
     wave = np.sin(2 * math.pi * _HERTZ * time) * np.sin(math.pi * time / _EACH) ** 2
-    motion = np.tile([0, 0, GRAVITY, 0, 0, 0], (len(time), 1))
+    motion = np.tile(AT_REST, (len(time), 1))
     motion[np.arange(len(time)), axis] += _SIZES[axis] * wave
     return Drive(_DURATION, 0, rotor_speed, motion, np.zeros_like(time), np.zeros(len(time), np.uint8))

@@ -3,9 +3,10 @@
 import numpy as np
 
 from flywheel_control.compiled import Array, Record, compiled, new_record
-from flywheel_control.controller import SAMPLE, answer, new_controller
+from flywheel_control.controller import answer, new_controller
 from flywheel_control.mailbox import MAILBOX
 from flywheel_control.rig import Rig
+from flywheel_control.sample import SAMPLE
 from flywheel_control.supervisor import Request
 from flywheel_control.units import NS_PER_S
 from flywheel_sim import bench as simulated_bench

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from flywheel_control.compiled import Array
+from flywheel_control.imu import AT_REST
 from flywheel_control.rig import Rig
-from flywheel_control.units import GRAVITY, NS_PER_S
+from flywheel_control.units import NS_PER_S
 from flywheel_sim.bench import spin_up_time
 from flywheel_sim.course import STEP, smooth_step
 from flywheel_sim.drive import Drive
@@ -15,7 +16,6 @@ from flywheel_sim.trace import ROW_NS
 STEP_NS = round(STEP * NS_PER_S)
 READY = "The simulated rotor is at speed, and waits for samples."  # at which a launch file starts its player
 
-_AT_REST = np.array([0, 0, GRAVITY, 0, 0, 0])
 _BRIDGE_TIME = 0.5  # s
 _KEPT_ROWS = 50  # of the past, for the housing sensors' latency
 
@@ -24,7 +24,7 @@ class RecordedMotion:
     """It begins at rest, for as long as the rotor needs to lift off and reach its speed."""
 
     def __init__(self, rig: Rig, rotor_speed: float) -> None:
-        self.series = np.tile(_AT_REST, (math.ceil(spin_up_time(rig, rotor_speed) / STEP) + 1, 1))
+        self.series = np.tile(AT_REST, (math.ceil(spin_up_time(rig, rotor_speed) / STEP) + 1, 1))
         self.start_ns = 0  # the bench time of the first row
         rows = len(self.series)
         self.lead_in = Drive(rows * STEP, 0, rotor_speed, self.series, np.zeros(rows), np.zeros(rows, np.uint8))

@@ -4,9 +4,10 @@ import numpy as np
 
 from flywheel_control import link
 from flywheel_control.compiled import Array, Record, compiled
-from flywheel_control.controller import SAMPLE, answer
+from flywheel_control.controller import answer
 from flywheel_control.loops import TopicsLoop
 from flywheel_control.rig import Rig
+from flywheel_control.sample import SAMPLE
 from flywheel_control.supervisor import State
 from flywheel_sim.advice import Advice, deliver, new_advice
 from flywheel_sim.drive import BENCH_STREAM, Drive

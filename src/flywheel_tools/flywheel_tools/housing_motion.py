@@ -4,9 +4,6 @@ import numpy as np
 
 from flywheel_control.compiled import Array
 from flywheel_control.rig import Rig
-from flywheel_control.units import GRAVITY
-
-AT_REST = np.array([0, 0, GRAVITY, 0, 0, 0])
 
 
 def tilt_moments(rig: Rig, motion: Array, step: float, rotor_speed: float | Array) -> Array:

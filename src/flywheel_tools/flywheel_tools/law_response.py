@@ -43,5 +43,5 @@ def law_response(rig: Rig, gains: Array, speed: float, frequency: Array) -> Arra
         modal[:, axes, axes] = direct[:, None, None] * np.eye(2) + crossed[:, None, None] * _RIGHT_ANGLE
 
     to_axes, geometry = np.linalg.inv(rig.sensors_from_axes), rig.channels_from_axes
-    kx, ki = np.array([(bearing.kx, bearing.ki) for bearing in rig.bearings]).T
+    kx, ki = rig.kx, rig.ki
     return (np.linalg.inv(geometry).T @ modal + kx[:, None] * geometry) @ to_axes / ki[:, None]

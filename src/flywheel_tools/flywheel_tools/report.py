@@ -1,4 +1,4 @@
-"""A report as one HTML file that needs nothing else."""
+"""A report as one HTML file that needs nothing else, and its parts as text."""
 
 import io
 import os
@@ -56,6 +56,18 @@ def write_report(
         encoding="utf-8",
         errors="replace",
     )
+
+
+def table_as_text(table: Table) -> str:
+    """In Markdown, which reads well enough in a terminal too."""
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    rows = [table[0], ["-" * width for width in widths], *table[1:]]
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+
+
+def rows_as_text(rows: dict[str, str]) -> str:
+    width = max(map(len, rows), default=0) + 2
+    return "\n".join(f"  {name:<{width}}{value}".replace("\n", "\n  " + " " * width) for name, value in rows.items())
 
 
 def _grid(table: Table) -> str:

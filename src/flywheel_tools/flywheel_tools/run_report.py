@@ -10,7 +10,7 @@ from flywheel_control.modes import Span
 from flywheel_control.rig import Rig
 from flywheel_tools import plots
 from flywheel_tools.curves import Curves
-from flywheel_tools.report import write_report
+from flywheel_tools.report import rows_as_text, write_report
 from flywheel_tools.summary import Summary
 
 
@@ -44,8 +44,4 @@ class RunReport:
         if extra_json is not None:
             print(json.dumps(self.summary.as_json() | extra_json | {"report": str(path.resolve())}))
         else:
-            lines = (
-                f"  {name:<18}{value}".replace("\n", f"\n{'':20}")
-                for name, value in (rows | {"Report": str(path)}).items()
-            )
-            print(introduction, *lines, sep="\n")
+            print(introduction, rows_as_text(rows | {"Report": str(path)}), sep="\n")

@@ -1,5 +1,6 @@
 """What all our nodes share: described parameters, diagnostics, quality of service, and a clean start and end."""
 
+import gc
 import os
 import signal
 import sys
@@ -169,6 +170,7 @@ def run_node(node_type: Any) -> None:
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         node = node_type()
+        gc.freeze()  # or each full collection goes through all of Numba, and holds the node up for 0.1 s
         status = node.run()
     except KeyboardInterrupt:
         pass

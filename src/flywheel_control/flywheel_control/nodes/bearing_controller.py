@@ -212,7 +212,7 @@ class BearingController(FlywheelNode):
         for granted, what in ((header.real_time, "real-time priority"), (header.memory_locked, "locked memory")):
             if header.rights_known and not granted and what not in self._told:
                 self._told.add(what)
-                self.get_logger().warning(f"the loop runs WITHOUT {what}, which is not permitted; see docs/bench.md")
+                self.get_logger().warning(f"the loop runs WITHOUT {what}, which is not permitted; see docs/deploy.md")
         if header.black_box_failing:
             self.get_logger().warning("the black box cannot write; the loop is not affected", throttle_duration_sec=600)
 

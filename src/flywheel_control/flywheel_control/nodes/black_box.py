@@ -1,6 +1,7 @@
 """The black box's process. It lives as long as the loop and joins no graph, so it also records a lone spin-down."""
 
 import functools
+import gc
 import os
 import signal
 import time
@@ -45,6 +46,7 @@ def main() -> None:
     if lock is None or memory is None or options.black_box is None:
         return
     os.nice(10)
+    gc.freeze()  # the loop waits for the end of this process, which a last collection would delay
     folder, budget = (
         options.black_box / f"{options.listen.host}-{options.listen.port}",
         round(options.black_box_mb * 1e6),

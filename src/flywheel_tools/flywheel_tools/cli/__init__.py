@@ -3,6 +3,8 @@
 Each command imports its work only when it runs, so that `--help` is quick.
 """
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -23,16 +25,18 @@ app = typer.Typer(
 
 for panel, commands in {
     "Simulate and watch": (live.sim, live.monitor),
-    "Run a bench": (hardware.emulate, hardware.commission, hardware.bench),
+    "Run a bench": (hardware.rig, hardware.emulate, hardware.commission, hardware.bench),
     "Read a recording": (files.replay, files.health),
     "Train": (models.train, models.evaluate),
 }.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
+app.command("compile", rich_help_panel="Set up")(live.compile_now)
 app.add_typer(policy.app, name="policy", rich_help_panel="Train")
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or the last collection takes a quarter of a second
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -81,7 +81,7 @@ def replay(
 ) -> None:
     """Run a recorded drive through the system, with a simulated rotor, and write a report."""
     from flywheel_tools.commands.replay import Replay, run
-    from flywheel_tools.recordings.csv_imu import CsvOptions
+    from flywheel_tools.recordings.csv_sensor import CsvOptions
     from flywheel_tools.recordings.recording import ReadOptions
 
     if not live and (loop or rate != 1):

@@ -1,4 +1,4 @@
-"""Commands on the bench link, at either of its ends."""
+"""Commands for a real machine, and its emulator."""
 
 from pathlib import Path
 from typing import Annotated
@@ -19,6 +19,22 @@ from flywheel_tools.cli.options import (
     RigOption,
     refuse_nan,
 )
+
+
+def rig(
+    file: Annotated[str, typer.Argument(help="A rig file, or a shipped rig's name.")],
+    like: Annotated[
+        str | None, typer.Option(metavar="RIG", help="First write the file, as an uncommissioned copy of this rig.")
+    ] = None,
+    models: ModelsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Start a rig file, or check one: what it allows, and what is left to do."""
+    from flywheel_tools.commands.rig import describe, start
+
+    if like:
+        start(Path(file), like)
+    raise typer.Exit(describe(str(Path(file).absolute()) if like else file, models, as_json))
 
 
 def bench(

@@ -58,3 +58,10 @@ def monitor(
     from flywheel_tools.commands.monitor import run
 
     raise typer.Exit(run(namespace, discovery.value))
+
+
+def compile_now() -> None:
+    """Compile the loop and the simulator now, rather than on their first use."""
+    from flywheel_tools.commands.compile import run
+
+    run()

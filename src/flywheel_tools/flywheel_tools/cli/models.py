@@ -34,6 +34,9 @@ def train(
     out: OutOption = Path("models"),
     seed: SeedOption = 0,
     effort: EffortOption = 1.0,
+    scheduler_only: Annotated[
+        bool, typer.Option("--scheduler-only", help="Keep the shipped classifier, which suits any rig.")
+    ] = False,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
     health: Annotated[HealthKind | None, _for_health("Train this estimator, instead of the two networks.")] = None,
@@ -49,6 +52,8 @@ def train(
     licence: Annotated[str | None, _for_health("The data's licence, likewise.")] = None,
 ) -> None:
     """Make the mode classifier and the gain scheduler for a rig, or a health estimator's model."""
+    if health and scheduler_only:
+        raise InputError("--scheduler-only cannot go with --health")
     if health:
         from flywheel_tools.commands import train_health
 
@@ -58,7 +63,7 @@ def train(
         raise InputError("--data, --hold-out, --machine, --credit and --licence go with --health")
     from flywheel_tools.commands.train import run
 
-    raise typer.Exit(run(rig, out, seed, effort, overwrite, as_json))
+    raise typer.Exit(run(rig, out, seed, effort, overwrite, as_json, scheduler_only=scheduler_only))
 
 
 def evaluate(

@@ -14,6 +14,7 @@ from flywheel_control.loop_memory import LoopMemory
 from flywheel_control.operator_requests import describe, troubles
 from flywheel_control.supervisor import State, is_down
 from flywheel_control.units import RPM
+from flywheel_tools.commissioning.outstanding import outstanding
 from flywheel_tools.errors import RunError
 
 _POLL_TIME = 0.05  # s
@@ -32,6 +33,8 @@ def run(bench: Bench, as_json: bool) -> int:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
         signal.signal(number, on_signal)
     say(f"Starting the graph in {graph.namespace}. Ctrl-C spins the rotor down and lands it.")
+    for lack in outstanding(bench.loop_options.rig):
+        say(lack)
     with RunningGraph(graph) as running:
         watch = _Watch(bench, running)
         while not stop_asked.is_set() and not watch.loop_is_stopping():

@@ -29,7 +29,7 @@ from flywheel_tools.commissioning.frequency_response import measure
 from flywheel_tools.commissioning.identification import identify, spins_as_signalled
 from flywheel_tools.commissioning.open_loop import PATIENCE, OpenLoop
 from flywheel_tools.errors import RunError
-from flywheel_tools.report import check_report_path, write_report
+from flywheel_tools.report import check_report_path, rows_as_text, write_report
 
 _SETTLED_TIME = 0.5  # s of bench time
 _SETTLED_SPEED = 1.0  # rad/s of change in that time
@@ -60,7 +60,7 @@ class Commissioning:
             print(json.dumps(result))
         else:
             problems = [f"PROBLEM: {problem}." for problem in result["problems"]] or ["No problem found."]
-            print(*(f"{name:<34}{value}" for name, value in rows.items()), *problems, sep="\n")
+            print(rows_as_text(rows), *problems, sep="\n")
         return int(bool(result["problems"]))
 
 

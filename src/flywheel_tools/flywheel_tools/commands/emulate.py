@@ -22,7 +22,7 @@ from flywheel_control.units import MICROMETRE, RPM
 from flywheel_sim.course import STEP
 from flywheel_sim.drive import BENCH_STREAM, IMU_STREAM, Drive, drive
 from flywheel_sim.emulator import IMU_RANGE, drive_time, new_emulator
-from flywheel_sim.emulator_link import play
+from flywheel_sim.emulator_link import compile_play, play
 from flywheel_sim.injection import Injection, has, parse_injections
 from flywheel_sim.nudges import nudged
 from flywheel_sim.scenario import Scenario
@@ -55,16 +55,13 @@ def run(emulation: Emulation, as_json: bool) -> int:
     emulator = new_emulator(rig, driven)
     with open_link(emulation.listen, emulation.peer, _RESEND_TIME) as connection:
 
-        def play_for(duration: float) -> None:
-            arguments = (driven.motion, driven.rng(BENCH_STREAM), injections, duration, emulation.lockstep)
-            play(connection.fileno(), emulator, *arguments, np.zeros(0, np.int64))
-
         def play_in_real_time() -> None:
             if not emulation.lockstep and not raise_priority(LOOP_PRIORITY - 1):
                 console.print("Running without real-time priority: a busy machine will cause missed deadlines.")
-            play_for(emulation.duration or math.inf)
+            arguments = (driven.motion, driven.rng(BENCH_STREAM), injections, emulation.duration or math.inf)
+            play(connection.fileno(), emulator, *arguments, emulation.lockstep, np.zeros(0, np.int64))
 
-        play_for(-math.inf)  # compiles
+        compile_play(emulator, driven)
         imu = Wt901Emulator(emulation.imu) if emulation.imu else None
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda *_: setattr(emulator, "quit", True))

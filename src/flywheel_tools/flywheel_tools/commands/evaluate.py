@@ -11,15 +11,15 @@ from flywheel_bringup.shipped import find
 from flywheel_control.config import InputError
 from flywheel_control.gain_set import MAX_SENSITIVITY
 from flywheel_control.rig import Rig, load_rig
-from flywheel_control.speed_limits import permitted_speed
+from flywheel_control.speed_limits import permitted_speed, speed_shortfall
 from flywheel_control.units import MICROMETRE, RPM
 from flywheel_tools.evaluation.comparison import Comparison, compare
 from flywheel_tools.evaluation.hard_cases import Finding, hard_cases
 from flywheel_tools.evaluation.plot import offset_against_loss
 from flywheel_tools.evaluation.random_suite import score_random_drives
 from flywheel_tools.evaluation.sensitivity import peak_sensitivities
-from flywheel_tools.evaluation.shortfall import SOURCE_NAMES, score_sources, speed_shortfall
-from flywheel_tools.report import Table, check_report_path, write_report
+from flywheel_tools.evaluation.shortfall import SOURCE_NAMES, score_sources
+from flywheel_tools.report import Table, check_report_path, table_as_text, write_report
 from flywheel_tools.scheduled_run import Networks
 from flywheel_tools.suite_score import Suite
 from flywheel_tools.tuning.resting_gains import nominal_ladder
@@ -74,7 +74,9 @@ def run(
     introduction = f"Simulated: the rig '{rig.name}'. {verdict}."
     figures = [offset_against_loss(comparison, rig.offset_limit_m / MICROMETRE)] if comparison else []
     write_report(report, f"Evaluation: {rig.name}", introduction, {}, figures, tables)
-    print(json.dumps(result) if as_json else "\n\n".join([introduction, *map(_as_text, tables), f"Report: {report}"]))
+    print(
+        json.dumps(result) if as_json else "\n\n".join([introduction, *map(table_as_text, tables), f"Report: {report}"])
+    )
     return int(missed > 0)
 
 
@@ -114,10 +116,3 @@ def _target_table(findings: list[Finding]) -> Table:
         ]
         for each in findings
     ]
-
-
-def _as_text(table: Table) -> str:
-    """In Markdown, which reads well enough in a terminal too."""
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    rows = [table[0], ["-" * width for width in widths], *table[1:]]
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)

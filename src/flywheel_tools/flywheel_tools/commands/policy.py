@@ -8,7 +8,7 @@ import numpy as np
 from flywheel_tools.policy import closed_loop, plots
 from flywheel_tools.policy.closed_loop import PLANTS, SHIPPED_POLICIES, Outcome, policy_file
 from flywheel_tools.progress import with_progress
-from flywheel_tools.report import check_report_path, write_report
+from flywheel_tools.report import check_report_path, table_as_text, write_report
 from flywheel_tools.training.workplace import needing_libraries, workplace
 
 _KINDS = ("nominal", "changed")
@@ -79,9 +79,7 @@ def evaluate(plant_name: str, models: Path | None, runs: int, seed: int, report:
             )
         )
     else:
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = ("  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in table)
-        print(introduction, *lines, f"Report: {report}", sep="\n")
+        print(introduction, table_as_text(table), f"Report: {report}", sep="\n\n")
     return 0
 
 

@@ -50,7 +50,7 @@ class Replay:
 
 def run(job: Replay, as_json: bool) -> int:
     models, (rig, recording) = checked_models(job.models), job.open()
-    console.print(f"Reading {recording.description}. A first run also compiles, for about half a minute.")
+    console.print(f"Reading {recording.description}. A first run may also compile, for half a minute.")
     comparison = recompute(recording, rig, models)
     usual_speed = rig.motor.nominal_speed_rpm * RPM
     if comparison and comparison.top_speed is not None:

@@ -72,7 +72,7 @@ def _gather(simulation: Simulation, result: RunResult) -> RunReport:
 def _drive(graph: Graph, duration: float) -> dict[str, str]:
     """Run the graph until the simulator ends, showing its progress. Gives each health estimator's last word."""
     columns = (TextColumn("{task.description}", markup=False), BarColumn())
-    console.print(f"Starting the graph in {graph.namespace}. A first run also compiles, for about half a minute.")
+    console.print(f"Starting the graph in {graph.namespace}. A first run may also compile, for half a minute.")
     with (
         RunningGraph(graph) as running,
         Watcher(graph.namespace) as watcher,

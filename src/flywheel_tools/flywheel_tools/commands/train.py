@@ -2,6 +2,7 @@
 
 import functools
 import json
+import shutil
 import time
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,13 @@ from flywheel_bringup.shipped import find
 from flywheel_control.classifier import CLASSIFIER_FILE
 from flywheel_control.config import InputError
 from flywheel_control.feedforward.selection import Source
+from flywheel_control.network import SHIPPED_MODELS
 from flywheel_control.rig import Rig, load_rig
 from flywheel_control.scheduler import SCHEDULER_FILE
-from flywheel_control.speed_limits import permitted_speed
+from flywheel_control.speed_limits import permitted_speed, speed_shortfall
 from flywheel_control.units import RPM
-from flywheel_tools.evaluation.shortfall import SOURCE_NAMES, score_sources, speed_shortfall
+from flywheel_tools.evaluation.shortfall import SOURCE_NAMES, score_sources
+from flywheel_tools.progress import console
 from flywheel_tools.scheduled_run import Networks
 from flywheel_tools.suite_score import Suite
 from flywheel_tools.training.workplace import needing_libraries, workplace
@@ -22,7 +25,9 @@ from flywheel_tools.training.workplace import needing_libraries, workplace
 SCORES_FILE = "scores.json"
 
 
-def run(rig_name: str, out: Path, seed: int, effort: float, overwrite: bool, as_json: bool) -> int:
+def run(
+    rig_name: str, out: Path, seed: int, effort: float, overwrite: bool, as_json: bool, *, scheduler_only: bool
+) -> int:
     rig = load_rig(find("rig", rig_name))
     highest_speed = permitted_speed(rig) / RPM
     if rig.motor.nominal_speed_rpm > highest_speed:
@@ -32,21 +37,18 @@ def run(rig_name: str, out: Path, seed: int, effort: float, overwrite: bool, as_
         )
     start = time.monotonic()
     with workplace(out, [CLASSIFIER_FILE, SCHEDULER_FILE], overwrite) as folder:
-        scores = _train(rig, folder, seed, effort)
+        if not rig.motor.direction_confirmed:
+            console.print("This rig is not commissioned yet. That changes its file, and it will then need new models.")
+        scores = _train(rig, folder, seed, effort, scheduler_only=scheduler_only)
         (folder / SCORES_FILE).write_text(json.dumps(scores, indent=1) + "\n")
 
     by_source = scores["paper_suite_by_source"]
     if as_json:
         print(json.dumps(scores))
     else:
-        classifier = scores["classifier"]["annealed"]
-        field = classifier["field"]
         print(
             f"Trained for the rig '{rig.name}' in {(time.monotonic() - start) / 60:.1f} min. Simulated results:",
-            f"  Classifier   {classifier['named_in_time']} of {classifier['events']} held-out events named in time; "
-            f"{classifier['false_events_per_minute']} false events a minute",
-            f"               on any car and logger, {field['named_at_all']} of {field['events']} named at all; "
-            f"{field['false_events_per_minute']} false a minute",
+            *_classifier_verdict(scores["classifier"]),
             *(line for source, score in by_source.items() for line in _verdict(source, score)),
             *([f"  Top speed    MISSED: {scores['top_speed_missed']}."] if scores["top_speed_missed"] else []),
             f"  Scores       {out / SCORES_FILE}",
@@ -54,6 +56,18 @@ def run(rig_name: str, out: Path, seed: int, effort: float, overwrite: bool, as_
             sep="\n",
         )
     return int(any("why" in score for score in by_source.values()))
+
+
+def _classifier_verdict(scores: dict[str, Any] | None) -> list[str]:
+    if scores is None:
+        return ["  Classifier   the shipped one"]
+    paper, field = scores["annealed"], scores["annealed"]["field"]
+    return [
+        f"  Classifier   {paper['named_in_time']} of {paper['events']} held-out events named in time; "
+        f"{paper['false_events_per_minute']} false events a minute",
+        f"               on any car and logger, {field['named_at_all']} of {field['events']} named at all; "
+        f"{field['false_events_per_minute']} false a minute",
+    ]
 
 
 def _verdict(source: str, score: dict[str, Any]) -> list[str]:
@@ -64,11 +78,14 @@ def _verdict(source: str, score: dict[str, Any]) -> list[str]:
     return [line, f"               MISSED: {score['why']}."] if "why" in score else [line]
 
 
-def _train(rig: Rig, folder: Path, seed: int, effort: float) -> dict[str, Any]:
+def _train(rig: Rig, folder: Path, seed: int, effort: float, *, scheduler_only: bool) -> dict[str, Any]:
     with needing_libraries():
         from flywheel_tools.training.classifier_training import train_classifier
         from flywheel_tools.training.scheduler_training import train_scheduler
-    classifier, scheduler = train_classifier(rig, folder, seed, effort), train_scheduler(rig, folder, seed, effort)
+    if scheduler_only:
+        shutil.copyfile(SHIPPED_MODELS / CLASSIFIER_FILE, folder / CLASSIFIER_FILE)
+    classifier = None if scheduler_only else train_classifier(rig, folder, seed, effort)
+    scheduler = train_scheduler(rig, folder, seed, effort)
     suite = Suite(rig)
     by_source = score_sources(rig, suite, suite.schedules(functools.partial(Networks(folder).schedule, rig)))
     return {

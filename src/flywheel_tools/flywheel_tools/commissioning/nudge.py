@@ -68,7 +68,7 @@ def guide(rig: Rig, memory: LoopMemory) -> Recording:
 def period_means(rig: Rig, samples: Array) -> Array:
     samples = samples[~samples["held"]]
     frames = samples["frame"]
-    kx, ki = np.array([(bearing.kx, bearing.ki) for bearing in rig.bearings]).T
+    kx, ki = rig.kx, rig.ki
     with np.errstate(invalid="ignore"):  # frames may hold anything
         forces = kx * (frames["displacement"] - rig.displacement_sensor.centre_m) + ki * frames["current"]
         housing = np.hstack([frames["specific_force"], frames["angular_rate"]]).astype(float)

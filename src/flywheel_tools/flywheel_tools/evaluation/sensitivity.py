@@ -7,12 +7,12 @@ import numpy as np
 from flywheel_control import unbalance
 from flywheel_control.compiled import Array
 from flywheel_control.gain_set import checked_gain_set, checked_speed, nearest_member, speed_band
+from flywheel_control.imu import AT_REST
 from flywheel_control.linear import frequencies
 from flywheel_control.responses import plant_response
 from flywheel_control.rig import Rig
 from flywheel_control.scheduler import SCHEDULER_WINDOW, GainScheduler
 from flywheel_tools.evaluation.variations import off_file
-from flywheel_tools.housing_motion import AT_REST
 from flywheel_tools.law_response import law_response
 from flywheel_tools.tuning.gain_ladder import stiffest_gains
 

@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 
 from flywheel_control.feedforward.selection import Source, with_only
-from flywheel_control.gain_set import checked_gain_set, checked_speed
+from flywheel_control.imu import AT_REST
 from flywheel_control.responses import actuator_lag
 from flywheel_control.rig import AXIAL, GROUPS, Rig
-from flywheel_control.speed_limits import permitted_speed
-from flywheel_control.units import MICROMETRE, RPM
+from flywheel_control.units import MICROMETRE
 from flywheel_sim.advice import Schedule
 from flywheel_sim.drive import Drive
 from flywheel_sim.offline import simulate
 from flywheel_sim.trace import after_lift_off, peak_offset
-from flywheel_tools.housing_motion import AT_REST
 from flywheel_tools.suite_score import Suite
 from flywheel_tools.tuning.gain_ladder import stiffest_gains
 from flywheel_tools.tuning.targets import confirmed_sources, force_share, offset_target
@@ -34,21 +32,6 @@ def score_sources(rig: Rig, suite: Suite, schedules: list[Schedule]) -> dict[Sou
             worst = next(index for index, case in enumerate(suite.cases) if case.name == score["worst_case"])
             score["why"] = _why(fed, suite.drives[worst], target)
     return scores
-
-
-def speed_shortfall(rig: Rig) -> str | None:
-    """Why the rotor may not reach its top speed, if it may not."""
-    permitted, top = permitted_speed(rig), rig.motor.top_speed_rpm * RPM
-    if permitted >= top:
-        return None
-    checked = checked_speed(checked_gain_set(rig))
-    if permitted < 0.9 * checked or checked > 0.999 * top:
-        why = "holding motor.housing_tilt_rate_rad_s would take more than three quarters of the bearings' moment"
-    elif not rig.motor.direction_confirmed:
-        why = "tilt needs cross-feedback, which waits for motor.direction_confirmed; run `flywheel commission` at speed"
-    else:
-        why = "the loop lags too much at the rotor's nutation for any tilt gains to keep the sensitivity limit"
-    return f"above {permitted / RPM:.0f} r/min, {why}"
 
 
 def _why(rig: Rig, drive: Drive, target: float) -> str:

@@ -7,16 +7,17 @@ import numpy as np
 
 from flywheel_bringup.shipped import find
 from flywheel_control.compiled import Array, Record, compiled, new_record
-from flywheel_control.controller import CONTROLLER, SAMPLE, answer, new_controller
+from flywheel_control.controller import CONTROLLER, answer, new_controller
+from flywheel_control.imu import AT_REST
 from flywheel_control.mailbox import MAILBOX
 from flywheel_control.modes import Mode
 from flywheel_control.rig import load_rig
+from flywheel_control.sample import SAMPLE
 from flywheel_control.supervisor import Request
 from flywheel_control.units import RPM
 from flywheel_sim import bench as simulated_bench
 from flywheel_sim.drive import Drive
 from flywheel_sim.rotor import follow, lag_weights
-from flywheel_tools.housing_motion import AT_REST
 from flywheel_tools.policy.plant import Controller
 
 RIG = load_rig(find("rig", "reference"))

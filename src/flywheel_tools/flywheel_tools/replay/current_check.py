@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from flywheel_control.compiled import Array, Record, new_record
-from flywheel_control.controller import SAMPLE, new_controller, repeat_block
-from flywheel_control.mailbox import MAILBOX
+from flywheel_control import gain_guard
+from flywheel_control.compiled import Array, Record, compiled, new_record
+from flywheel_control.controller import answer, new_controller
+from flywheel_control.mailbox import MAILBOX, put_imu
 from flywheel_control.message_fields import command_frames, read_inputs, sensor_frames, to_ns
 from flywheel_control.rig import CHANNELS, Rig
+from flywheel_control.sample import SAMPLE
+from flywheel_control.supervisor import Request
 from flywheel_control.units import NS_PER_S
 from flywheel_tools.replay.findings import Finding
 
@@ -52,7 +55,7 @@ class CurrentCheck:
             self._end("samples are missing" if self.currents.compared else "the loop was already running")
             return
         repeatable = int(np.append(samples["unrepeatable"], True).argmax())
-        repeat_block(self._controller, self._mailbox, samples[:repeatable])
+        _repeat_block(self._controller, self._mailbox, samples[:repeatable])
         self._compare(samples["command"][:repeatable], recorded[:repeatable])
         if repeatable < len(samples):
             self._end("commissioning or the standby took over")
@@ -75,3 +78,19 @@ def _change(was: Record, now: Record, channel: int) -> str:
     if was["flag_bits"] != now["flag_bits"]:
         return f"the flags (1 amplifiers, 2 spin permit) were {was['flag_bits']}, and are now {now['flag_bits']}"
     return f"{CHANNELS[channel]} was {was['current'][channel]:.4f} A, and is now {now['current'][channel]:.4f} A"
+
+
+@compiled
+def _repeat_block(controller: Record, mailbox: Record, samples: Array) -> None:
+    """Answer recorded frames again, with what each took from outside."""
+    for index in range(len(samples)):
+        sample = samples[index]
+        if sample.took_gains:
+            gain_guard.copy_request(mailbox.gains, sample.requested)
+            mailbox.gains_serial += np.uint64(1)
+        if sample.took_imu:
+            put_imu(mailbox, sample.imu, sample.imu_stamp_ns, sample.imu_posted_age, 0)
+        if sample.request != Request.NONE:
+            mailbox.request, mailbox.request_serial = sample.request, mailbox.request_serial + np.uint64(1)
+        controller.stopping = sample.stopping
+        answer(controller, mailbox, sample, sample.overtaken)

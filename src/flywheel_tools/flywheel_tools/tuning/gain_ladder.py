@@ -9,13 +9,13 @@ from flywheel_control.compiled import Array
 from flywheel_control.cross_feedback import factors
 from flywheel_control.feedforward.selection import Source, with_only
 from flywheel_control.gain_set import checked_gain_set, nearest_member, speed_band
+from flywheel_control.imu import AT_REST
 from flywheel_control.linear import axis_model
 from flywheel_control.rig import RADIAL, D, P, Rig
 from flywheel_sim.advice import Schedule
 from flywheel_sim.course import STEP, STOP_TIME
 from flywheel_sim.drive import Drive
 from flywheel_sim.offline import simulate
-from flywheel_tools.housing_motion import AT_REST
 
 _MOTION_SHARE = 0.1  # that is simulated, since a touchdown on a soft level would spoil the rest of the drive
 

@@ -3,10 +3,11 @@
 import numpy as np
 
 from flywheel_control.feedforward.selection import Source
+from flywheel_control.imu import AT_REST
 from flywheel_control.rig import Rig
 from flywheel_sim.course import STEP
 from flywheel_sim.drive import Drive
-from flywheel_tools.housing_motion import AT_REST, tilt_moments
+from flywheel_tools.housing_motion import tilt_moments
 
 # What tuning aims for; the rest is for other roads and the network's error. The IMU also comes late now and then, and
 # the housing's target is largely taken up by noise, whose peaks grow with the length of a drive.
@@ -39,5 +40,5 @@ def force_share(rig: Rig, drive: Drive) -> float:
     """The most of a bearing's force that a drive takes, with the rotor held perfectly centred."""
     forces = (drive.motion[:, :3] - AT_REST[:3]) * rig.rotor.mass_kg
     load = np.hstack([forces, tilt_moments(rig, drive.motion, STEP, drive.rotor_speed)])
-    currents = load @ np.linalg.inv(rig.channels_from_axes) / [bearing.ki for bearing in rig.bearings]
+    currents = load @ np.linalg.inv(rig.channels_from_axes) / rig.ki
     return float(np.abs(currents).max() / rig.amplifier.max_current_a)

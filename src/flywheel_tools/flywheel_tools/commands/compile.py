@@ -1,0 +1,40 @@
+"""`flywheel compile`: fill the cache of compiled code, so that a graph's processes do not each compile it at once."""
+
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import numpy as np
+
+from flywheel_bringup.simulation import Simulation
+from flywheel_control.imu_check import ImuCheck
+from flywheel_control.loop_process import warm_up
+from flywheel_sim.emulator import new_emulator
+from flywheel_sim.emulator_link import compile_play
+from flywheel_sim.lockstep import LockstepBench
+from flywheel_sim.offline import simulate
+from flywheel_sim.rehearsal import Rehearsal
+from flywheel_tools.progress import console
+from flywheel_tools.scheduled_run import Networks
+
+
+def run() -> None:
+    console.print("Compiling. That takes about a minute, unless it has been done already.")
+    with ProcessPoolExecutor(1, get_context("fork")) as pool:
+        loop = pool.submit(_compile_loop)
+        _compile_surroundings()
+        loop.result()
+
+
+def _compile_loop() -> None:
+    warm_up()
+    simulation = Simulation.load("bump")
+    Rehearsal(simulation.rig, simulation.drive).run(0)
+
+
+def _compile_surroundings() -> None:
+    simulation = Simulation.load("bump")
+    rig, drive = simulation.rig, simulation.drive
+    ImuCheck(rig.imu.axes).correct(np.empty(0, np.int64), np.empty((0, 6)))
+    LockstepBench(rig, drive).compile()
+    compile_play(new_emulator(rig, drive), drive)
+    simulate(rig, drive, Networks(simulation.models).schedule(rig, drive))

@@ -1,0 +1,14 @@
+"""What the loop does without, for want of commissioning."""
+
+from flywheel_control.rig import Rig
+
+
+def outstanding(rig: Rig) -> list[str]:
+    sources = {"the housing sensors": rig.housing_sensors, "the vehicle IMU": rig.imu}
+    unconfirmed = " or ".join(name for name, sensors in sources.items() if sensors and not sensors.axes_confirmed)
+    lacks = []
+    if not rig.motor.direction_confirmed:
+        lacks.append("No cross-feedback, which high speeds need, until `flywheel commission` has run at speed.")
+    if unconfirmed:
+        lacks.append(f"No feedforward from {unconfirmed} until `flywheel commission --nudge` has confirmed the axes.")
+    return lacks
