@@ -11,8 +11,10 @@
   <exec_depend>flywheel_sim</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
-  <exec_depend>rosbag2</exec_depend>
   <exec_depend>ros2launch</exec_depend>
+  <exec_depend>rosbag2</exec_depend>
+  <exec_depend>python3-ruamel.yaml</exec_depend>
+  <exec_depend>util-linux</exec_depend>
 
   <export>
     <build_type>ament_python</build_type>

@@ -15,12 +15,13 @@
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
-  <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-ruamel.yaml</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-serial</exec_depend>
   <exec_depend>python3-setproctitle</exec_depend>
+  <exec_depend>util-linux</exec_depend>
+  <!-- From deploy/requirements.txt, since apt on Ubuntu 24.04 will not do: mcap, numba, onnxruntime and pydantic. -->
 
   <export>
     <build_type>ament_python</build_type>

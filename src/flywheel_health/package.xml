@@ -13,6 +13,7 @@
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
+  <!-- From deploy/requirements.txt, since apt on Ubuntu 24.04 will not do: pydantic and pylife. -->
 
   <export>
     <build_type>ament_python</build_type>

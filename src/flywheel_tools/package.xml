@@ -19,9 +19,12 @@
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
+  <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-pyqtgraph</exec_depend>
   <exec_depend>python3-rich</exec_depend>
-  <exec_depend>python3-typer</exec_depend>
+  <exec_depend>python3-ruamel.yaml</exec_depend>
+  <exec_depend>python3-scipy</exec_depend>
+  <!-- From deploy/requirements.txt, since apt on Ubuntu 24.04 will not do: lz4, mcap, rosbags, typer and zstandard. -->
 
   <export>
     <build_type>ament_python</build_type>
