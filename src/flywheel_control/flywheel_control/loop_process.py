@@ -19,7 +19,7 @@ from flywheel_control.link_server import serve
 from flywheel_control.locks import claim
 from flywheel_control.loop_memory import HEADER, LoopMemory
 from flywheel_control.loop_options import LoopOptions
-from flywheel_control.real_time import LOOP_PRIORITY, lock_memory, raise_priority
+from flywheel_control.real_time import LOOP_PRIORITY, lock_memory, raise_priority, watch_process
 from flywheel_control.sample import SAMPLE
 from flywheel_control.supervisor import is_down
 
@@ -44,7 +44,7 @@ class LoopProcess:
     def __init__(self, options: LoopOptions, link: int, memory: LoopMemory) -> None:
         self._options, self._link, self._memory, self._header = options, link, memory, memory.header
         self._on_bench = options.owner_pid is None
-        self._owner = None if options.owner_pid is None else os.pidfd_open(options.owner_pid)
+        self._owner = None if options.owner_pid is None else watch_process(options.owner_pid)
         self._server = threading.Thread(target=self._serve)
         self._standby: subprocess.Popen[bytes] | None = None
         self._black_box: subprocess.Popen[bytes] | None = None

@@ -12,9 +12,10 @@ from flywheel_control.compiled import Array, compiled
 
 LOOP_PRIORITY = 80
 
-_libc = ctypes.CDLL(None)
+_libc = ctypes.CDLL(None, use_errno=True)
 _MCL_CURRENT, _MCL_ONFAULT = 1, 4
 _PR_SET_TIMERSLACK = 29
+_SYS_PIDFD_OPEN = 434
 _MONOTONIC, _ABSOLUTE_TIME = time.CLOCK_MONOTONIC, 1
 _OWNER_DIED = errno.EOWNERDEAD
 
@@ -39,6 +40,13 @@ def raise_priority(priority: int) -> bool:
 def lock_memory() -> bool:
     """Keep the pages in use from being swapped out or dropped. False where that is not permitted."""
     return _libc.mlockall(_MCL_CURRENT | _MCL_ONFAULT) == 0
+
+
+def watch_process(pid: int) -> int:
+    """A descriptor that becomes readable when the process ends. Conda's Python lacks `os.pidfd_open`."""
+    if (descriptor := _libc.syscall(_SYS_PIDFD_OPEN, pid, 0)) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 def init_robust_mutex(mutex: Array) -> None:
