@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from flywheel_bringup.shipped import CONFIG, find
 from flywheel_bringup.simulation import Simulation
 from flywheel_control.config import MAX_FILE_BYTES, InputError, load
+from flywheel_control.loop_options import LoopOptions
 from flywheel_control.rig import load_rig
 from flywheel_sim.scenario import Scenario
 from flywheel_sim.vehicle import Vehicle
@@ -136,3 +137,11 @@ def test_a_new_rig_file_counts_as_uncommissioned_and_replaces_nothing(tmp_path):
     with pytest.raises(InputError, match="exists"):
         in_process("rig", path, "--like", "long")
     assert load_rig(path).rotor == RIG.rotor
+
+
+@pytest.mark.parametrize("centre", [0, -0.0, 1e-7])
+def test_the_loop_is_handed_the_very_rig_that_its_launcher_has(centre):
+    rig = changed_rig(displacement_sensor={"centre_m": [centre] * 5})
+    for each in (rig, RIG):
+        options = LoopOptions(listen=("127.0.0.1", 1), peer=("127.0.0.1", 2), rig=each)
+        assert LoopOptions.model_validate_json(options.command("bearing_loop")[-1]).rig.digest == each.digest

@@ -63,7 +63,7 @@ class LoopOptions(BaseModel):
         return self.model_copy(update={"inheritance": Inheritance.of(dead_controller)})
 
     def command(self, module: str) -> list[str]:
-        return [sys.executable, "-m", f"flywheel_control.{module}", self.model_dump_json(exclude_defaults=True)]
+        return [sys.executable, "-m", f"flywheel_control.{module}", self.model_dump_json(exclude_unset=True)]
 
     @classmethod
     def from_command_line(cls) -> "LoopOptions":

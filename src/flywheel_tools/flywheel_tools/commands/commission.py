@@ -80,12 +80,14 @@ def check_landed(job: Commissioning) -> int:
 
     result: dict[str, Any] = {"problems": problems, "largest_current_a": round(bench.largest_current, 2)}
     rows = {"Largest current": f"{bench.largest_current:.1f} A"}
-    if geometry:
+    if geometry:  # adding zero turns -0.0 into 0.0
         problems += wiring.geometry_problems(rig, geometry)
-        sensor = rig.displacement_sensor.model_copy(update={"centre_m": tuple(geometry.centre.round(7).tolist())})
+        sensor = rig.displacement_sensor.model_copy(
+            update={"centre_m": tuple((geometry.centre.round(7) + 0.0).tolist())}
+        )
         save(out, rig.model_copy(update={"displacement_sensor": sensor}), "With the sensor centres as measured.")
         centres, clearances = (
-            (values / MICROMETRE).round(1).tolist() for values in (geometry.centre, geometry.clearance)
+            ((values / MICROMETRE).round(1) + 0.0).tolist() for values in (geometry.centre, geometry.clearance)
         )
         result |= {"centre_um": centres, "clearance_um": clearances, "rig_file": str(out.resolve())}
         rows |= {

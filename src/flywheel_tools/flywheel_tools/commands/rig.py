@@ -60,7 +60,8 @@ def describe(name: str, models: Path | None, as_json: bool) -> int:
         return 0
     no_models = "are for another rig, so this one runs on fallback gains. Once it is commissioned, run `flywheel train`"
     rows = {
-        "Permitted speed": "; ".join(filter(None, [f"{speed_rpm} r/min", speed_shortfall(rig)])),
+        "Permitted speed": f"{speed_rpm} r/min"
+        + (f"\nLess than its top speed: {why}." if (why := speed_shortfall(rig)) else ""),
         "Fallback gains": "; ".join(
             f"{group} P {p:.3g}, D {d:.3g}" for group, (p, d) in zip(GROUPS, fallback, strict=True)
         ),
