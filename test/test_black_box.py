@@ -12,8 +12,10 @@ from flywheel_control.loop_memory import RING_SAMPLES, LoopMemory
 from flywheel_control.nodes.black_box import save_samples
 from flywheel_control.supervisor import Request
 from flywheel_control.udp import free_loopback_addresses
+from flywheel_sim.advice import advice_for
 from flywheel_sim.rehearsal import Rehearsal
-from support import RIG, driven
+from recordings import replay
+from support import RIG, changed_rig, driven
 
 
 @pytest.fixture
@@ -54,6 +56,17 @@ def test_a_touchdown_is_logged_and_its_full_rate_seconds_open_in_another_bag_rea
     assert times.tolist() == list(range(fault["bench_time_ns"] - 2 * 10**9, fault["bench_time_ns"] + 10**9, 100_000))
     assert max(np.abs(state.displacement).max() for state in states) > 225e-6
     assert any(message.faults == ["touchdown"] for topic, message in read if topic.endswith("status"))
+
+
+@pytest.mark.parametrize("rig", [RIG, changed_rig(housing_sensors=None)], ids=["housing sensors", "vehicle IMU"])
+def test_the_seconds_around_a_fault_can_be_replayed(tmp_path, rig):
+    drive = driven({"type": "bump", "at_s": 3.5, "height_m": 0.07}, roughness="B")
+    bench = Rehearsal(rig, drive, advice=advice_for(rig, drive, None))
+    bench.loop.ask(Request.LEVITATE)
+    save_samples(rig, tmp_path / "bag", bench.run(5)[20_000:])
+    result = replay(tmp_path / "bag")
+    (bump,) = (span for span in result["modes"] if span["mode"] != "cruise")
+    assert (result["samples"], bump["mode"]) == (pytest.approx(600, abs=1), "bump") and 1.5 < bump["start_s"] < 1.8
 
 
 def test_the_disk_budget_is_kept_by_deleting_only_our_own_oldest_bags(memory, tmp_path):

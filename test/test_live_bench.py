@@ -110,6 +110,7 @@ def test_no_node_and_not_even_the_loop_is_needed_to_keep_the_rotor_spinning(benc
 
     bench.graph.send_signal(signal.SIGTERM)
     assert bench.graph.wait(PATIENCE) == 0
+    assert bench.log.count("has taken over") == 2
     assert "stays levitated" in bench.log and "has landed" in bench.log and "Traceback" not in bench.log
     bench.assert_landed_unharmed()
 

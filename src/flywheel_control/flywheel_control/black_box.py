@@ -22,7 +22,7 @@ from flywheel_control.units import RPM
 BEFORE, AFTER = 2.0, 1.0  # s around a fault
 
 _LOG_SHARE = 0.1  # of the budget
-_BYTES_PER_SAMPLE = 130  # in a bag, at the most
+_BYTES_PER_SAMPLE = 140  # in a bag, at the most
 _COUNTS_PERIOD = 1.0  # s between log lines on passing faults
 _PASSING_PERIOD = 60.0  # s between bags of passing faults
 # Any machine that is not real-time has these now and then. They are logged, and kept only when many come at once.

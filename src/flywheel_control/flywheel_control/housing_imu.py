@@ -1,7 +1,7 @@
 """The housing sensors of the link's frames, filtered and thinned to an IMU's rate."""
 
 import numpy as np
-from scipy.signal import butter, sosfilt, sosfilt_zi
+import scipy
 
 from flywheel_control import link
 from flywheel_control.compiled import Array
@@ -12,7 +12,7 @@ _BANDWIDTH = 80.0  # Hz, that of the IMU on which the networks were trained
 
 class HousingImu:
     def __init__(self, sample_rate_hz: float) -> None:
-        self._filter = butter(3, _BANDWIDTH, fs=sample_rate_hz, output="sos")
+        self._filter = scipy.signal.butter(3, _BANDWIDTH, fs=sample_rate_hz, output="sos")
         self._state: Array | None = None
         self._last_ns = 0
 
@@ -26,8 +26,8 @@ class HousingImu:
             return []
         times_ns, motion = (frames["time_ns"][valid] % 2**62).astype(np.int64), motion[valid]
         if self._state is None or abs(int(times_ns[0]) - self._last_ns) > LONGEST_GAP_NS:
-            self._state, self._last_ns = sosfilt_zi(self._filter)[..., None] * motion[0], int(times_ns[0])
-        filtered, self._state = sosfilt(self._filter, motion, axis=0, zi=self._state)
+            self._state, self._last_ns = scipy.signal.sosfilt_zi(self._filter)[..., None] * motion[0], int(times_ns[0])
+        filtered, self._state = scipy.signal.sosfilt(self._filter, motion, axis=0, zi=self._state)
         ticks = np.concatenate([[self._last_ns], times_ns]) // IMU_PERIOD_NS
         self._last_ns = int(times_ns[-1])
         return [(int(times_ns[index]), filtered[index]) for index in np.flatnonzero(np.diff(ticks))]

@@ -63,7 +63,7 @@ class _Watch:
         self._bench, self._running = bench, running
         self.memory: LoopMemory | None = None
         self._restart_at: dict[str, float] = {}
-        self._latched, self._told = 0, ""
+        self._latched, self._loop_pid, self._told = 0, 0, ""
         self._written, self._written_at = 0, -_SILENCE
 
     def loop_is_stopping(self) -> bool:
@@ -97,6 +97,9 @@ class _Watch:
         controller = memory.controller
         if not self._told:
             say(f"The loop is process {memory.header.loop_pid}. Limit: {controller.permitted_speed / RPM:.0f} r/min.")
+        elif memory.header.loop_pid != self._loop_pid:
+            say(f"The loop has died, and process {memory.header.loop_pid} has taken over.")
+        self._loop_pid = int(memory.header.loop_pid)
         if memory.written != self._written:
             self._written, self._written_at = memory.written, time.monotonic()
         silent = time.monotonic() - self._written_at > _SILENCE
