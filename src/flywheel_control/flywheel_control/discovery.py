@@ -7,8 +7,8 @@ DISCOVERY_RANGES = ("localhost", "subnet")
 
 def discovery_environment(discovery: str) -> dict[str, str]:
     """Set outright: sourcing a system ROS exports SUBNET, without the user having asked for it."""
-    if discovery != "localhost":
-        return {"ROS_AUTOMATIC_DISCOVERY_RANGE": discovery.upper()}
+    if discovery != "localhost":  # without shared memory, for the reason given in loopback.xml
+        return {"ROS_AUTOMATIC_DISCOVERY_RANGE": discovery.upper(), "FASTDDS_BUILTIN_TRANSPORTS": "UDPv4"}
     return {
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
         "ROS_STATIC_PEERS": "",

@@ -13,6 +13,10 @@
     <rtps>
       <userTransports><transport_id>loopback</transport_id></userTransports>
       <useBuiltinTransports>false</useBuiltinTransports>
+      <!-- This keeps the data out of shared memory, through which two users' nodes never hear each other. -->
+      <defaultUnicastLocatorList>
+        <locator><udpv4><address>127.0.0.1</address></udpv4></locator>
+      </defaultUnicastLocatorList>
     </rtps>
   </participant>
 </profiles>
