@@ -8,6 +8,7 @@ import time
 
 from flywheel_control.config import InputError
 from flywheel_control.controller import new_controller
+from flywheel_control.locks import claim
 from flywheel_control.loop_memory import LoopMemory
 from flywheel_control.loop_options import LoopOptions
 from flywheel_control.loop_process import POLL_TIME, LoopProcess, warm_up
@@ -15,8 +16,12 @@ from flywheel_control.udp import open_link
 
 
 def run(options: LoopOptions) -> None:
-    link = open_link(options.listen, options.peer, POLL_TIME)
-    memory = LoopMemory.create(options.listen, options.peer, options.rig.digest)
+    # Of two loops that start at once, the one that is refused the address must leave its starter the other's memory.
+    while (turn := claim(f"starting-{options.listen}")) is None:
+        time.sleep(0.01)
+    with turn:
+        link = open_link(options.listen, options.peer, POLL_TIME)
+        memory = LoopMemory.create(options.listen, options.peer, options.rig.digest)
     process = LoopProcess(options, link.fileno(), memory)
     standby = process.start_standby() if options.owner_pid is None else None
     process.keep_black_box()  # now, so that it is there for a fault in the first seconds
