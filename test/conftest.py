@@ -3,8 +3,10 @@ import os
 import pytest
 from hypothesis import settings
 
-os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads spin, on cores that other tests need
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_WAIT_POLICY="PASSIVE")  # idle threads spin, on cores that tests need
 pytest.register_assert_rewrite("live_bench")
+from flywheel_tools.paper_suite import paper_suite  # noqa: E402
+from flywheel_tools.tuning.resting_gains import _HARSHEST  # noqa: E402
 from live_bench import live_bench  # noqa: E402
 from support import private_surroundings  # noqa: E402
 
@@ -27,10 +29,15 @@ def surroundings(tmp_path):
 
 
 @pytest.fixture
-def one_car(monkeypatch):
-    """A third of the paper suite, for commands that run it dozens of times."""
+def small_suite(monkeypatch):
+    """One car, and the harshest cases of each kind, for commands that run the paper suite dozens of times."""
+
+    def harshest(*arguments):
+        return [case for case in paper_suite(*arguments) if case.name.startswith((*_HARSHEST, "cruise"))]
+
     for module in ("paper_suite", "evaluation.hard_cases"):
         monkeypatch.setattr(f"flywheel_tools.{module}.CARS", ("car1",))
+    monkeypatch.setattr("flywheel_tools.suite_score.paper_suite", harshest)
 
 
 @pytest.fixture

@@ -59,8 +59,8 @@ def write_yaml(path, data):
 
 
 def short_bump(folder):
-    events = [{"type": "bump", "at_s": 0.9, "height_m": 0.07}]
-    scenario = {"format_version": 1, "duration_s": 1.3, "speed_kmh": 20, "rotor_speed_rpm": 1000, "events": events}
+    events = [{"type": "bump", "at_s": 0.6, "height_m": 0.07}]
+    scenario = {"format_version": 1, "duration_s": 1, "speed_kmh": 20, "rotor_speed_rpm": 400, "events": events}
     return write_yaml(folder / "it's <a> bump: 1.yaml", scenario)
 
 

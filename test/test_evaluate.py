@@ -25,7 +25,7 @@ def test_the_whole_paper_suite_is_held_within_the_target_of_each_source():
     assert len(suite.cases) == 93 and unaided_um <= 25 and imu_um <= 10 and housing_um <= 2.5
 
 
-def test_every_target_is_met_and_reported(tmp_path, one_car):
+def test_every_target_is_met_and_reported(tmp_path, small_suite):
     result = in_process("evaluate", "--drives", 40, "--report", tmp_path / "flywheel-evaluate.html")
     assert [target for target in result["targets"] if not target["met"]] == []
     assert (result["status"], len(result["targets"]), len(result["controllers"])) == (0, 14, 6)

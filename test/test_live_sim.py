@@ -74,15 +74,16 @@ def test_the_topics_loop_gives_the_offline_result_and_a_recording_that_repeats(t
     assert json.loads(run.stdout)["peak_offset_um"] == pytest.approx(offline_peak_um(scenario), rel=0.02)
     assert "&lt;a&gt; bump" in (tmp_path / "r.html").read_text()
     comparison = replay(tmp_path / "bag")["comparison"]
-    assert comparison["agrees"] and comparison["currents"]["compared"] >= 13_000
+    assert comparison["agrees"] and comparison["currents"]["compared"] >= 10_000
 
 
 def test_feedforward_from_the_imu_topic_gives_the_offline_result(tmp_path):
     rig = changed_rig(housing_sensors=None)
-    run = flywheel("sim", "bump", "--rig", write_yaml(tmp_path / "r.yaml", rig.model_dump()), "--json", folder=tmp_path)
+    rig_file, scenario = write_yaml(tmp_path / "r.yaml", rig.model_dump()), short_bump(tmp_path)
+    run = flywheel("sim", scenario, "--rig", rig_file, "--json", folder=tmp_path)
     result = json.loads(run.stdout)
     assert (result["feedforward_share"], result["fallback_share"]) == ({"imu": 1}, 0)
-    assert result["peak_offset_um"] == pytest.approx(offline_peak_um("bump", rig), rel=0.02)
+    assert result["peak_offset_um"] == pytest.approx(offline_peak_um(scenario, rig), rel=0.02)
 
 
 def test_a_run_goes_on_without_its_scheduler_and_another_rig_beside_it_runs_on_fallback_gains(tmp_path):

@@ -77,7 +77,7 @@ def test_annealing_learns_and_is_seeded():
 
 
 def test_train_makes_both_networks_for_the_long_rig_explains_a_miss_and_keeps_them_from_being_overwritten(
-    tmp_path, one_car
+    tmp_path, small_suite
 ):
     rig = changed_rig(LONG_RIG, imu={"offset_target_m": 3e-6}, housing_sensors=None)
     write_yaml(tmp_path / "rig.yaml", rig.model_dump())

@@ -15,12 +15,13 @@ class BenchDriver(FlywheelNode):
     def __init__(self) -> None:
         super().__init__("bench_driver")
         self._listen = self.address_setting("listen", "of the loop whose ring to read.")
-        self._housing = HousingImu(self.rig_setting().displacement_sensor.sample_rate_hz)
+        sample_rate = self.rig_setting().displacement_sensor.sample_rate_hz
         self._memory: LoopMemory | None = None
         self._frames = self._imu_samples = 0
         self._states, self._message = self.output(RotorState, "rotor/state"), Imu()
         publishes_imu = self.setting("publish_imu", False, "Publish the frames' housing motion as imu/data_raw.")
         self._imu = self.output(Imu, "imu/data_raw") if publishes_imu else None
+        self._housing = HousingImu(sample_rate) if publishes_imu else None
 
     def run(self) -> int:
         while True:
@@ -29,7 +30,7 @@ class BenchDriver(FlywheelNode):
                 self._memory = LoopMemory.attach(self._listen)
             elif len(samples := self._memory.new_samples()):
                 self._frames += len(samples)
-                if self._imu:
+                if self._imu and self._housing:
                     for stamp_ns, sample in self._housing.add(samples):
                         self._imu.publish(imu_message(stamp_ns, sample, self._message))
                         self._imu_samples += 1
