@@ -8,6 +8,7 @@ import gc
 import io
 import signal
 import sys
+import traceback
 
 import typer
 
@@ -46,3 +47,6 @@ def main() -> None:
     except (InputError, RunError) as error:
         print(error, file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 3)
+    except Exception:  # Python's own status, 1, would read as "done"
+        traceback.print_exc()
+        sys.exit(3)
