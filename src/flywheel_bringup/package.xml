@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>flywheel_bringup</name>
-  <version>0.3.0</version>
+  <version>0.4.0</version>
   <description>The description of the flywheel graph, its launch files and configuration.</description>
   <maintainer email="maintainers@example.org">The flywheel maintainers</maintainer>
   <license>Apache-2.0</license>

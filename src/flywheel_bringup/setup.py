@@ -6,7 +6,7 @@ PACKAGE = "flywheel_bringup"
 
 setup(
     name=PACKAGE,
-    version="0.3.0",
+    version="0.4.0",
     packages=find_packages(),
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),

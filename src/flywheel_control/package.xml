@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>flywheel_control</name>
-  <version>0.3.0</version>
+  <version>0.4.0</version>
   <description>What runs on the vehicle: the bearing law and loop, IMU ingestion, mode classifier and gain scheduler.</description>
   <maintainer email="maintainers@example.org">The flywheel maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -13,7 +13,7 @@ NODES = [
 
 setup(
     name=PACKAGE,
-    version="0.3.0",
+    version="0.4.0",
     packages=find_packages(),
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),

@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>flywheel_health</name>
-  <version>0.3.0</version>
+  <version>0.4.0</version>
   <description>Estimators of the motor's temperatures, the backup battery's charge and the mount's fatigue life.</description>
   <maintainer email="maintainers@example.org">The flywheel maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>flywheel_msgs</name>
-  <version>0.3.0</version>
+  <version>0.4.0</version>
   <description>Messages of the flywheel graph.</description>
   <maintainer email="maintainers@example.org">The flywheel maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>flywheel_sim</name>
-  <version>0.3.0</version>
+  <version>0.4.0</version>
   <description>Road, vehicle and rotor simulation, and the simulator node.</description>
   <maintainer email="maintainers@example.org">The flywheel maintainers</maintainer>
   <license>Apache-2.0</license>
