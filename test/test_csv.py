@@ -176,3 +176,9 @@ def test_a_damaged_file_is_read_or_refused_and_never_crashes(file, start, length
         assert len(read(file)[0]) >= 3
     except InputError as error:
         assert str(file) in str(error)
+
+
+def test_a_file_of_sums_alone_is_refused(file):
+    file.write_text("time,ax,ay,az\nmean,0,0,9.8\nmin,-1,-1,9\nmax,1,1,11\n")
+    with pytest.raises(InputError, match="no rows of numbers"):
+        read(file)

@@ -104,3 +104,9 @@ def test_the_shipped_model_gives_the_damage_of_held_out_drives_within_a_tenth_in
     assert np.isnan(in_blocks[:WARM_UP]).all() and in_blocks[WARM_UP:] == pytest.approx(
         estimates[0][WARM_UP:2000], abs=1e3
     )
+
+
+def test_a_glitch_or_a_gap_in_the_speed_adds_no_distance():
+    life = FatigueLife(CURVE, None, "mount")
+    life.travel(np.array([10, 65535, np.nan, -10, 10]), np.array([1, 1, 1, 2, 600]))
+    assert life.distance == 30

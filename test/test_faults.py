@@ -296,3 +296,7 @@ def test_any_text_is_a_fault_or_is_refused(text):
         assert injection["start"] < injection["end"] or np.isinf(injection["start"])
     except InputError as error:
         assert "expected" in str(error)
+
+
+def test_the_emulator_times_an_outage():
+    assert at_speed("lost@1+0.0025").observed.longest_outage == pytest.approx(0.0025, abs=1.1e-4)
