@@ -16,7 +16,7 @@ from sensor_msgs.msg import Imu
 from flywheel_control.config import InputError
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.bag_writer import BagWriter
-from recordings import SAMPLES, STAMPS_NS, TIMES, imu_message, read, write_bag
+from recordings import IMU, SAMPLES, STAMPS_NS, TIMES, imu_message, read, write_bag
 
 
 def assert_is_the_drive(path, **options):
@@ -144,3 +144,28 @@ def test_a_file_that_is_no_bag_is_refused(tmp_path, name):
     (tmp_path / name).write_text("not a bag, but long enough to be taken for one" * 9)
     with pytest.raises(InputError, match="not a bag"):
         read(tmp_path / name)
+
+
+@pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
+@pytest.mark.parametrize(("later_s", "silent_s"), [(np.arange(1, 81) / 10, 8), ([3600], 0)], ids=["go on", "stray"])
+def test_other_topics_show_without_metadata_that_the_imu_fell_silent(tmp_path, storage, later_s, silent_s):
+    store = get_typestore(Stores.ROS2_JAZZY)
+    with rosbag2.Writer(tmp_path / "bag", version=9, storage_plugin=rosbag2.StoragePlugin[storage]) as writer:
+        imu = writer.add_connection("/imu", IMU, typestore=store)
+        other = writer.add_connection("/other", "std_msgs/msg/Empty", typestore=store)
+        for stamp_ns, sample in zip(STAMPS_NS.tolist(), SAMPLES, strict=True):
+            writer.write(imu, stamp_ns, store.serialize_cdr(imu_message(store, stamp_ns, sample), IMU))
+        for seconds in later_s:
+            writer.write(other, stamp_ns + round(seconds * 1e9), b"\0\1\0\0\0")
+    (tmp_path / "bag" / "metadata.yaml").unlink()
+    assert assert_is_the_drive(tmp_path / "bag").silent_end == pytest.approx(silent_s, abs=0.15)
+
+
+def test_a_chunk_that_is_damaged_in_its_middle_is_read_up_to_there(tmp_path):
+    (file,) = write_bag(tmp_path / "bag").glob("*.mcap")
+    contents = bytearray(file.read_bytes())
+    contents[len(contents) // 2 : len(contents) // 2 + 400] = b"\x7f" * 400
+    file.write_bytes(contents)
+    _, samples, recording = read(file)
+    assert 500 < len(samples) < 700 and (samples[:-1] == SAMPLES[: len(samples) - 1]).all()
+    assert "damaged" in recording.notices[0]

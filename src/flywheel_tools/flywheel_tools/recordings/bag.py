@@ -1,7 +1,7 @@
 """A ROS 1 or ROS 2 bag: its files in order, its topics, and its messages decoded by the definitions that it holds."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from rosbags.typesys.store import Typestore
 
 from flywheel_bringup.bag_metadata import listed_end_ns, listed_files, listed_topics
 from flywheel_control.config import InputError
-from flywheel_tools.recordings.containers import DAMAGE, Entry, Topic, Wanted, read_container
+from flywheel_tools.recordings.containers import DAMAGE, Message, Topic, read_container
 
 _BAG_FILE = re.compile(r".+\.((mcap|db3)(\.zstd)?|bag(\.active)?)", re.IGNORECASE)
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # with which no message begins
@@ -34,25 +34,21 @@ class Bag:
         self._stores: dict[Topic, Typestore] = {}
         self.undefined = False  # whether a topic was met whose type has no definition
         # The metadata spares a pass over the data, but it may be missing, or stale after a crash.
-        self.types = listed_topics(self.path) if self._is_listed() else {}
-        self.end_ns = listed_end_ns(self.path) if self._is_listed() else None
-        entries = self._entries(lambda _: False)
-        self.types = self.types or {topic.name: topic.type for topic in entries if isinstance(topic, Topic)}
+        is_listed = {file.name.removesuffix(".zstd") for file in self._files} <= listed_files(self.path)
+        self.end_ns = (is_listed and listed_end_ns(self.path)) or 0  # the last time of arrival, as far as is known
+        self.types = listed_topics(self.path) if is_listed else {}
+        self.types = self.types or {topic.name: topic.type for topic, _, _ in self._raw_messages(())}
 
     def messages(self, names: Collection[str]) -> Iterator[tuple[str, int, Any]]:
         """Topic, time of arrival (ns) and message, in the order of recording."""
-        decoders: dict[Topic, Callable[[bytes, str], Any]] = {}
-        for entry in self._entries(lambda topic: topic.name in names):
-            if isinstance(entry, Topic):
+        for topic, time_ns, data in self._raw_messages(names):
+            if topic.name not in names:
                 continue
-            topic, time_ns, data = entry
-            if topic not in decoders:
-                store = self._stores[topic] = self._stores.get(topic) or self._make_typestore(topic)
-                decoders[topic] = store.deserialize_ros1 if topic.is_ros1 else store.deserialize_cdr
+            store = self._stores.get(topic) or self._stores.setdefault(topic, self._make_typestore(topic))
             try:
                 if data[:4] == _ZSTD_MAGIC:
                     data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
-                message = decoders[topic](data, topic.type)
+                message = (store.deserialize_ros1 if topic.is_ros1 else store.deserialize_cdr)(data, topic.type)
             except (SerdeError, AssertionError, IndexError, *DAMAGE):
                 self._notice(f"Skipped messages on {topic.name} that are not a {topic.type}.")
                 continue
@@ -96,21 +92,18 @@ class Bag:
             )
         return files
 
-    def _is_listed(self) -> bool:
-        names = {path.name.removesuffix(".zstd") for path in self._files}
-        return self.path.is_dir() and names <= listed_files(self.path)
-
-    def _entries(self, wanted: Wanted) -> Iterator[Entry]:
+    def _raw_messages(self, wanted: Collection[str]) -> Iterator[Message]:
         for path in self._files:
-            is_empty = True
+            last_ns = None
             try:
-                for entry in read_container(path, wanted):
-                    is_empty = False
-                    yield entry
+                for message in read_container(path, wanted):
+                    # It takes two messages in a row, since a damaged one may have any time.
+                    self.end_ns, last_ns = max(self.end_ns, min(message[1], last_ns or 0)), message[1]
+                    yield message
             except DAMAGE as error:
                 if isinstance(error, OSError) and error.errno:
                     raise InputError(f"{path}: {error.strerror}") from error
-                if is_empty and len(self._files) == 1:
+                if last_ns is None and len(self._files) == 1:
                     raise InputError(f"{path}: empty, damaged or not a bag") from error
                 self._notice(f"{path.name} is cut short or damaged. It was read up to its last whole message.")
 

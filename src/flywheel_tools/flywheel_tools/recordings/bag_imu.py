@@ -101,21 +101,21 @@ class BagImu:
             )
         fields = self._accel.fields | self._gyro.fields | {ACCEL: self._accel.fields[ACCEL]}
         self.units = {kind: axes[0].unit for kind, axes in fields.items() if axes[0].unit in UNITS[kind]}
-        self.is_in_body_axes, self._bag_end_ns = self._accel.is_in_body_axes, bag.end_ns
+        self._bag, self.is_in_body_axes = bag, self._accel.is_in_body_axes
         self.silent_end = 0.0  # s for which the bag goes on after the last block
         self.description = "the topic " + " and the topic ".join(dict.fromkeys([self.topic, self._gyro.name]))
 
     def blocks(self) -> Iterator[RawBlock]:
-        is_apart, has_rates = self._gyro is not self._accel, False
+        is_apart, has_rates, end_ns = self._gyro is not self._accel, False, 0
         join = GyroJoin(((_times(block), block.samples) for block in self._gyro.blocks()) if is_apart else None)
         for block in self._accel.blocks():
-            if self._bag_end_ns and block.arrivals_ns is not None:
-                self.silent_end = (self._bag_end_ns - int(block.arrivals_ns.max())) / NS_PER_S
+            end_ns = max(end_ns, int(np.asarray(block.arrivals_ns).max()))
             has_rates = has_rates or is_apart or bool(np.isfinite(block.samples[:, 3:]).any())
             if is_apart or not has_rates:
                 block.samples[:, 3:] = np.nan if is_apart else 0.0
             if (keep := join.fill(_times(block), block.samples)).any():
                 yield RawBlock(*(np.asarray(column)[keep] for column in block))
+        self.silent_end = (self._bag.end_ns - end_ns) / NS_PER_S
 
     def _partner(self, bag: Bag, topics: dict[str, _Topic]) -> _Topic:
         """The gyroscope whose topic is named most like the accelerometer's. A command's twist is not one."""

@@ -10,10 +10,9 @@ import sqlite3
 import struct
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import lz4.frame
 import zstandard
@@ -22,13 +21,12 @@ from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
 from mcap.opcode import Opcode
 from mcap.writer import MCAP0_MAGIC
-from rosbags.rosbag1.reader import Header, ReaderError, RecordType, read_uint32
+from rosbags.rosbag1.reader import Header, ReaderError, RecordType, normalize_msgtype, read_uint32
 
 ROS1_MAGIC = b"#ROSBAG V2.0\n"
 LARGEST_RECORD = 2**29  # bytes
 _MCAP_RECORD = struct.Struct("<BQ")  # opcode, size
 _MCAP_MESSAGE = struct.Struct("<H4xQ8x")  # channel, log time
-_MCAP_CHUNK = struct.Struct("<24xII")  # checksum, and the size of the compression's name
 
 # What a cut or damaged file raises, in one library or another.
 DAMAGE = (
@@ -37,35 +35,30 @@ DAMAGE = (
 )
 
 
-@dataclass(frozen=True)
-class Topic:
+class Topic(NamedTuple):
     name: str
     type: str  # as ROS 2 spells it
     definition: str  # empty if the bag holds none
     is_ros1: bool = False
 
 
-# A topic as soon as it is known, and each message: its topic, when it was received (ns), and its bytes.
-Entry = Topic | tuple[Topic, int, bytes]
-Wanted = Callable[[Topic], bool]
+Message = tuple[Topic, int, bytes]  # with its time of arrival (ns)
 
 
-def read_container(path: Path, wanted: Wanted) -> Iterator[Entry]:
+def read_container(path: Path, wanted: Collection[str]) -> Iterator[Message]:
+    """Every message. Those on other topics than the wanted ones may lack their bytes."""
     suffixes = [suffix.lower() for suffix in path.suffixes]
     if ".db3" in suffixes:
         return _read_sqlite(path, wanted)
-    return _read_mcap(path, wanted) if ".mcap" in suffixes else _read_ros1(path, wanted)
+    return _read_mcap(path) if ".mcap" in suffixes else _read_ros1(path)
 
 
 def _open(path: Path) -> IO[bytes]:
-    if path.suffix.lower() != ".zstd":
-        return path.open("rb")
-    return io.BufferedReader(zstandard.open(path, "rb"))
+    return io.BufferedReader(zstandard.open(path, "rb")) if path.suffix.lower() == ".zstd" else path.open("rb")
 
 
-def _read_mcap(path: Path, wanted: Wanted) -> Iterator[Entry]:
-    schemas: dict[int, records.Schema] = {}
-    topics: dict[int, Topic | None] = {}
+def _read_mcap(path: Path) -> Iterator[Message]:
+    schemas, topics = dict[int, records.Schema](), dict[int, Topic]()
     with _open(path) as file:
         if file.read(len(MCAP0_MAGIC)) != MCAP0_MAGIC:
             raise ValueError("not an MCAP file")
@@ -79,29 +72,24 @@ def _read_mcap(path: Path, wanted: Wanted) -> Iterator[Entry]:
                 schemas[schema.id] = schema
             elif opcode == Opcode.CHANNEL:
                 channel = records.Channel.read(ReadDataStream(io.BytesIO(body)))
-                if channel.id not in topics and channel.schema_id in schemas:
-                    schema = schemas[channel.schema_id]
-                    definition = schema.data.decode(errors="replace") if schema.encoding.endswith("msg") else ""
-                    topic = Topic(
-                        channel.topic, _ros2_name(schema.name), definition, channel.message_encoding == "ros1"
-                    )
-                    topics[channel.id] = topic if wanted(topic) else None
-                    yield topic
+                if known := schemas.get(channel.schema_id):
+                    definition = known.data.decode(errors="replace") if known.encoding.endswith("msg") else ""
+                    is_ros1 = channel.message_encoding == "ros1"
+                    topics[channel.id] = Topic(channel.topic, normalize_msgtype(known.name), definition, is_ros1)
             elif opcode == Opcode.FOOTER:
                 return
     raise EOFError
 
 
 def _mcap_records(file: IO[bytes], in_chunk: bool = False) -> Iterator[tuple[int, bytes]]:
-    """With those inside chunks. The mcap library would give up the whole of a chunk that is cut short."""
+    """With those inside chunks. Of a damaged chunk, mcap's StreamReader gives nothing, or skips the rest unnoticed."""
     while start := file.read(_MCAP_RECORD.size):
         opcode, size = _MCAP_RECORD.unpack(start)
         body = file.read(min(size, LARGEST_RECORD))
         if opcode == Opcode.CHUNK and not in_chunk:
-            checksum, name_size = _MCAP_CHUNK.unpack_from(body)
-            name_end = _MCAP_CHUNK.size + name_size
-            contents = _unpacked(body[_MCAP_CHUNK.size : name_end], body[name_end + 8 :])
-            if len(body) == size and checksum not in (0, zlib.crc32(contents)):
+            chunk = records.Chunk.read(ReadDataStream(io.BytesIO(body)))
+            contents = _unpacked(chunk.compression, chunk.data)
+            if len(body) == size and chunk.uncompressed_crc not in (0, zlib.crc32(contents)):
                 raise ValueError("a chunk is damaged")
             yield from _mcap_records(io.BytesIO(contents), in_chunk=True)
         if len(body) < size:
@@ -109,19 +97,19 @@ def _mcap_records(file: IO[bytes], in_chunk: bool = False) -> Iterator[tuple[int
         yield opcode, body
 
 
-def _unpacked(compression: bytes, data: bytes) -> bytes:
+def _unpacked(compression: str, data: bytes) -> bytes:
     """As much as there is."""
-    if compression == b"zstd":
+    if compression == "zstd":
         parts = zstandard.ZstdDecompressor().read_to_iter(data)
         return b"".join(itertools.islice(parts, LARGEST_RECORD // zstandard.DECOMPRESSION_RECOMMENDED_OUTPUT_SIZE))
-    if compression == b"bz2":
+    if compression == "bz2":
         return bz2.BZ2Decompressor().decompress(data, LARGEST_RECORD)
-    if compression == b"lz4":
+    if compression == "lz4":
         return lz4.frame.LZ4FrameDecompressor().decompress(data)
-    return {b"": data, b"none": data}[compression]
+    return {"": data, "none": data}[compression]
 
 
-def _read_sqlite(path: Path, wanted: Wanted) -> Iterator[Entry]:
+def _read_sqlite(path: Path, wanted: Collection[str]) -> Iterator[Message]:
     with (
         _as_database(path) as address,
         contextlib.closing(sqlite3.connect(address, uri=True, check_same_thread=False)) as database,
@@ -132,14 +120,14 @@ def _read_sqlite(path: Path, wanted: Wanted) -> Iterator[Entry]:
             query = "SELECT topic_type, encoded_message_definition FROM message_definitions WHERE encoding = 'ros2msg'"
             definitions = dict(database.execute(query))
         topics = {
-            number: Topic(name, _ros2_name(kind), definitions.get(kind, ""))
+            number: Topic(name, normalize_msgtype(kind), definitions.get(kind, ""))
             for number, name, kind in database.execute("SELECT id, name, type FROM topics")
         }
-        yield from topics.values()
-        numbers = [number for number, topic in topics.items() if wanted(topic)]
-        query = f"SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN ({','.join('?' * len(numbers))})"
-        for number, time_ns, data in database.execute(f"{query} ORDER BY id", numbers) if numbers else ():
-            yield topics[number], time_ns, data
+        numbers = [number for number, topic in topics.items() if topic.name in wanted]
+        query = f"SELECT topic_id, timestamp, iif(topic_id IN ({','.join('?' * len(numbers))}), data, '') FROM messages"
+        for number, time_ns, data in database.execute(f"{query} ORDER BY id", numbers):
+            if number in topics:
+                yield topics[number], int(time_ns), data
 
 
 @contextlib.contextmanager
@@ -168,22 +156,22 @@ def _whole_pages(path: Path) -> int:
     return size - size % (page if page > 1 else 2**16)
 
 
-def _read_ros1(path: Path, wanted: Wanted) -> Iterator[Entry]:
-    topics: dict[bytes, Topic | None] = {}
+def _read_ros1(path: Path) -> Iterator[Message]:
+    """The library's own reader needs the index at the file's end."""
+    topics: dict[bytes, Topic] = {}
 
-    def entries(file: Any, end: int) -> Iterator[Entry]:
+    def messages(file: Any, end: int) -> Iterator[Message]:
         while file.tell() < end:
             header = Header.read(file)
             if (kind := header.get_uint8("op")) == RecordType.CONNECTION:
-                about, name = Header.read(file), header.get_string("topic")
-                topic = Topic(name, _ros2_name(about.get_string("type")), about.get_string("message_definition"), True)
-                topics[header["conn"]] = topic if wanted(topic) else None
-                yield topic
+                message_type, definition = map(Header.read(file).get_string, ("type", "message_definition"))
+                name = header.get_string("topic")
+                topics[header["conn"]] = Topic(name, normalize_msgtype(message_type), definition, True)
                 continue
             data = file.read(min(size := read_uint32(file), LARGEST_RECORD))
             if kind == RecordType.CHUNK:  # whose size is still 0 if the recorder was cut off in it
-                contents = _unpacked(header["compression"], data)
-                yield from entries(io.BytesIO(contents), len(contents))
+                contents = _unpacked(header.get_string("compression"), data)
+                yield from messages(io.BytesIO(contents), len(contents))
             if len(data) < size:
                 raise EOFError
             if kind == RecordType.MSGDATA and (known := topics.get(header["conn"])):
@@ -192,8 +180,4 @@ def _read_ros1(path: Path, wanted: Wanted) -> Iterator[Entry]:
     with path.open("rb") as bag:
         if bag.read(len(ROS1_MAGIC)) != ROS1_MAGIC:
             raise ValueError("not a ROS 1 bag of version 2.0")
-        yield from entries(bag, path.stat().st_size)
-
-
-def _ros2_name(message_type: str) -> str:
-    return message_type.replace("/", "/msg/") if message_type.count("/") == 1 else message_type
+        yield from messages(bag, path.stat().st_size)
