@@ -185,3 +185,12 @@ def test_a_file_of_sums_alone_is_refused(file):
     file.write_text("time,ax,ay,az\nmean,0,0,9.8\nmin,-1,-1,9\nmax,1,1,11\n")
     with pytest.raises(InputError, match="no rows of numbers"):
         read(file)
+
+
+def test_columns_may_be_aligned_with_spaces_and_a_quoted_note_may_span_lines(file):
+    rows = [line.split(",") for line in write_csv(file).read_text().splitlines()]
+    file.write_text("".join("".join(cell.rjust(24) for cell in row) + " \n" for row in rows))
+    assert_is_the_drive(file)
+    notes = ["note", *["", '"kerb,\n""hard"""', ""] * len(rows)]
+    file.write_text("\n".join(",".join([*row, note]) for row, note in zip(rows, notes, strict=False)))
+    assert_is_the_drive(file)

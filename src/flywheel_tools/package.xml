@@ -20,6 +20,7 @@
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-pandas</exec_depend>
   <exec_depend>python3-pyqtgraph</exec_depend>
   <exec_depend>python3-rich</exec_depend>
   <exec_depend>python3-ruamel.yaml</exec_depend>

@@ -1,4 +1,4 @@
-"""What loggers call their columns and fields. Each value is a regular expression in lower case."""
+"""What loggers call their columns and fields. Patterns are regular expressions in lower case."""
 
 # A name is split into words, and one of them has to match.
 WORDS = {
@@ -33,3 +33,8 @@ UNIT_SPELLINGS = {
     "ns": r"ns|nsecs?|nanos(ecs?|econds?)?",
     "": r"-|unix(time)?|epoch|utc|hhmmss[.s]*",  # in a unit's place, but leaves it open
 }
+FRACTION = r"(n|nano|u|micro)sec(ond)?s?$"  # the second column of a time in two
+# What --columns may name.
+COLUMNS_OPTION = {"time", "sec", "nanosec", "ax", "ay", "az", "gx", "gy", "gz", "speed"}
+# `ros2 topic echo --csv` writes a sensor_msgs/Imu without a header.
+ECHOED_IMU = ["sec", "nanosec", *"-" * 14, "gx", "gy", "gz", *"-" * 9, "ax", "ay", "az", *"-" * 9]

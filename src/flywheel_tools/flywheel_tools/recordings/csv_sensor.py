@@ -6,22 +6,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from flywheel_control.compiled import Array
 from flywheel_control.config import InputError
-from flywheel_tools.recordings.csv_table import Table, is_number
+from flywheel_tools.recordings.column_names import COLUMNS_OPTION, ECHOED_IMU, FRACTION
+from flywheel_tools.recordings.csv_table import Table, holds_numbers
 from flywheel_tools.recordings.csv_time import Clock, CountedClock, column_clock, unit_from_steps
 from flywheel_tools.recordings.headings import ACCEL, GYRO, SPEED, TIME, UNITS, Heading, axes_of, families, known_unit
 
 COLUMNS_HELP = "Name the columns with --columns, such as time,ax,ay,az,gx,gy,gz, with - for one to skip"
 _STATED_RATE = re.compile(r"(?:sampl\w+|update)[ _]?(?:rate|frequency)\W*(\d+(?:[.,]\d+)?)\s*hz", re.IGNORECASE)
-_FRACTION = re.compile(r"(n|nano|u|micro)sec(ond)?s?$", re.IGNORECASE)
 _QUANTITIES = {ACCEL: "acceleration", GYRO: "angular rate"}
 _MOST_IMUS = 8
-
-# `ros2 topic echo --csv` writes a sensor_msgs/Imu without a header.
-_ECHOED_IMU = ["sec", "nanosec", *"-" * 14, "gx", "gy", "gz", *"-" * 9, "ax", "ay", "az", *"-" * 9]
-_COLUMN_NAMES = {"time", "sec", "nanosec", "ax", "ay", "az", "gx", "gy", "gz", "speed"}
 
 
 @dataclass(frozen=True)
@@ -40,15 +37,16 @@ class CsvSensors:
         self._table, self._options, self._notices = Table(path, notices), options, notices
         self._first = next(self._table.blocks())
         self._headings = self._read_headings()
-        self._keep_one_imu()
+        self._imu = self._one_of_several_imus()
+        self._first = next(self._rows())
         self.columns: dict[str, list[Heading]] = {}
         for kind in kinds:
             self.columns[kind] = self._choose(kind, is_needed=kind == kinds[0])
         self.units = {kind: self._unit(self.columns[kind], kind) for kind in kinds}
         self.speed = next((each for each in self._headings if each.kind == SPEED and self._is_numeric(each)), None)
         index = self.columns[kinds[0]][0].index
-        sampled = (rows.where(np.isfinite(self._table.numbers(rows, index))) for rows in self._table.blocks())
-        self._sampled = next((rows for rows in sampled if len(rows.cells) > 1), self._first)
+        sampled = (rows[np.isfinite(self._table.numbers(rows[index]))] for rows in self._rows())
+        self._sampled = next((rows for rows in sampled if len(rows) > 1), self._first)
         steps = np.diff(self.clock().times(self._sampled))
         if np.sum(steps < 0) > np.sum(steps > 0) + 1:
             raise self._refuse("its time runs backwards. Sort the rows by time, oldest first")
@@ -60,21 +58,21 @@ class CsvSensors:
     def blocks(self, *others: Heading) -> Iterator[tuple[Array, Array]]:
         """Times (s), and samples as written, with NaN for an absent sensor; followed by any other columns."""
         clock = self.clock()
-        for rows in self._table.blocks():
-            samples = np.full((len(rows.cells), 6), np.nan)
+        for rows in self._rows():
+            samples = np.full((len(rows), 6), np.nan)
             for kind, columns in self.columns.items():
                 sensor = samples[:, :3] if kind == ACCEL else samples[:, 3:]
                 for heading in columns:
-                    sensor[:, "xyz".index(str(heading.axis))] = self._table.numbers(rows, heading.index)
+                    sensor[:, "xyz".index(str(heading.axis))] = self._table.numbers(rows[heading.index])
                 if len(columns) == 1:
                     sensor[np.isfinite(sensor[:, 2]), :2] = 0.0
-            further = [self._table.numbers(rows, heading.index) for heading in others]
+            further = [self._table.numbers(rows[heading.index]) for heading in others]
             yield clock.times(rows), np.column_stack([samples, *further])
 
     def clock(self) -> Clock:
         table, first = self._table, self._sampled
         counter = next((each.index for each in self._headings if each.is_named("counter")), None)
-        times = [each for each in self._headings if each.kind == TIME and any(first.column(each.index))]
+        times = [each for each in self._headings if each.kind == TIME and first[each.index].count()]
         stated = _STATED_RATE.search(table.preamble)
         is_counted = stated and not any(time.unit for time in times) and (counter is not None or not times)
         if rate := self._options.sample_rate or (stated and is_counted and float(stated[1].replace(",", "."))):
@@ -84,10 +82,12 @@ class CsvSensors:
         # A sensor's own stamp is better than the time of arrival.
         times = [heading for heading in times if "header" in heading.family] or times
         whole, *part = sorted(times[:2], key=lambda heading: heading.unit != "s")
-        in_two = part and whole.unit == "s" and _FRACTION.search(part[0].text) and part[0].unit in UNITS[TIME]
-        if in_two and not (table.numbers(first, whole.index) % 1 > 0).any():
+        in_two = (
+            part and whole.unit == "s" and re.search(FRACTION, part[0].text.lower()) and part[0].unit in UNITS[TIME]
+        )
+        if in_two and not (table.numbers(first[whole.index]) % 1 > 0).any():
             return column_clock(table, first, [whole.index, part[0].index], str(part[0].unit))
-        time = max(times, key=lambda heading: len(set(first.column(heading.index))))  # the first of the finest
+        time = max(times, key=lambda heading: first[heading.index].nunique())  # the first of the finest
         if not self._is_numeric(time):
             return column_clock(table, first, [time.index], "s")
         unit = self._unit([time], TIME) or unit_from_steps(table, first, time.index, in_ticks=time.is_named("ticks"))
@@ -97,7 +97,7 @@ class CsvSensors:
         return InputError(f"{self._table.path}: {problem}")
 
     def _is_numeric(self, heading: Heading) -> bool:
-        return self._first.holds_numbers(heading.index)
+        return holds_numbers(self._first[heading.index])
 
     def _read_headings(self) -> list[Heading]:
         rows, width = self._table.headings, self._table.width
@@ -114,12 +114,12 @@ class CsvSensors:
             asked = [name.strip().lower() for name in self._options.columns.split(",")]
         elif rows:
             return headings
-        elif width == len(_ECHOED_IMU) and not is_number(self._first.cells[0][2]):
-            asked = _ECHOED_IMU
+        elif width == len(ECHOED_IMU) and not holds_numbers(self._first[2]):
+            asked = ECHOED_IMU
         else:
             raise self._refuse(f"has no header. {COLUMNS_HELP}")
         named = [name for name in asked if name not in ("", "-")]
-        if len(asked) > width or len(set(named)) < len(named) or not set(named) <= _COLUMN_NAMES:
+        if len(asked) > width or len(set(named)) < len(named) or not set(named) <= COLUMNS_OPTION:
             raise self._refuse(f"has {width} columns, which --columns {','.join(asked)} does not fit. {COLUMNS_HELP}")
         for new, old in zip(map(Heading.of, range(width), asked), headings, strict=False):
             if new.kind and old.kind and new.kind != old.kind and old.unit in UNITS[old.kind]:
@@ -129,17 +129,21 @@ class CsvSensors:
                 headings[new.index] = replace(new, text=old.text or new.text, unit=unit)
         return headings[: len(asked)]
 
-    def _keep_one_imu(self) -> None:
-        """Where the rows of several take turns, as in ArduPilot's logs."""
+    def _one_of_several_imus(self) -> dict[int, str]:
+        """Where their rows take turns, as in ArduPilot's logs: the column that tells them apart, and which to read."""
         for heading in (each for each in self._headings if each.is_named("instance")):
-            names = np.array(self._first.column(heading.index))
-            if len(set(names)) <= _MOST_IMUS and np.count_nonzero(names[1:] != names[:-1]) > max(len(names) / 20, 20):
-                self._table.only = heading.index, min(set(names) - {""})
-                self._notices.append(
-                    f"Of several IMUs, the one whose {heading.text} is {self._table.only[1]} was read."
-                )
-                self._first = next(self._table.blocks())
-                return
+            names = next(self._table.blocks([heading.index]))[heading.index].dropna()
+            if names.nunique() <= _MOST_IMUS and (names != names.shift()).sum() - 1 > max(len(names) / 20, 20):
+                self._notices.append(f"Of several IMUs, the one whose {heading.text} is {names.min()} was read.")
+                return {heading.index: names.min()}
+        return {}
+
+    def _rows(self) -> Iterator[pd.DataFrame]:
+        for rows in self._table.blocks(self._imu):
+            for column, name in self._imu.items():
+                rows = rows[rows[column] == name]
+            if len(rows):
+                yield rows
 
     def _choose(self, kind: str, is_needed: bool) -> list[Heading]:
         is_gyro_file = kind == ACCEL and self._table.path.name.lower().startswith(("gyro", "giro"))
@@ -167,7 +171,7 @@ class CsvSensors:
         return found[0] if found else []
 
     def _holds_gravity(self, family: list[Heading]) -> bool:
-        mean = [np.nanmean(np.append(self._table.numbers(self._first, heading.index), 0)) for heading in family]
+        mean = [np.nanmean(np.append(self._table.numbers(self._first[heading.index]), 0)) for heading in family]
         return float(np.linalg.norm(mean)) * UNITS[ACCEL].get(family[0].unit or "", 1.0) > 5
 
     def _unit(self, columns: list[Heading], kind: str) -> str | None:

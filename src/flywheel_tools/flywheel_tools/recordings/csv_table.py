@@ -2,16 +2,18 @@
 
 import csv
 import gzip
+import io
 import itertools
 import re
 import reprlib
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from flywheel_control.compiled import Array
 from flywheel_control.config import InputError
@@ -23,7 +25,7 @@ _HEAD = 400  # lines, from which the layout is worked out
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _NUMBER = re.compile(r"\s*[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*|\s*(?i:nan)\s*")
 _COMMENT = re.compile(r"//|#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's error
-MISSING = {"", "nan", "inf", "na", "n/a", "#n/a", "null", "none", "-"}
+_MISSING = {"", "nan", "inf", "na", "n/a", "#n/a", "null", "none", "-"}
 _SUMS = {"total", "sum", "average", "mean", "min", "max"}  # with which a spreadsheet's footer begins
 
 
@@ -31,30 +33,19 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 
 
-@dataclass(frozen=True)
-class Rows:
-    lines: list[int]  # in the file, from 1
-    cells: Any  # rows of text; or, after the first block, an array if all are plain numbers
-
-    def column(self, index: int) -> list[str]:
-        return [str(row[index]) for row in self.cells]
-
-    def where(self, chosen: Array) -> "Rows":
-        return Rows(list(itertools.compress(self.lines, chosen)), list(itertools.compress(self.cells, chosen)))
-
-    def holds_numbers(self, index: int) -> bool:
-        return 2 * _count_numbers(self.column(index)[:_HEAD]) > sum(map(bool, self.column(index)[:_HEAD]))
+def holds_numbers(cells: pd.Series) -> bool:
+    return bool(cells.dropna().head(_HEAD).astype(str).map(is_number).mean() > 0.5)
 
 
 class Table:
     def __init__(self, path: Path, notices: list[str]) -> None:
         self.path, self._notices = path, notices
-        self.only: tuple[int, str] | None = None  # a column, and what it holds in the rows that are wanted
         head = list(itertools.islice(self._lines(), _HEAD))
         if any("\0" in line for line in head):
             raise InputError(f"{path}: expected a bag, or a CSV file in UTF-8. From a spreadsheet, save as 'CSV UTF-8'")
-        self._separator = max(_SEPARATORS, key=lambda separator: self._numbers_in(head, separator))
-        rows = [row for row in self._split(head, self._separator) if _is_filled(row[1])]
+        self._separator = max(_SEPARATORS, key=lambda separator: _fit(head, separator))
+        numbered = enumerate(head, 1)
+        rows = [(line, cells) for line, text in numbered if any(cells := self._cells(line, text, numbered))]
         usual = int(np.median([_count_numbers(cells) for _, cells in rows[len(rows) // 2 :]] or [0]))
         data = [index for index, (_, cells) in enumerate(rows) if _is_data(cells, usual)]
         # A line such as "Beacon Markers, 61.2, 120.9" is a title, unless most rows begin with a word.
@@ -71,90 +62,77 @@ class Table:
         self.preamble = "\n".join(head[: self._first_line - 1])
         above = [cells for cells in above if sum(map(bool, cells)) > 1 and not is_number(cells[0])]
         wide = [index for index, cells in enumerate(above) if _used_width(cells) >= self.width][-3:]
-        self._headings = above[wide[0] :] if wide else []
-        if above and not self._headings and sum(map(bool, above[-1])) > 2:
+        headings = above[wide[0] :] if wide else []
+        if above and not headings and sum(map(bool, above[-1])) > 2:
             raise InputError(
                 f"{path}: line {self._first_line} has {self.width} cells, but the header has {_used_width(above[-1])}. "
                 "With decimal commas, save the file with semicolons between the cells"
             )
-        self.width = max([self.width, *map(_used_width, self._headings)])
+        self.width = max([self.width, *map(_used_width, headings)])
         self._least_cells = min(len(rows[data[0]][1]), self.width)  # some writers leave out empty cells at the end
         sample = [cell for index in data for cell in rows[index][1] if is_number(cell)]
         self._decimal_comma = sum("," in cell for cell in sample) > sum("." in cell for cell in sample)
+        # The last rows above the data, from one that is as wide as it: such as names, units and sources.
+        self.headings = [self._padded(cells) for cells in headings]
 
-    @property
-    def headings(self) -> list[list[str]]:
-        """The last rows above the data, from one that is as wide as it: such as names, units and sources."""
-        return [[cell.strip() for cell in [*cells, *[""] * self.width][: self.width]] for cells in self._headings]
+    def blocks(self, text_columns: Iterable[int] = ()) -> Iterator[pd.DataFrame]:
+        """Indexed by the line in the file, from 1."""
+        lines = self._data_lines()
+        while block := dict(itertools.islice(lines, BLOCK)):
+            yield pd.read_csv(
+                io.StringIO("".join(block.values()).replace("\0", "␀")),  # pandas would end the cell there
+                sep=self._separator,
+                decimal="," if self._decimal_comma else ".",
+                header=None,
+                usecols=range(self.width),
+                dtype=dict.fromkeys(text_columns, str),
+                skipinitialspace=True,
+                low_memory=False,
+            ).set_axis(np.fromiter(block, int))
 
-    def blocks(self) -> Iterator[Rows]:
-        lines, may_be_plain = self._lines(), not (self.only or self._decimal_comma)
-        rows = self._data_rows(lines, 0)
-        while block := list(itertools.islice(rows, BLOCK)):
-            yield Rows([line for line, _ in block], [cells for _, cells in block])
-            if len(block) == BLOCK and may_be_plain and all(map(is_number, block[-1][1])):
-                may_be_plain = False  # beyond the first block that is not
-                done = block[-1][0]
-                while (texts := list(itertools.islice(lines, BLOCK))) and (values := self._plain(texts)) is not None:
-                    yield Rows([], values)
-                    done += len(texts)
-                rows = self._data_rows(itertools.chain(texts, lines), done)
+    def numbers(self, cells: pd.Series) -> Array:
+        """NaN where a cell is empty."""
+        if cells.dtype.kind in "iuf":
+            return np.array(cells, float)
+        marks = str.maketrans("−,.", "-.?") if self._decimal_comma else str.maketrans("−", "-")
+        values = pd.to_numeric(cells.astype(str).str.translate(marks).str.strip(), errors="coerce")
+        mark = "comma" if self._decimal_comma else "point"
+        self.refuse_unread(cells[values.isna()], f"a number, with a decimal {mark} and no grouping")
+        return np.array(values, float)
 
-    def _plain(self, texts: list[str]) -> Array | None:
-        """NumPy reads lines of nothing but numbers several times faster."""
-        try:
-            separator = self._separator.strip(" ") or None
-            values = np.loadtxt(texts, delimiter=separator, comments=None, ndmin=2) if texts[0].strip() else None
-        except ValueError:
-            return None
-        return values if values is not None and values.shape[1] == self.width else None
+    def refuse_unread(self, cells: pd.Series, expected: str) -> None:
+        """Unless they are empty, or say that the value is missing."""
+        for line, cell in cells.dropna().astype(str).items():
+            if cell.strip().lower() not in _MISSING:
+                place = f"line {line}, column {cells.name + 1}"
+                raise InputError(f"{self.path}: {place}: expected {expected}, found {reprlib.repr(cell)}")
 
-    def numbers(self, rows: Rows, index: int) -> Array:
-        """A column, with NaN where a cell is empty."""
-        if isinstance(rows.cells, np.ndarray):
-            return rows.cells[:, index]
-        cells = rows.column(index)
-        if self._decimal_comma:
-            cells = [cell.replace(".", "?").replace(",", ".") for cell in cells]
-        try:
-            return np.fromiter(map(float, cells), float, len(cells))
-        except ValueError:
-            return np.array([self._number(rows, at, index, cell) for at, cell in enumerate(cells)])
+    def _data_lines(self) -> Iterator[tuple[int, str]]:
+        """Each with all its cells, since pandas would take a row that is cut short for one with empty cells.
 
-    def complaint(self, rows: Rows, at: int, index: int, expected: str) -> InputError:
-        found = reprlib.repr(rows.cells[at][index])
-        return InputError(f"{self.path}: line {rows.lines[at]}, column {index + 1}: expected {expected}, found {found}")
-
-    def _number(self, rows: Rows, at: int, index: int, cell: str) -> float:
-        try:
-            return np.nan if cell.strip().lower() in MISSING else float(cell.replace("−", "-"))
-        except ValueError:
-            mark = "comma" if self._decimal_comma else "point"
-            raise self.complaint(rows, at, index, f"a number, with a decimal {mark} and no grouping") from None
-
-    def _data_rows(self, lines: Iterator[str], done: int) -> Iterator[tuple[int, list[str]]]:
-        """A row that is cut short, or has no numbers, may only come last: a logger's end, or a spreadsheet's footer."""
-        odd: int | None = None
-        for line, cells in self._split(lines, self._separator):
-            if (line := line + done) < self._first_line:
-                continue
-            if _is_sum(cells):
-                odd = odd or line
-                continue
-            if len(cells) < self.width or not is_number(cells[self.width // 2]):
-                if not _is_filled(cells) or cells in self._headings or _COMMENT.match(cells[0]):
+        Such a row, or one without numbers, may only come last: a logger's end, or a spreadsheet's footer.
+        """
+        odd, separator = 0, self._separator
+        forms = deque[bytes](maxlen=8)  # of good rows, without their numbers. One of the same form needs no closer look
+        lines = itertools.islice(enumerate(self._lines(), 1), self._first_line - 1, None)
+        for line, text in lines:
+            text = " ".join(text.split()) + "\n" if separator == " " else text
+            form = text.encode().translate(None, b"0123456789.-")
+            if odd or form not in forms or len(form) == len(text):
+                cells = self._cells(line, text, lines)
+                if not any(cells) or _COMMENT.match(cells[0]) or self._padded(cells) in self.headings:
                     continue
-                is_dropout = cells[0][:1].isdigit() and {cell.strip().lower() for cell in cells[1:]} <= MISSING
-                if len(cells) < self._least_cells or (_count_numbers(cells) < 2 and not is_dropout):
+                is_dropout = cells[0][:1].isdigit() and {cell.lower() for cell in cells[1:]} <= _MISSING
+                if _is_sum(cells) or len(cells) < self._least_cells or not (is_dropout or _is_data(cells)):
                     odd = odd or line
                     continue
-                cells = cells + [""] * (self.width - len(cells))
-            if odd or (len(cells) > self.width and _used_width(cells) > self.width):
-                raise InputError(
-                    f"{self.path}: line {odd or line}: expected a row of {self.width} cells, like the others"
-                )
-            if not self.only or cells[self.only[0]] == self.only[1]:
-                yield line, cells
+                if odd or any(cells[self.width :]):
+                    problem = f"expected a row of {self.width} cells, like the others"
+                    raise InputError(f"{self.path}: line {odd or line}: {problem}")
+                if len(cells) >= self.width and text.count('"') % 2 == 0:
+                    forms.append(form)
+                text = separator.join('"' + cell.replace('"', '""') + '"' for cell in self._padded(cells)) + "\n"
+            yield line, text
         notice = f"{self.path.name} ends in something other than data, from line {odd}; that was left out."
         if odd and notice not in self._notices:
             self._notices.append(notice)
@@ -170,40 +148,36 @@ class Table:
         except (OSError, EOFError, zlib.error) as error:
             raise InputError(f"{self.path}: {getattr(error, 'strerror', None) or error}") from error
 
-    def _split(self, lines: Iterator[str] | list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-        reader = csv.reader(
-            map(str.strip, lines) if separator == " " else lines, delimiter=separator, skipinitialspace=True
-        )
+    def _cells(self, line: int, text: str, following: Iterator[tuple[int, str]]) -> list[str]:
+        """A quoted cell may go on in the following lines."""
+        texts = itertools.chain([text.strip() if self._separator == " " else text], (text for _, text in following))
         try:
-            for cells in reader:
-                yield reader.line_num, cells
+            return [cell.strip() for cell in next(csv.reader(texts, delimiter=self._separator, skipinitialspace=True))]
         except csv.Error as error:
-            raise InputError(f"{self.path}: line {reader.line_num}: {error}; is a quotation mark unclosed?") from error
+            raise InputError(f"{self.path}: line {line}: {error}; is a quotation mark unclosed?") from error
 
-    def _numbers_in(self, lines: list[str], separator: str) -> float:
-        """How well a separator fits: the cells that are numbers, weighted by their share of all."""
-        cells = [
-            cell for line in lines[len(lines) // 2 :] for cell in line.replace('"', "").split(separator) if cell.strip()
-        ]
-        numbers = _count_numbers(cells)
-        return numbers**2 / len(cells) if numbers else 0.0
+    def _padded(self, cells: list[str]) -> list[str]:
+        return [*cells, *[""] * self.width][: self.width]
+
+
+def _fit(lines: list[str], separator: str) -> float:
+    """The cells that are numbers, weighted by their share of all."""
+    text = separator.join(lines[len(lines) // 2 :]).replace('"', "")
+    cells = [cell for cell in text.split(separator) if cell.strip()]
+    return _count_numbers(cells) ** 2 / max(len(cells), 1)
 
 
 def _count_numbers(cells: list[str]) -> int:
     return sum(map(is_number, cells))
 
 
-def _is_data(cells: list[str], usual: int) -> bool:
+def _is_data(cells: list[str], usual: int = 0) -> bool:
     return _count_numbers(cells) >= max(usual // 2, 2) and not _COMMENT.match(cells[0])
 
 
 def _is_sum(cells: list[str]) -> bool:
-    return bool(cells) and cells[0].strip().lower() in _SUMS
-
-
-def _is_filled(cells: list[str]) -> bool:
-    return any(cell.strip() for cell in cells)
+    return cells[0].lower() in _SUMS
 
 
 def _used_width(cells: list[str]) -> int:
-    return max((index + 1 for index, cell in enumerate(cells) if cell.strip()), default=0)
+    return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)

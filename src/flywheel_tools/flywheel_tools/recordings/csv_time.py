@@ -6,10 +6,11 @@ A clock gives seconds on a scale of the file's own, and NaN for a row without a 
 import re
 
 import numpy as np
+import pandas as pd
 
 from flywheel_control.compiled import Array
 from flywheel_control.config import InputError
-from flywheel_tools.recordings.csv_table import MISSING, Rows, Table
+from flywheel_tools.recordings.csv_table import Table, holds_numbers
 from flywheel_tools.recordings.headings import TIME, UNITS
 
 _DAY = 86_400  # s
@@ -27,10 +28,10 @@ class CountedClock:
         self._count, self._last = 0, np.nan
         self.description = f"counted at {rate:g} Hz"
 
-    def times(self, rows: Rows) -> Array:
-        steps = np.ones(len(rows.cells))
+    def times(self, rows: pd.DataFrame) -> Array:
+        steps = np.ones(len(rows))
         if self._counter is not None:  # it shows lost samples, and wraps at 16 bits
-            counts = np.append(self._last, self._table.numbers(rows, self._counter))
+            counts = np.append(self._last, self._table.numbers(rows[self._counter]))
             steps, self._last = np.nan_to_num(np.diff(counts) % 2**16, nan=1), counts[-1]
         start, self._count = self._count, self._count + steps.sum()
         return (start + np.cumsum(steps)) / self._rate
@@ -45,9 +46,9 @@ class NumberClock:
         self._first, self._last, self._days = np.nan, np.nan, 0
         self.description = "as HHMMSS" if self._is_packed else f"in {'s and ' * (len(columns) > 1)}{unit}"
 
-    def times(self, rows: Rows) -> Array:
+    def times(self, rows: pd.DataFrame) -> Array:
         # The extra bits keep the microseconds of a time since 1970.
-        parts = np.array([self._table.numbers(rows, column) for column in self._columns], np.longdouble)
+        parts = np.array([self._table.numbers(rows[column]) for column in self._columns], np.longdouble)
         times = np.array(self._factors) @ parts
         if self._may_be_packed and (known := np.isfinite(times)).any():
             times[known] = self._unpacked(times[known])
@@ -70,38 +71,39 @@ class NumberClock:
 class DayClock:
     description = "as the time of day"
 
-    def __init__(self, table: Table, first: Rows, column: int) -> None:
-        self._table, self._column = table, column
-        counts = (found[5] for cell in first.column(column) if (found := _CLOCK.search(cell)) and found[5])
+    def __init__(self, table: Table, first: pd.Series) -> None:
+        self._table, self._column = table, first.name
+        counts = first.astype(str).str.extract(_CLOCK)[4].dropna()
         self._counts_per_second = 10 ** max(map(len, counts), default=0)
         self._last, self._days = np.nan, 0
 
-    def times(self, rows: Rows) -> Array:
-        times = np.full(len(rows.cells), np.nan)
-        for at, cell in enumerate(rows.column(self._column)):
-            if cell.strip().lower() in MISSING:
-                continue
-            if not (found := _CLOCK.search(cell)):
-                raise self._table.complaint(rows, at, self._column, "a time such as 14:51:17.023")
-            hours, minutes, seconds, fraction, count, half = found.groups()
-            hour = int(hours or 0) % 12 + 12 * (half.lower() == "pm") if half else int(hours or 0)
-            part = float(f"0.{fraction or 0}") + int(count or 0) / self._counts_per_second
-            time = (hour * 60 + int(minutes)) * 60 + int(seconds) + part
-            self._days += time < self._last - _DAY / 2
-            self._last, times[at] = time, time + self._days * _DAY
+    def times(self, rows: pd.DataFrame) -> Array:
+        times = np.array([self._time(str(cell)) for cell in rows[self._column].tolist()])
+        self._table.refuse_unread(rows[self._column][np.isnan(times)], "a time such as 14:51:17.023")
         return times
+
+    def _time(self, cell: str) -> float:
+        if not (found := _CLOCK.search(cell)):
+            return np.nan
+        hours, minutes, seconds, fraction, count, half = found.groups()
+        hour = int(hours or 0) % 12 + 12 * (half.lower() == "pm") if half else int(hours or 0)
+        part = float(f"0.{fraction or 0}") + int(count or 0) / self._counts_per_second
+        time = (hour * 60 + int(minutes)) * 60 + int(seconds) + part
+        self._days, self._last = self._days + (time < self._last - _DAY / 2), time
+        return time + self._days * _DAY
 
 
 Clock = CountedClock | NumberClock | DayClock
 
 
-def column_clock(table: Table, first: Rows, columns: list[int], unit: str) -> Clock:
-    return NumberClock(table, columns, unit) if first.holds_numbers(columns[0]) else DayClock(table, first, columns[0])
+def column_clock(table: Table, first: pd.DataFrame, columns: list[int], unit: str) -> Clock:
+    cells = first[columns[0]]
+    return NumberClock(table, columns, unit) if holds_numbers(cells) else DayClock(table, cells)
 
 
-def unit_from_steps(table: Table, first: Rows, column: int, *, in_ticks: bool) -> str:
+def unit_from_steps(table: Table, first: pd.DataFrame, column: int, *, in_ticks: bool) -> str:
     """`in_ticks` is for Xsens, whose wired sensors count at 10 kHz and whose wireless ones count microseconds."""
-    values = (values := table.numbers(first, column))[np.isfinite(values)]
+    values = (values := table.numbers(first[column]))[np.isfinite(values)]
     span = min(len(values) // 4 + 1, 60)  # rows; stamps may come in bunches
     step = float(np.median(values[span:] - values[:-span])) / span if len(values) > 1 else 0.0
     if in_ticks:

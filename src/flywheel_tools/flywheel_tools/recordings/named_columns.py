@@ -48,7 +48,7 @@ class Log:
                 raise InputError(
                     f"{self.path}: {TIME} goes up by {step:g} a row; expected seconds, and at most {longest_step:g}"
                 )
-            yield times, np.stack([self._table.numbers(rows, column) for column in columns], axis=1)
+            yield times, np.stack([self._table.numbers(rows[column]) for column in columns], axis=1)
 
     def whole(self, names: Sequence[str], period: float) -> Array:
         """[step, name], interpolated at an even period. For training, which needs it all in memory anyway."""
