@@ -16,7 +16,7 @@ from flywheel_tools.report import LIMIT_COLOUR
 
 _MODE_COLOURS = dict(zip(Mode, ("#e4e4e4", "#e69f00", "#56b4e9", "#009e73", "#cc79a7"), strict=True))
 _LIMIT: dict[str, Any] = {"color": LIMIT_COLOUR, "linestyle": "--", "linewidth": 1}
-_UNJUDGED: dict[str, Any] = {"facecolor": "#00000018", "edgecolor": "#00000060", "hatch": "//", "linewidth": 0.5}
+_UNJUDGED: dict[str, Any] = {"facecolor": "#f0e44280", "edgecolor": "#8a8000", "linewidth": 0.5}  # no mode is yellow
 _LEGEND: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
 
 
