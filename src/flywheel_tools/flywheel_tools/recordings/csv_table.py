@@ -123,7 +123,8 @@ class Table:
                 if not any(cells) or _COMMENT.match(cells[0]) or self._padded(cells) in self.headings:
                     continue
                 is_dropout = cells[0][:1].isdigit() and {cell.lower() for cell in cells[1:]} <= _MISSING
-                if _is_sum(cells) or len(cells) < self._least_cells or not (is_dropout or _is_data(cells)):
+                is_sample = is_dropout or _is_data(cells) or is_number(self._padded(cells)[self.width // 2])
+                if _is_sum(cells) or len(cells) < self._least_cells or not is_sample:
                     odd = odd or line
                     continue
                 if odd or any(cells[self.width :]):
