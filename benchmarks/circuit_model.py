@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from scipy.signal import lfilter
 
-from flywheel_control.compiled import Array
+from flywheel_control.records import Array
 from flywheel_health.online_fit import OnlineFit
 
 CHARGES, TEMPERATURES = np.linspace(0, 1, 21), np.array([-20.0, -10, 0, 10, 20, 35])

@@ -8,16 +8,16 @@ import math
 import numpy as np
 
 from flywheel_bringup.shipped import find, shipped_vehicle
-from flywheel_control.faults import Fault, latched_text
-from flywheel_control.network import SHIPPED_MODELS
-from flywheel_control.rig import load_rig
-from flywheel_control.supervisor import Request
-from flywheel_sim.advice import Schedule, new_advice
-from flywheel_sim.drive import drive
-from flywheel_sim.rehearsal import Rehearsal
-from flywheel_sim.scenario import Bump, Scenario
-from flywheel_tools.progress import in_parallel
-from flywheel_tools.scheduled_run import Networks
+from flywheel_control.core.faults import Fault, latched_text
+from flywheel_control.core.supervisor import Request
+from flywheel_control.inference.network import SHIPPED_MODELS
+from flywheel_control.machine.rig import load_rig
+from flywheel_sim.driving.drive import drive
+from flywheel_sim.driving.scenario import Bump, Scenario
+from flywheel_sim.runs.node_inputs import Schedule, new_node_inputs
+from flywheel_sim.runs.software_in_loop import SoftwareInLoop
+from flywheel_tools.terminal.progress import in_parallel
+from flywheel_tools.tuning.scheduled_run import Networks
 
 RIG = load_rig(find("rig", "reference"))
 BUMP_AT = 2.0
@@ -85,21 +85,21 @@ CASES = {
 }
 
 
-def start(fault: str, moment: float, gains_last: float = np.inf) -> Rehearsal:
+def start(fault: str, moment: float, gains_last: float = np.inf) -> SoftwareInLoop:
     sent = SCHEDULE.stamps_ns * 1e-9 < moment + gains_last
-    advice = new_advice(Schedule(SCHEDULE.stamps_ns[sent], SCHEDULE.gains[sent]))
-    bench = Rehearsal(RIG, DRIVE, *fault.format(f"{moment:.4f}").split(), advice=advice)
+    advice = new_node_inputs(Schedule(SCHEDULE.stamps_ns[sent], SCHEDULE.gains[sent]))
+    bench = SoftwareInLoop(RIG, DRIVE, *fault.format(f"{moment:.4f}").split(), node_inputs=advice)
     bench.loop.ask(Request.LEVITATE)
     return bench
 
 
-def rehearse(fault: str, moment: float, seconds: float) -> Rehearsal:
+def rehearse(fault: str, moment: float, seconds: float) -> SoftwareInLoop:
     bench = start(fault, moment)
     bench.run(seconds)
     return bench
 
 
-def time_to_latch(bench: Rehearsal, seconds: float) -> float:
+def time_to_latch(bench: SoftwareInLoop, seconds: float) -> float:
     """Run for that long, and give the bench time at which the first fault latched, or infinity."""
     latched_at = math.inf
     for second in range(math.ceil(seconds)):
@@ -116,7 +116,7 @@ def row(name: str) -> str:
         onset = moment if "{" in fault else float(fault.partition("@")[2] or 0)
         delays.append(time_to_latch(run, seconds) - onset)
     whole, worst = runs[3], max(run.observed.peak_offset for run in runs)
-    faults = whole.loop.controller.faults
+    faults = whole.loop.core.faults
     counted = ", ".join(f"`{fault.label}`" for fault in Fault if faults.counts[fault])
     if faults.latched:
         response = f"latches `{latched_text(faults)}`; ends in {whole.state.label}"
@@ -144,7 +144,7 @@ def outages_to_touchdown(length: float, pause: float, most: int = 40) -> int | N
     """How many outages in a row, on the class B road, put the rotor on its backup bearings."""
     for count in range(1, most + 1):
         faults = [f"lost@{1.6 + index * (length + pause):.4f}+{length}" for index in range(count)]
-        bench = Rehearsal(RIG, DRIVE, *faults, advice=new_advice(SCHEDULE))
+        bench = SoftwareInLoop(RIG, DRIVE, *faults, node_inputs=new_node_inputs(SCHEDULE))
         bench.loop.ask(Request.LEVITATE)
         bench.run(1.9)
         if bench.observed.touchdowns:

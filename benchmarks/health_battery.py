@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from circuit_model import Circuit
-from flywheel_control.compiled import Array
-from flywheel_control.health_settings import BatterySettings
+from flywheel_control.machine.health_settings import BatterySettings
+from flywheel_control.records import Array
 from flywheel_health.battery import INPUTS, BatteryEstimator
 from flywheel_health.model import SHIPPED_HEALTH_MODELS, HealthModel
 from flywheel_tools.health.battery_training import SETTLING, STARTS, BatteryNetwork, read_run, score

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from flywheel_bringup.shipped import find
-from flywheel_control.compiled import Array
-from flywheel_control.imu import IMU_PERIOD_NS
-from flywheel_control.rig import load_rig
+from flywheel_control.imu.resampling import IMU_PERIOD_NS
+from flywheel_control.machine.rig import load_rig
+from flywheel_control.records import Array
 from flywheel_health.model import HealthModel
 from flywheel_health.rainflow import Rainflow
 from flywheel_health.stress import WARM_UP, StressEstimator

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from flywheel_control.compiled import Array
+from flywheel_control.records import Array
 from flywheel_health.model import HealthModel
 from flywheel_health.motor import MEMORY, POINTS
 from flywheel_health.motor_features import THERMAL_FEATURES, MotorFeatures

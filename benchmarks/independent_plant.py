@@ -13,8 +13,8 @@ from collections.abc import Callable
 import numpy as np
 
 import linear_reference as reference
-from flywheel_control.compiled import Array
-from flywheel_control.rig import Rig
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 
 _GRAVITY = np.array([0, 0, 9.81, 0, 0, 0])
 

@@ -19,14 +19,15 @@ import rclpy
 
 from flywheel_bringup.graph import NodeSpec
 from flywheel_bringup.shipped import find, shipped_vehicle
-from flywheel_control import link, udp
-from flywheel_control.compiled import Array
+from flywheel_control.link import udp
+from flywheel_control.link.frames import COMMAND_DTYPE, COMMAND_MAGIC, SENSOR_DTYPE
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.base import FlywheelNode
-from flywheel_control.real_time import LOOP_PRIORITY, lock_memory, raise_priority
+from flywheel_control.records import Array
+from flywheel_control.runtime.real_time import LOOP_PRIORITY, lock_memory, raise_priority
 from flywheel_msgs.msg import BearingCommand, RotorState
-from flywheel_sim.drive import drive
-from flywheel_sim.scenario import Scenario
+from flywheel_sim.driving.drive import drive
+from flywheel_sim.driving.scenario import Scenario
 from live import RIG, Player, bench_graph
 
 SAMPLES = 300_000
@@ -34,8 +35,8 @@ CPU = 0  # the loop, the echo and their clients, as a bench's interrupt and its 
 
 
 def echo_forever(descriptor: int) -> None:
-    frame, command = np.zeros(1, link.SENSOR_FRAME), np.zeros(1, link.COMMAND_FRAME)
-    command[0].magic = link.COMMAND_MAGIC
+    frame, command = np.zeros(1, SENSOR_DTYPE), np.zeros(1, COMMAND_DTYPE)
+    command[0].magic = COMMAND_MAGIC
     while True:
         if udp.receive(descriptor, frame, True) > 0:
             command[0].sequence = frame[0].sequence
@@ -53,12 +54,12 @@ def echo(listen: udp.Address, peer: udp.Address) -> None:
 
 def topics_round_trips(count: int) -> Array:
     spec = NodeSpec("bearing_controller", {"rig": str(find("rig", "reference")), "loop": "topics", "levitate": True})
-    with subprocess.Popen(spec.command("/latency")) as controller:
+    with subprocess.Popen(spec.program("/latency").command) as controller:
         rclpy.init(args=["--ros-args", "-r", "__ns:=/latency"])
         node, answers, times = FlywheelNode("client"), [], []
         states = node.output(RotorState, "rotor/state")
         node.inputs.add(BearingCommand, "bearing/command", answers.append)
-        frame = np.zeros(1, link.SENSOR_FRAME)
+        frame = np.zeros(1, SENSOR_DTYPE)
         while len(times) < count + 100:
             frame["sequence"], frame["time_ns"] = frame["sequence"] + 1, frame["time_ns"] + 100_000
             message, start = messages.rotor_state_message(frame), time.perf_counter_ns()
@@ -102,7 +103,7 @@ def measure(*options: str) -> None:
         bare.stop()
         assert not memory.samples(memory.written - 1, memory.written)["fallback"][0], "the graph was not at work"
         topics = topics_round_trips(5000)
-        print(f"Real-time priority: {memory.header.real_time}. Locked memory: {memory.header.memory_locked}.\n")
+        print(f"Real-time priority: {memory.published.real_time}. Locked memory: {memory.published.memory_locked}.\n")
     direct.stop()
     echo_process.kill()
 

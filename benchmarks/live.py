@@ -14,15 +14,15 @@ from pathlib import Path
 import numpy as np
 
 from flywheel_bringup.shipped import find
-from flywheel_control.compiled import Array, Record
-from flywheel_control.loop_memory import LoopMemory
-from flywheel_control.real_time import LOOP_PRIORITY, raise_priority
-from flywheel_control.rig import load_rig
-from flywheel_control.udp import Address, open_link
-from flywheel_sim.drive import BENCH_STREAM, Drive
-from flywheel_sim.emulator import new_emulator
-from flywheel_sim.emulator_link import play
-from flywheel_sim.injection import parse_injections
+from flywheel_control.link.udp import Address, open_link
+from flywheel_control.machine.rig import load_rig
+from flywheel_control.records import Array
+from flywheel_control.runtime.loop_memory import LoopMemory
+from flywheel_control.runtime.real_time import LOOP_PRIORITY, raise_priority
+from flywheel_sim.driving.drive import BENCH_STREAM, Drive
+from flywheel_sim.emulation.emulator import Emulator, new_emulator
+from flywheel_sim.emulation.emulator_link import play
+from flywheel_sim.emulation.injection import parse_injections
 
 RIG = load_rig(find("rig", "reference"))
 os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID="101")
@@ -70,7 +70,7 @@ class Player:
     def __init__(
         self, listen: Address, peer: Address, drive: Drive, *, lockstep: bool, timed: int = 0, cpu: int = -1
     ) -> None:
-        self.emulator: Record = new_emulator(RIG, drive)
+        self.emulator: Emulator = new_emulator(RIG, drive)
         self.round_trips_ns: Array = np.zeros(timed, np.int64)
         self.real_time = False
 

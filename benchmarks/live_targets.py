@@ -12,18 +12,18 @@ from sensor_msgs.msg import Imu
 
 import independent_plant
 from flywheel_bringup.shipped import find, shipped_vehicle
-from flywheel_control.feedforward.selection import Source, with_only
-from flywheel_control.network import SHIPPED_MODELS
+from flywheel_control.core.feedforward.selection import Source, with_only
+from flywheel_control.inference.network import SHIPPED_MODELS
+from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.nodes.messages import imu_message
-from flywheel_control.rig import Rig, load_rig
-from flywheel_control.udp import free_loopback_addresses
-from flywheel_sim.drive import Drive, drive
-from flywheel_sim.offline import simulate
-from flywheel_sim.scenario import Accelerate, Brake, Bump, Ramp, Scenario, Turn
-from flywheel_sim.trace import ROW
+from flywheel_control.runtime.locks import free_loopback_addresses
+from flywheel_sim.driving.drive import Drive, drive
+from flywheel_sim.driving.scenario import Accelerate, Brake, Bump, Ramp, Scenario, Turn
+from flywheel_sim.plant.trace import ROW
+from flywheel_sim.runs.offline import simulate
 from flywheel_tools.evaluation.hard_cases import high_bump
 from flywheel_tools.evaluation.variations import off_file, on_mount
-from flywheel_tools.scheduled_run import Networks
+from flywheel_tools.tuning.scheduled_run import Networks
 from live import RIG, bench_graph
 
 _EVENTS = (
@@ -75,7 +75,7 @@ def live(case: Case, node: rclpy.node.Node) -> tuple[float, float]:
         offsets, losses = independent_plant.play(
             case.plant, motion, case.drive.rotor_speed, link, case.housing_until, publish
         )
-        memory.header.quit = True  # this plant cannot spin down
+        memory.mailbox.quit = True  # this plant cannot spin down
     node.destroy_publisher(imu)
     return offsets[times >= case.counted_from].max(), losses[times >= case.counted_from].mean()
 

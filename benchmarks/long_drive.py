@@ -10,13 +10,13 @@ from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
 from flywheel_bringup.shipped import find, shipped_vehicle
-from flywheel_control.config import load
-from flywheel_control.faults import Fault
-from flywheel_control.supervisor import State
-from flywheel_control.udp import free_loopback_addresses
-from flywheel_sim.drive import drive
-from flywheel_sim.emulator import drive_time
-from flywheel_sim.scenario import Accelerate, Scenario
+from flywheel_control.core.faults import Fault
+from flywheel_control.core.supervisor import State
+from flywheel_control.files.config import load
+from flywheel_control.runtime.locks import free_loopback_addresses
+from flywheel_sim.driving.drive import drive
+from flywheel_sim.driving.scenario import Accelerate, Scenario
+from flywheel_sim.emulation.emulator import drive_time
 from live import RIG, Player, bench_graph, cores_awake
 
 
@@ -50,7 +50,7 @@ def main() -> None:
     driven = drive(repeated_tour(minutes), shipped_vehicle("car1"), RIG)
     with cores_awake(), bench_graph(listen, peer, kept) as (graph, memory):
         player = Player(peer, listen, driven, lockstep=False)
-        loop = psutil.Process(int(memory.header.loop_pid))
+        loop = psutil.Process(int(memory.published.loop_pid))
         processes, observed = [*psutil.Process(graph.pid).children(), loop, *loop.children()], player.emulator.observed
         print(
             "| Minute | Memory (MB) | Missed deadlines | Longest outage (ms) "
@@ -60,7 +60,7 @@ def main() -> None:
         for minute in range(1, minutes + 1):
             while drive_time(player.emulator) < 60 * minute:
                 time.sleep(0.5)
-                if memory.controller.supervisor.state == State.FAULT:
+                if memory.status().state == State.FAULT:
                     lift_again(operator)
             megabytes = sum(process.memory_info().rss for process in processes) / 1e6
             print(
@@ -71,8 +71,8 @@ def main() -> None:
                 flush=True,
             )
             observed.longest_outage = observed.most_missed = observed.longest_own_stall = observed.peak_offset = 0
-        faults = memory.controller.faults
-        print(f"\nReal-time priority: {memory.header.real_time}.")
+        faults = memory.status().faults
+        print(f"\nReal-time priority: {memory.published.real_time}.")
         print("Counted:", {fault.label: int(faults.counts[fault]) for fault in Fault if faults.counts[fault]})
     player.stop()
 

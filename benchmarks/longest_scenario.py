@@ -4,10 +4,10 @@ import resource
 import time
 
 from flywheel_bringup.shipped import find, shipped_vehicle
-from flywheel_control.rig import load_rig
-from flywheel_sim.drive import drive
-from flywheel_sim.imu_sensor import read_imu
-from flywheel_sim.scenario import MAX_DURATION, MAX_EVENTS, Bump, Scenario
+from flywheel_control.machine.rig import load_rig
+from flywheel_sim.driving.drive import drive
+from flywheel_sim.driving.imu_sensor import read_imu
+from flywheel_sim.driving.scenario import MAX_DURATION, MAX_EVENTS, Bump, Scenario
 
 
 def peak_mb() -> float:

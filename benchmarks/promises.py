@@ -11,26 +11,27 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from flywheel_bringup.shipped import find, shipped_vehicle
-from flywheel_control import link
-from flywheel_control.faults import Fault, latched_channels, latched_text
-from flywheel_control.feedforward.selection import Source, with_only
-from flywheel_control.imu import AT_REST
-from flywheel_control.inheritance import Inheritance
-from flywheel_control.loops import TopicsLoop
-from flywheel_control.network import SHIPPED_MODELS
-from flywheel_control.rig import CHANNELS, Rig, load_rig
-from flywheel_control.speed_limits import permitted_speed
-from flywheel_control.supervisor import Request, is_down
+from flywheel_control.core.faults import Fault, latched_channels, latched_text
+from flywheel_control.core.feedforward.selection import Source, with_only
+from flywheel_control.core.supervisor import Request, is_down
+from flywheel_control.design.speed_limits import permitted_speed
+from flywheel_control.imu.resampling import AT_REST
+from flywheel_control.inference.network import SHIPPED_MODELS
+from flywheel_control.link.frames import SPIN_PERMIT
+from flywheel_control.machine.axes import CHANNELS
+from flywheel_control.machine.rig import Rig, load_rig
+from flywheel_control.runtime.clients import TopicsLoop
+from flywheel_control.runtime.inheritance import Inheritance
 from flywheel_control.units import RPM
-from flywheel_sim.advice import advice_for
-from flywheel_sim.bench import spin_up_time
-from flywheel_sim.drive import Drive, drive
-from flywheel_sim.rehearsal import Rehearsal
+from flywheel_sim.driving.drive import Drive, drive
+from flywheel_sim.plant.bench import spin_up_time
+from flywheel_sim.runs.node_inputs import node_inputs_for
+from flywheel_sim.runs.software_in_loop import SoftwareInLoop
 from flywheel_tools.evaluation.variations import off_file
-from flywheel_tools.paper_suite import CARS
-from flywheel_tools.progress import in_parallel
-from flywheel_tools.scheduled_run import Networks
+from flywheel_tools.terminal.progress import in_parallel
 from flywheel_tools.training.random_drives import Driver
+from flywheel_tools.tuning.paper_suite import CARS
+from flywheel_tools.tuning.scheduled_run import Networks
 from flywheel_tools.tuning.targets import force_share
 
 RIGS = tuple(load_rig(find("rig", name)) for name in ("reference", "long", "flexible", "magnetic-circuit"))
@@ -90,13 +91,13 @@ class Trial:
             sign = rng.choice([-1, 1]) if "±" in size else 1
             self.faults[-1] += f"={sign * math.exp(rng.uniform(*np.log(size[:2]))):.3g}".replace("e+", "e")
 
-    def start(self) -> Rehearsal:
-        advice = advice_for(self.rig, self.drive, _networks().schedule(self.rig, self.drive))
-        bench = Rehearsal(self.rig, self.drive, *self.faults, plant=self.plant, advice=advice)
+    def start(self) -> SoftwareInLoop:
+        advice = node_inputs_for(self.rig, self.drive, _networks().schedule(self.rig, self.drive))
+        bench = SoftwareInLoop(self.rig, self.drive, *self.faults, plant=self.plant, node_inputs=advice)
         bench.loop.ask(Request.LEVITATE)
         return bench
 
-    def operate(self, bench: Rehearsal, seconds: float) -> None:
+    def operate(self, bench: SoftwareInLoop, seconds: float) -> None:
         """With random requests, and now and then a new loop."""
         for _ in range(math.ceil(seconds / _STEP)):
             bench.run(_STEP)
@@ -107,9 +108,9 @@ class Trial:
                 requests = (Request.LEVITATE, Request.RESET_FAULT, Request.LAND)
                 bench.loop.ask(requests[self.rng.choice(3, p=[0.55, 0.35, 0.1])])
 
-    def complaint(self, bench: Rehearsal, what: str) -> str:
+    def complaint(self, bench: SoftwareInLoop, what: str) -> str:
         where = f"{self.rig.name} at {self.drive.rotor_speed / RPM:.0f} r/min, {' '.join(self.faults)}"
-        return f"seed {self.seed}: {what}; {where}; latched: {latched_text(bench.loop.controller.faults)}"
+        return f"seed {self.seed}: {what}; {where}; latched: {latched_text(bench.loop.core.faults)}"
 
 
 @functools.cache
@@ -134,14 +135,14 @@ def new_trial(rig: Rig, *seed: int, top_fraction: float = 1.0, seconds: float = 
             return Trial(seed, rig, plant, driven, rng)
 
 
-def replace_loop(bench: Rehearsal, rig: Rig) -> None:
-    inheritance, bench.loop = Inheritance.of(bench.loop.controller), TopicsLoop(rig)
-    inheritance.pass_to(bench.loop.controller)
+def replace_loop(bench: SoftwareInLoop, rig: Rig) -> None:
+    inheritance, bench.loop = Inheritance.of(bench.loop.status()), TopicsLoop(rig)
+    inheritance.pass_to(bench.loop.core)
 
 
-def stop(bench: Rehearsal, rig: Rig) -> bool:
+def stop(bench: SoftwareInLoop, rig: Rig) -> bool:
     """Whether a stop ends within twice the time of a coast-down from the top speed."""
-    bench.loop.controller.stopping = True
+    bench.loop.mailbox.stop = True
     coast_down = 1.2 * rig.motor.top_speed_rpm * RPM * rig.rotor.polar_inertia_kg_m2 / rig.motor.unpowered_braking_n_m
     for _ in range(round(2 * coast_down)):
         bench.run(1)
@@ -160,11 +161,11 @@ def motor_stops_after_a_touchdown(seed: int, top_fraction: float = 1.0) -> str |
     bench, named = trial.start(), set()
     for _ in range(math.ceil(trial.drive.duration + 1)):
         bench.run(1) if seed % 3 else trial.operate(bench, 1)
-        named |= {name for names in latched_channels(bench.loop.controller.faults).values() for name in names}
+        named |= {name for names in latched_channels(bench.loop.core.faults).values() for name in names}
     if bench.observed.driven_after_touchdown > LONGEST_DRIVEN_CONTACT:
         return trial.complaint(bench, f"driven for {bench.observed.driven_after_touchdown:.3f} s after a touchdown")
     bench.run(LONGEST_DRIVEN_CONTACT)
-    named |= {name for names in latched_channels(bench.loop.controller.faults).values() for name in names}
+    named |= {name for names in latched_channels(bench.loop.core.faults).values() for name in names}
     if bench.observed.touchdowns and seed % 3 and not is_pair and CHANNELS[trial.channel] not in named:
         return trial.complaint(bench, "the channel is not named")
     return None
@@ -194,11 +195,11 @@ def every_state_has_an_exit(seed: int, top_fraction: float = 1.0) -> str | None:
     bench = trial.start()
     trial.operate(bench, trial.drive.duration)
     bench.run(_STEP)
-    latched = int(bench.loop.controller.faults.latched)
+    latched = int(bench.loop.core.faults.latched)
     replace_loop(bench, trial.rig)
     bench.loop.ask(Request.LEVITATE if latched else Request.LAND)
     flags = bench.run(1)["command"]["flag_bits"]
-    if latched & ~int(bench.loop.controller.faults.latched) or (flags[len(flags) // 10 :] & link.SPIN_PERMIT).any():
+    if latched & ~int(bench.loop.core.faults.latched) or (flags[len(flags) // 10 :] & SPIN_PERMIT).any():
         return trial.complaint(bench, "a fault or a request was forgotten")
     if not stop(bench, trial.rig):
         return trial.complaint(bench, f"still {bench.state.label}")
@@ -215,7 +216,7 @@ def healthy_machine_is_left_alone(seed: int, top_fraction: float = 1.0) -> str |
         bench.run(bench.rotor.speed * trial.rig.rotor.polar_inertia_kg_m2 / trial.rig.motor.torque_n_m + 3)
         if not is_down(bench.state):
             return trial.complaint(bench, f"still {bench.state.label}")
-    faults = bench.loop.controller.faults
+    faults = bench.loop.core.faults
     if faults.latched or faults.counts[Fault.RINGING] or bench.observed.touchdowns:
         return trial.complaint(
             bench, f"{faults.counts[Fault.RINGING]} gain cuts, {bench.observed.touchdowns} touchdowns"

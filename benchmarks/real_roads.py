@@ -12,15 +12,15 @@ from pathlib import Path
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from flywheel_control.classifier import ModeClassifier
-from flywheel_control.compiled import Array, new_record
-from flywheel_control.mode_features import FILTERS, SLOPE, vehicle_motion
-from flywheel_control.modes import RAMP_SLOPE, Mode, Span
-from flywheel_control.network import SHIPPED_MODELS
+from flywheel_control.inference.classifier import ModeClassifier
+from flywheel_control.inference.mode_features import SLOPE, FeatureFilters, vehicle_motion
+from flywheel_control.inference.modes import RAMP_SLOPE, Mode, Span
+from flywheel_control.inference.network import SHIPPED_MODELS
+from flywheel_control.records import Array
 from flywheel_tools.recordings.csv_sensor import CsvOptions
 from flywheel_tools.recordings.recording import ReadOptions, Recording
 from flywheel_tools.replay.stretches import Ingestion, Stretch
-from flywheel_tools.summary import Summary
+from flywheel_tools.reports.summary import Summary
 
 # The only vehicles that were looked at while the simulator's training data was widened.
 DEVELOPMENT = ("vehicle_A", "vehicle_B")
@@ -135,9 +135,7 @@ def hill_drive(roads: Roads) -> None:
     stretches = roads.stretches("rtk_hill_drive/imu_1934.csv", ReadOptions(axes="back,right,up", csv=options))
     found = modes(stretches)
     print(f"\nHill drive: {dict(Counter(span.mode.label for span in found))}")
-    slopes = vehicle_motion(new_record(FILTERS), np.concatenate([stretch.imu.samples for stretch in stretches]))[
-        :, SLOPE
-    ]
+    slopes = vehicle_motion(FeatureFilters(), np.concatenate([stretch.imu.samples for stretch in stretches]))[:, SLOPE]
     start = np.loadtxt(roads.folder / "rtk_hill_drive/imu_1934.csv", delimiter=",", max_rows=1)[-1] / 1000
     reference = np.genfromtxt(roads.folder / "rtk_hill_drive/gnss_reference.csv", delimiter=",", names=True)
     times, true = (

@@ -10,23 +10,24 @@ import numba
 import numpy as np
 import onnx
 
-from flywheel_control.compiled import Array
-from flywheel_control.network import Network
+from flywheel_control.inference.network import Network
+from flywheel_control.records import Array
 from flywheel_tools.policy import closed_loop, shocks
-from flywheel_tools.policy.bearing import BEARING
+from flywheel_tools.policy.bearing import bearing_plant
 from flywheel_tools.policy.plots import LABELS
+from live import RIG
 
 RUNS, REPEATS = 500, 2000
 
 
 def show_contact() -> None:
     print("| Controller | Touched | Mean time in contact | Last contact: median, worst |\n|---|---|---|---|")
-    for name, trial in closed_loop.trials(BEARING, closed_loop.SHIPPED_POLICIES).items():
+    for name, trial in closed_loop.trials(bearing_plant(), closed_loop.SHIPPED_POLICIES).items():
         if name in ("robust", "lqr", "law"):
             rng = np.random.default_rng(0)
-            states = trial(BEARING.parameters(rng, RUNS, changed=True), rng)[0]
-            touches = shocks.largest(states[..., :5]) >= shocks.RIG.radial.clearance_m
-            ms = 1e3 * BEARING.period
+            states = trial(bearing_plant().parameters(rng, RUNS, changed=True), rng)[0]
+            touches = shocks.largest(states[..., :5]) >= RIG.radial.clearance_m
+            ms = 1e3 * bearing_plant().period
             last = (touches * np.arange(len(touches))[:, None]).max(axis=0) * ms
             print(
                 f"| {LABELS[name]} | {touches.any(axis=0).mean():.0%} | {touches.sum(axis=0).mean() * ms:.2f} ms "
@@ -74,7 +75,7 @@ def forward(scaled: Array, weights: tuple[Array, ...], biases: tuple[Array, ...]
 
 
 def show_speed() -> None:
-    path = closed_loop.policy_file(closed_loop.SHIPPED_POLICIES, BEARING, "robust")
+    path = closed_loop.policy_file(closed_loop.SHIPPED_POLICIES, bearing_plant(), "robust")
     graph = onnx.load(path).graph
     stored = {each.name: onnx.numpy_helper.to_array(each).copy() for each in graph.initializer}
     by_input, by_memory, both = (
@@ -83,11 +84,11 @@ def show_speed() -> None:
     weights = (np.hstack([by_input, by_memory]), *(stored[f"head.{index}.weight"] for index in (0, 2, 4)))
     biases = (both.reshape(2, -1).sum(axis=0), *(stored[f"head.{index}.bias"] for index in (0, 2, 4)))
     rng = np.random.default_rng(0)
-    scaled = rng.normal(0, 0.2, (BEARING.window, len(BEARING.state_scales))).astype(np.float32)
-    expected = Network(path, "policy")(window=3 * BEARING.state_scales * scaled[None])[0]
-    np.testing.assert_allclose(BEARING.input_limits * forward(scaled, weights, biases, 1), expected, atol=1e-3)
+    scaled = rng.normal(0, 0.2, (bearing_plant().window, len(bearing_plant().state_scales))).astype(np.float32)
+    expected = Network(path, "policy")(window=3 * bearing_plant().state_scales * scaled[None])[0]
+    np.testing.assert_allclose(bearing_plant().input_limits * forward(scaled, weights, biases, 1), expected, atol=1e-3)
 
-    loop = shocks.levitating(np.ones((1, len(BEARING.changes))), rng)
+    loop = shocks.levitating(RIG, np.ones((1, len(bearing_plant().changes))), rng)
     policy, sample = (
         min(timeit.repeat(job, number=1, repeat=10)) / REPEATS
         for job in (lambda: forward(scaled, weights, biases, REPEATS), lambda: shocks.hold(*loop, rng, REPEATS))

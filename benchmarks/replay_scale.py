@@ -15,7 +15,7 @@ from sensor_msgs.msg import Imu
 from flywheel_bringup.simulation import Simulation
 from flywheel_control.nodes.bag_writer import BagWriter
 from flywheel_control.nodes.messages import imu_message
-from flywheel_sim.imu_sensor import read_imu
+from flywheel_sim.driving.imu_sensor import read_imu
 
 
 def write_laps(path: Path, minutes: int) -> None:

@@ -9,14 +9,15 @@ import numpy as np
 
 import linear_reference
 from flywheel_bringup.shipped import find, shipped_vehicle
-from flywheel_control.cross_feedback import factors
-from flywheel_control.gain_set import checked_gain_set, speed_band
-from flywheel_control.rig import load_rig
+from flywheel_control.core.controller.cross_feedback import factors
+from flywheel_control.core.gain_region import speed_band
+from flywheel_control.design.gain_region import admissible_region
+from flywheel_control.machine.rig import load_rig
 from flywheel_control.units import GRAVITY
-from flywheel_sim.drive import drive
-from flywheel_sim.offline import simulate
-from flywheel_sim.scenario import Scenario
-from flywheel_tools.progress import in_parallel
+from flywheel_sim.driving.drive import drive
+from flywheel_sim.driving.scenario import Scenario
+from flywheel_sim.runs.offline import simulate
+from flywheel_tools.terminal.progress import in_parallel
 
 RIG = load_rig(find("rig", "reference"))
 DRIVE = drive(Scenario(format_version=1, duration_s=30, speed_kmh=50), shipped_vehicle("car1"), RIG)
@@ -29,8 +30,8 @@ def times_real_time(run: Callable[[], object]) -> float:
 
 
 def main() -> None:
-    gain_set, speed, cores = checked_gain_set(RIG), DRIVE.rotor_speed, len(os.sched_getaffinity(0))
-    gains, cross = gain_set.fallback[speed_band(gain_set, speed)], factors(gain_set.cross, speed)
+    region, speed, cores = admissible_region(RIG), DRIVE.rotor_speed, len(os.sched_getaffinity(0))
+    gains, cross = region.fallback[speed_band(region, speed)], factors(region.cross, speed)
     loop = linear_reference.response_to_force(RIG, speed, gains, cross)
     times = np.arange(round(DRIVE.duration / RIG.period)) * RIG.period
     force = np.array([np.interp(times, DRIVE.time, column) for column in (DRIVE.motion[:, :3] - [0, 0, GRAVITY]).T])

@@ -7,9 +7,9 @@ import time
 import numpy as np
 
 from flywheel_bringup.shipped import shipped_vehicle
-from flywheel_control.udp import free_loopback_addresses
-from flywheel_sim.drive import drive
-from flywheel_sim.scenario import Scenario
+from flywheel_control.runtime.locks import free_loopback_addresses
+from flywheel_sim.driving.drive import drive
+from flywheel_sim.driving.scenario import Scenario
 from live import RIG, Player, bench_graph, cores_awake
 
 KILLS = 10
@@ -20,15 +20,15 @@ def main() -> None:
     cruise = drive(Scenario(format_version=1, duration_s=200, speed_kmh=50), shipped_vehicle("car1"), RIG)
     outages, offsets = [], []
     with cores_awake(), bench_graph(listen, peer) as (_, memory):
-        player, header = Player(peer, listen, cruise, lockstep=False), memory.header
+        player, published = Player(peer, listen, cruise, lockstep=False), memory.published
         player.wait_for(20_000)
         observed = player.emulator.observed
         for _ in range(KILLS):
-            while header.standby_pid in (0, header.loop_pid):
+            while published.standby_pid in (0, published.loop_pid):
                 time.sleep(0.1)
             time.sleep(0.5)
             observed.longest_outage = observed.peak_offset = 0
-            os.kill(header.loop_pid, signal.SIGKILL)
+            os.kill(published.loop_pid, signal.SIGKILL)
             time.sleep(0.1)
             outages.append(observed.longest_outage * 1e3)
             offsets.append(observed.peak_offset * 1e6)

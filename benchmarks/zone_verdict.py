@@ -11,22 +11,24 @@ import numpy as np
 
 import linear_reference
 from flywheel_bringup.shipped import find
-from flywheel_control import excitation
-from flywheel_control.compiled import Array, Record
-from flywheel_control.cross_feedback import factors
-from flywheel_control.feedforward.selection import Source, with_only
-from flywheel_control.gain_set import checked_gain_set, speed_band
-from flywheel_control.imu import AT_REST
-from flywheel_control.rig import BendingMode, Housing, Rig, load_rig
-from flywheel_control.supervisor import Request
+from flywheel_control.core import excitation
+from flywheel_control.core.controller.cross_feedback import factors
+from flywheel_control.core.excitation import ExcitationRequest
+from flywheel_control.core.feedforward.selection import Source, with_only
+from flywheel_control.core.gain_region import speed_band
+from flywheel_control.core.supervisor import Request
+from flywheel_control.design.gain_region import admissible_region
+from flywheel_control.imu.resampling import AT_REST
+from flywheel_control.machine.rig import BendingMode, Housing, Rig, load_rig
+from flywheel_control.records import Array
 from flywheel_control.units import RPM
-from flywheel_sim.bench import spin_up_time
-from flywheel_sim.drive import Drive
-from flywheel_sim.rehearsal import Rehearsal
+from flywheel_sim.driving.drive import Drive
+from flywheel_sim.plant.bench import spin_up_time
+from flywheel_sim.runs.software_in_loop import SoftwareInLoop
 from flywheel_tools.commissioning.exciter import POLL_TIME
 from flywheel_tools.commissioning.frequency_response import Measurement, measure
 from flywheel_tools.commissioning.verdict import judge
-from flywheel_tools.errors import RunError
+from flywheel_tools.terminal.errors import RunError
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,8 @@ class Machine:
 
     def true_peaks(self) -> Array:
         """Of each channel, on the fallback gains. Infinite if the loop is unstable."""
-        gain_set, period = checked_gain_set(self.filed), self.filed.period
-        gains, cross = gain_set.fallback[speed_band(gain_set, self.speed)], factors(gain_set.cross, self.speed)
+        region, period = admissible_region(self.filed), self.filed.period
+        gains, cross = region.fallback[speed_band(region, self.speed)], factors(region.cross, self.speed)
         loop = linear_reference.sensitivity(self.true, self.speed, gains, cross, believed=self.filed)
         poles = loop.poles()
         poles = np.log(poles[poles.imag > 0]) / period
@@ -49,28 +51,28 @@ class Machine:
         frequency = np.unique(np.append(np.geomspace(30, np.pi / period, 200), round_poles).clip(30, 3.14 / period))
         return np.diagonal(loop.frequency_response(frequency).magnitude).max(axis=0)
 
-    def levitated(self, seed: int = 0) -> Rehearsal:
+    def levitated(self, seed: int = 0) -> SoftwareInLoop:
         still = Drive(1e3, seed, self.speed, np.tile(AT_REST, (2, 1)), np.zeros(2), np.zeros(2, np.uint8))
-        rehearsal = Rehearsal(self.filed, still, plant=self.true)
-        rehearsal.loop.ask(Request.LEVITATE)
-        rehearsal.run(spin_up_time(self.filed, self.speed) + 1.5)
-        return rehearsal
+        bench = SoftwareInLoop(self.filed, still, plant=self.true)
+        bench.loop.ask(Request.LEVITATE)
+        bench.run(spin_up_time(self.filed, self.speed) + 1.5)
+        return bench
 
 
-def measured(rig: Rig, rehearsal: Rehearsal) -> Measurement:
-    running = rehearsal.loop.controller.excitation
+def measured(rig: Rig, bench: SoftwareInLoop) -> Measurement:
+    running = bench.loop.core.excitation
 
-    def play(request: Record) -> Generator[Array, None, None]:
+    def play(request: ExcitationRequest) -> Generator[Array, None, None]:
         running.waves = request.waves
-        excitation.start(running, request.samples)
+        excitation.start(running, request.samples, 0)
         try:
             while running.samples_left > 0:
-                yield rehearsal.run(POLL_TIME)
+                yield bench.run(POLL_TIME)
         finally:
             running.samples_left = min(running.samples_left, excitation.FADE_SAMPLES)
-            rehearsal.run(excitation.FADE_SAMPLES * rig.period)
+            bench.run(excitation.FADE_SAMPLES * rig.period)
 
-    return measure(rig, rehearsal.loop.controller, play)
+    return measure(rig, bench.loop.status, play)
 
 
 def with_bending(rig: Rig, hertz: float, damping: float = 0.01, size: float = 1.0, sign: float = 1.0) -> Rig:
@@ -118,13 +120,13 @@ def main() -> None:
     print("|---" * 10 + "|")
     for index in range(arguments.machines):
         machine, peaks = random_machine(rigs, rng, least_peak=3.0 if index % 3 else 0.0)
-        rehearsal, mode = machine.levitated(index), machine.true.housing or machine.true.rotor.bending_mode
+        bench, mode = machine.levitated(index), machine.true.housing or machine.true.rotor.bending_mode
         assert mode is not None
         cells = [machine.filed.name, type(mode).__name__, f"{mode.frequency_hz:.0f}", f"{mode.damping_ratio:.3f}"]
         cells += [f"{machine.speed / RPM:.0f}", f"{peaks.max():.2f}"]
-        rang = np.isfinite(rehearsal.loop.controller.ringing.ceiling).any()
+        rang = np.isfinite(bench.loop.core.ringing.ceiling).any()
         try:
-            measurement = measured(machine.filed, rehearsal)
+            measurement = measured(machine.filed, bench)
             verdict = judge(machine.filed, measurement)
             cells += [f"{max(getattr(peak, name) for peak in verdict.peaks):.2f}" for name in ("height", "bound")]
             cells += [str(verdict.zone_a), str(measurement.gains_held_down and not rang)]

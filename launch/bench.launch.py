@@ -8,7 +8,7 @@ from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, RegisterEventHandler
 from launch.event_handlers import OnShutdown
 
-from flywheel_bringup.bench import RESTART_PAUSE, Bench
+from flywheel_bringup.bench import Bench
 from flywheel_bringup.graph import BENCH_NAMESPACE
 from flywheel_bringup.health import Health
 from flywheel_bringup.launching import (
@@ -18,8 +18,9 @@ from flywheel_bringup.launching import (
     optional_node_arguments,
     optional_path,
 )
-from flywheel_control.discovery import DISCOVERY_RANGES
-from flywheel_control.udp import Address
+from flywheel_control.link.udp import Address
+from flywheel_control.runtime.discovery import DISCOVERY_RANGES
+from flywheel_control.runtime.processes import RESTART_PAUSE
 
 
 def _start(context: LaunchContext) -> list[Action]:

@@ -8,11 +8,12 @@ from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction
 from launch.event_handlers import OnProcessIO
 from launch.events.process import ProcessIO
 
-from flywheel_bringup.graph import NODE_PREFIX, environment
+from flywheel_bringup.graph import environment
 from flywheel_bringup.launching import BOOLEANS, common_arguments, end_launch, launch_actions, optional_path
 from flywheel_bringup.replay import REPLAY_NAMESPACE, player_command, recorded_imu_topic, replay_graph
-from flywheel_control.config import InputError
-from flywheel_sim.recorded_motion import READY
+from flywheel_control.files.config import InputError
+from flywheel_control.runtime.processes import Lifetime
+from flywheel_sim.runs.recorded_motion import READY
 
 
 def _start(context: LaunchContext) -> list[Action]:
@@ -32,7 +33,7 @@ def _start(context: LaunchContext) -> list[Action]:
     unstarted = [
         ExecuteProcess(
             cmd=player_command(Path(bag), topic, graph.namespace, rate, **switches),
-            prefix=" ".join(NODE_PREFIX),
+            prefix=" ".join(Lifetime.ENDS_WITH_OWNER.value),
             name="player",
             additional_env=environment(),
             output="screen",

@@ -8,10 +8,10 @@ import subprocess
 
 import psutil
 
-from flywheel_control.loop_memory import LoopMemory
-from flywheel_control.state_keeper import last_memory_path
-from flywheel_control.supervisor import State
-from flywheel_control.udp import free_loopback_addresses
+from flywheel_control.core.supervisor import State
+from flywheel_control.runtime.locks import free_loopback_addresses
+from flywheel_control.runtime.loop_memory import LoopMemory
+from flywheel_control.runtime.state_keeper import last_memory_path
 from support import FLYWHEEL, PATIENCE, is_running, started, wait_until
 
 
@@ -42,7 +42,7 @@ class LiveBench:
 
     @property
     def state(self):
-        return State(self.memory.controller.supervisor.state)
+        return State(self.memory.status().state)
 
     def node(self, name):
         def find():
@@ -62,13 +62,13 @@ class LiveBench:
         wait_until(lambda: self.memory.written >= end, "frames")
 
     def wait_until_at_speed(self):
-        wait_until(lambda: self.memory.controller.speed_check.speed > 313, "3000 r/min")
+        wait_until(lambda: self.memory.status().speed > 313, "3000 r/min")
 
     def assert_spinning(self):
-        assert self.state == State.LEVITATING and self.memory.controller.speed_check.speed > 313
+        assert self.state == State.LEVITATING and self.memory.status().speed > 313
 
     def kill_loop_and_standby(self):
-        for pid in (self.memory.header.standby_pid, self.memory.header.loop_pid):
+        for pid in (self.memory.published.standby_pid, self.memory.published.loop_pid):
             os.kill(pid, signal.SIGKILL)
         self.wait_until_loop_ends()
 
@@ -96,6 +96,6 @@ def live_bench(folder):
         finally:
             stack.close()
             if memory := LoopMemory.attach(bench.listen):  # a test that failed has left it running
-                memory.header.quit = True
+                memory.mailbox.quit = True
                 wait_until(lambda: not memory.loop_is_alive())
             last_memory_path(bench.listen).unlink(missing_ok=True)

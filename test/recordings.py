@@ -4,7 +4,7 @@ import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
-from flywheel_sim.imu_sensor import read_imu
+from flywheel_sim.driving.imu_sensor import read_imu
 from flywheel_tools.recordings.csv_sensor import CsvOptions
 from flywheel_tools.recordings.recording import ReadOptions, Recording
 from support import RIG, driven, in_process

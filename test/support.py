@@ -14,17 +14,17 @@ import pytest
 from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
-from flywheel_bringup.graph import NODE_PREFIX
 from flywheel_bringup.shipped import find, shipped_vehicle
-from flywheel_control import link
-from flywheel_control.discovery import discovery_environment
-from flywheel_control.feedforward.selection import Source, with_only
-from flywheel_control.locks import claim
-from flywheel_control.rig import Rig, load_rig
+from flywheel_control.core.feedforward.selection import Source, with_only
+from flywheel_control.link.frames import AMPLIFIERS_ON, SENSOR_DTYPE, SENSOR_MAGIC
+from flywheel_control.machine.rig import Rig, load_rig
+from flywheel_control.runtime.discovery import discovery_environment
+from flywheel_control.runtime.locks import claim
+from flywheel_control.runtime.processes import Lifetime
 from flywheel_control.units import GRAVITY
-from flywheel_sim.course import STEP
-from flywheel_sim.drive import Drive, drive
-from flywheel_sim.scenario import Scenario
+from flywheel_sim.driving.course import STEP
+from flywheel_sim.driving.drive import Drive, drive
+from flywheel_sim.driving.scenario import Scenario
 from flywheel_tools.cli import app
 
 RIG_FILE = find("rig", "reference")
@@ -77,10 +77,10 @@ def shaken(duration, rotor_speed, motion_at):
 
 
 def frames(count, first=0, displacement=0.0, speed=0.0):
-    block = np.zeros(count, link.SENSOR_FRAME)
-    block["magic"], block["sequence"] = link.SENSOR_MAGIC, (first + np.arange(count)) % 2**32
+    block = np.zeros(count, SENSOR_DTYPE)
+    block["magic"], block["sequence"] = SENSOR_MAGIC, (first + np.arange(count)) % 2**32
     block["time_ns"] = (first + np.arange(count)) * 100_000
-    block["displacement"], block["speed"], block["flag_bits"] = displacement, speed, link.AMPLIFIERS_ON
+    block["displacement"], block["speed"], block["flag_bits"] = displacement, speed, AMPLIFIERS_ON
     return block
 
 
@@ -102,7 +102,9 @@ def is_running(process):
 @contextlib.contextmanager
 def started(command, **options):
     """A process in a session of its own. It and its descendants are killed at the end, whatever has happened."""
-    process = psutil.Popen([*NODE_PREFIX, *map(str, command)], start_new_session=True, text=True, **options)
+    process = psutil.Popen(
+        [*Lifetime.ENDS_WITH_OWNER.value, *map(str, command)], start_new_session=True, text=True, **options
+    )
     with process:
         try:
             yield process

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from flywheel_control.config import InputError, read_yaml
+from flywheel_control.files.config import InputError, read_yaml
 
 IMU_TYPE = "sensor_msgs/msg/Imu"
 

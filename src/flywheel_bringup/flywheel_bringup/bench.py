@@ -13,28 +13,27 @@ from flywheel_bringup.graph import (
     Graph,
     NodeSpec,
     Parameters,
-    advisers,
     check_ros_name,
     checked_models,
     claim_namespace,
     recorder,
+    scheduling_nodes,
 )
 from flywheel_bringup.health import Health
 from flywheel_bringup.shipped import find
-from flywheel_control.config import InputError, save
-from flywheel_control.faults import labels
-from flywheel_control.gain_set import checked_gain_set
-from flywheel_control.locks import claim_for_life, private_folder
-from flywheel_control.loop_memory import LoopMemory
-from flywheel_control.loop_options import DEFAULT_BLACK_BOX, DEFAULT_BLACK_BOX_MB, LoopOptions
-from flywheel_control.loop_start import start_loop
-from flywheel_control.mounting import BODY_AXES
-from flywheel_control.operator_requests import describe
-from flywheel_control.rig import Rig, load_rig
-from flywheel_control.supervisor import is_down
-from flywheel_control.udp import Address
+from flywheel_control.core.faults import labels
+from flywheel_control.core.supervisor import is_down
+from flywheel_control.design.gain_region import admissible_region
+from flywheel_control.files.config import InputError, save
+from flywheel_control.link.udp import Address
+from flywheel_control.machine.mounting import BODY_AXES
+from flywheel_control.machine.rig import Rig, load_rig
+from flywheel_control.runtime.locks import claim_for_life, private_folder
+from flywheel_control.runtime.loop_memory import LoopMemory
+from flywheel_control.runtime.loop_options import DEFAULT_BLACK_BOX, DEFAULT_BLACK_BOX_MB, LoopOptions
+from flywheel_control.runtime.loop_start import attach_or_start
+from flywheel_control.runtime.operator_requests import describe
 
-RESTART_PAUSE = 1.0  # s before a node that has ended is started again
 _NARRATION_PERIOD = 1.0  # s
 _RECORDED = "/recorded"  # before the topics in a bag, so that playing it can never speak for a live rotor
 
@@ -108,8 +107,8 @@ class Bench:
         recording = recorder(self.record, rig_file, listen, imu_topic, _RECORDED)
         if not claim_for_life(f"launcher-{listen}"):
             raise InputError(f"another bench graph is already running on {listen}")
-        if (memory := LoopMemory.attach(self.listen)) and memory.controller.stopping:
-            raise InputError(f"the loop on {listen} is stopping ({describe(memory.controller)}); wait for it to end")
+        if (memory := LoopMemory.attach(self.listen)) and memory.mailbox.stop:
+            raise InputError(f"the loop on {listen} is stopping ({describe(memory.status())}); wait for it to end")
         namespace = claim_namespace(self.namespace, BENCH_NAMESPACE)
 
         save(rig_file, rig, "The rig of a running bench, as its launcher read it.")
@@ -130,7 +129,7 @@ class Bench:
             NodeSpec("bench_driver", {**common, "publish_imu": imu == "link"}),
             *([] if imu in ("link", "topic") else [NodeSpec("imu_driver", {"device": str(Path(imu).absolute())})]),
             # The link's housing motion is in body axes already.
-            *advisers(rig_file, models, BODY_AXES if imu == "link" else None, imu_topic),
+            *scheduling_nodes(rig_file, models, BODY_AXES if imu == "link" else None, imu_topic),
             *recording,
             *self.health.nodes(rig_file, health_states),
         )
@@ -141,25 +140,25 @@ class Bench:
         memory = LoopMemory.attach(self.listen)
         try:
             rig = self.loop_options.rig
-            checked_gain_set(rig)
+            admissible_region(rig)
             if memory:
                 memory.check_serves(rig.digest, self.peer)
         except InputError as error:
             if memory is None:
                 raise
-            ways = f"`kill {memory.header.loop_pid}` spins it down, lands and ends the loop."
+            ways = f"`kill {memory.published.loop_pid}` spins it down, lands and ends the loop."
             with contextlib.suppress(InputError):
                 memory.check_serves(load_rig(self.rig_copy).digest, self.peer)
                 ways += f" `--rig {self.rig_copy}` attaches to it."
-            raise InputError(f"{error}\nThe rotor on {self.listen} is {describe(memory.controller)}. {ways}") from error
+            raise InputError(f"{error}\nThe rotor on {self.listen} is {describe(memory.status())}. {ways}") from error
         return rig
 
     def request_stop(self, known: LoopMemory | None = None) -> LoopMemory | None:
         """The loop carries a stop through by itself, whatever becomes of this process."""
         self.ticket.unlink(missing_ok=True)
         if memory := LoopMemory.attach(self.listen) or known:  # a logout can remove the file of a living loop
-            was_stopping, memory.controller.stopping = memory.controller.stopping, True
-            if not was_stopping and not is_down(memory.controller.supervisor.state):
+            was_stopping, memory.mailbox.stop = memory.mailbox.stop, True
+            if not was_stopping and not is_down(int(memory.status().state)):
                 say("Stopping. The rotor stays levitated until it is slow enough to land, even if this process ends.")
         return memory
 
@@ -168,18 +167,18 @@ class Bench:
         if (memory := self.request_stop(known)) is None:
             return None
         _narrate_stop(memory)
-        while not (memory.header.quit or is_down(memory.controller.supervisor.state)):
+        while not (memory.mailbox.quit or is_down(int(memory.status().state))):
             say("The loop died during the stop. A new one is starting, to catch the rotor.")
-            memory = start_loop(self.loop_options.after(memory))[0]
-            memory.controller.stopping = True  # in case a node has started that loop first
+            memory = attach_or_start(self.loop_options, memory)
+            memory.mailbox.stop = True  # in case a node has started that loop first
             _narrate_stop(memory)
         if not memory.written:
             say("The loop has ended. No frame ever reached it, so the rotor's state is unknown.")
-        elif is_down(memory.controller.supervisor.state):
+        elif is_down(int(memory.status().state)):
             say("The rotor has landed, and the loop has ended.")
         else:
-            say(f"The loop has ended without hearing from the bench. The rotor was last {describe(memory.controller)}.")
-        if latched := labels(memory.controller.faults.latched):
+            say(f"The loop has ended without hearing from the bench. The rotor was last {describe(memory.status())}.")
+        if latched := labels(memory.status().faults.latched):
             say(f"Latched until reset_fault is called, under `flywheel bench`: {', '.join(latched)}.")
         return memory
 
@@ -187,8 +186,8 @@ class Bench:
 def _narrate_stop(memory: LoopMemory) -> None:
     told, told_at, written = "", 0.0, -1
     while memory.loop_is_alive():
-        if time.monotonic() >= told_at + _NARRATION_PERIOD and not memory.header.quit:
-            news = describe(memory.controller) if memory.written not in (0, written) else "the link is silent"
+        if time.monotonic() >= told_at + _NARRATION_PERIOD and not memory.mailbox.quit:
+            news = describe(memory.status()) if memory.written not in (0, written) else "the link is silent"
             if news != told:
                 say(f"Stopping: {news}.")
             told, told_at, written = news, time.monotonic(), memory.written

@@ -5,22 +5,20 @@ import json
 import os
 import re
 import shutil
-import sys
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from flywheel_control.classifier import CLASSIFIER_FILE
-from flywheel_control.config import InputError
-from flywheel_control.discovery import discovery_environment
-from flywheel_control.locks import claim_for_life
-from flywheel_control.loop_options import LEAST_FREE_BYTES
-from flywheel_control.network import SHIPPED_MODELS, Network
-from flywheel_control.scheduler import SCHEDULER_FILE
+from flywheel_control.files.config import InputError
+from flywheel_control.inference.classifier import CLASSIFIER_FILE
+from flywheel_control.inference.network import SHIPPED_MODELS, Network
+from flywheel_control.inference.scheduler import SCHEDULER_FILE
+from flywheel_control.runtime.discovery import discovery_environment
+from flywheel_control.runtime.locks import claim_for_life
+from flywheel_control.runtime.loop_options import LEAST_FREE_BYTES
+from flywheel_control.runtime.processes import Lifetime, ProcessOwner, Program
 
 BENCH_NAMESPACE = "/flywheel"
-# No node outlives its launcher, however that ends.
-NODE_PREFIX = ("setpriv", "--pdeathsig", "TERM")
 
 Parameters = dict[str, str | float | list[str]]
 
@@ -33,16 +31,16 @@ class NodeSpec:
     remappings: dict[str, str] = field(default_factory=dict)
 
     @property
-    def program(self) -> list[str]:
-        """The interpreter that describes the graph also runs it, so nodes see the same packages."""
-        return [sys.executable, "-m", f"{self.package}.nodes.{self.name}"]
+    def module(self) -> str:
+        return f"{self.package}.nodes.{self.name}"
 
-    def command(self, namespace: str) -> list[str]:
+    def program(self, namespace: str, discovery: str = "localhost") -> Program:
         # ROS reads each value as YAML, of which JSON is a part. Quoted, a path stays text whatever is in it.
         values = [f"{name}:={json.dumps(value, ensure_ascii=False)}" for name, value in self.parameters.items()]
         rules = [f"{old}:={new}" for old, new in {"__ns": namespace, **self.remappings}.items()]
         options = [*(("-r", rule) for rule in rules), *(("-p", value) for value in values)]
-        return [*self.program, "--ros-args", *itertools.chain(*options)]
+        arguments = ["--ros-args", *itertools.chain(*options)]
+        return Program(self.module, arguments, Lifetime.ENDS_WITH_OWNER, environment(discovery))
 
 
 @dataclass(frozen=True)
@@ -51,8 +49,12 @@ class Graph:
     nodes: tuple[NodeSpec, ...]
     discovery: str = "localhost"
 
+    def processes(self) -> ProcessOwner:
+        """Where `ros2 launch` is not used."""
+        return ProcessOwner({node.name: node.program(self.namespace, self.discovery) for node in self.nodes})
 
-def advisers(
+
+def scheduling_nodes(
     rig_file: Path, models: Path, axes: str | None = None, imu_topic: str | None = None
 ) -> tuple[NodeSpec, ...]:
     """The nodes that turn IMU samples into gains. The rotor stays up without any of them."""

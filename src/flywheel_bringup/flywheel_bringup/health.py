@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from flywheel_bringup.graph import NodeSpec, Parameters
-from flywheel_control.config import InputError
+from flywheel_control.files.config import InputError
 from flywheel_health.model import KINDS, HealthModel
 
 

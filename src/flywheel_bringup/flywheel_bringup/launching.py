@@ -1,5 +1,6 @@
 """What the launch files share: common arguments, and a graph as actions for `ros2 launch`."""
 
+import sys
 from pathlib import Path
 
 from launch.actions import DeclareLaunchArgument, Shutdown
@@ -8,7 +9,8 @@ from launch.launch_context import LaunchContext
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from flywheel_bringup.graph import NODE_PREFIX, Graph, environment
+from flywheel_bringup.graph import Graph, environment
+from flywheel_control.runtime.processes import Lifetime
 
 BOOLEANS = ["true", "false", "True", "False"]
 
@@ -62,9 +64,9 @@ def launch_actions(
     """The end of the node `ends_with` ends the launch. That of any other leaves the rest running."""
     return [
         Node(
-            executable=node.program[0],
-            arguments=node.program[1:],
-            prefix=" ".join(NODE_PREFIX),
+            executable=sys.executable,
+            arguments=["-m", node.module],
+            prefix=" ".join(Lifetime.ENDS_WITH_OWNER.value),
             exec_name=node.name,
             name=node.name,
             namespace=graph.namespace,

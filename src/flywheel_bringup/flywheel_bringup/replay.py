@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from flywheel_bringup.bag_metadata import IMU_TYPE, choose_imu_topic, listed_topics
-from flywheel_bringup.graph import Graph, NodeSpec, advisers, check_ros_name, checked_models
+from flywheel_bringup.graph import Graph, NodeSpec, check_ros_name, checked_models, scheduling_nodes
 from flywheel_bringup.shipped import find
 from flywheel_bringup.simulation import claim_simulated_namespace, simulated_loop
-from flywheel_control.config import InputError
-from flywheel_control.gain_set import checked_gain_set
-from flywheel_control.mounting import body_from_sensor
-from flywheel_control.rig import load_rig
+from flywheel_control.design.gain_region import admissible_region
+from flywheel_control.files.config import InputError
+from flywheel_control.machine.mounting import body_from_sensor
+from flywheel_control.machine.rig import load_rig
 
 REPLAY_NAMESPACE = "/replay"
 
@@ -23,7 +23,7 @@ def replay_graph(
     speed_rpm: float | None = None,
 ) -> Graph:
     rig_file, models = find("rig", rig), checked_models(models)
-    checked_gain_set(load_rig(rig_file))
+    admissible_region(load_rig(rig_file))
     if axes:
         try:
             body_from_sensor(axes)
@@ -33,7 +33,7 @@ def replay_graph(
     del bench["loop"]
     nodes = (
         NodeSpec("rotor_sim", bench | ({} if speed_rpm is None else {"speed_rpm": float(speed_rpm)}), "flywheel_sim"),
-        *advisers(rig_file, models, axes, imu_topic and check_ros_name("IMU topic", imu_topic)),
+        *scheduling_nodes(rig_file, models, axes, imu_topic and check_ros_name("IMU topic", imu_topic)),
         # The loop would get each sample no later than the rotor does, as no real IMU delivers it.
         NodeSpec("bearing_controller", controller | {"imu_feedforward": False}),
     )

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from flywheel_control.config import InputError, load
-from flywheel_sim.scenario import Scenario
-from flywheel_sim.vehicle import Vehicle
+from flywheel_control.files.config import InputError, load
+from flywheel_sim.driving.scenario import Scenario
+from flywheel_sim.driving.vehicle import Vehicle
 
 CONFIG = Path(__file__).parent / "config"
 

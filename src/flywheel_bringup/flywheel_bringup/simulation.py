@@ -9,20 +9,20 @@ from flywheel_bringup.graph import (
     Graph,
     NodeSpec,
     Parameters,
-    advisers,
     checked_models,
     claim_namespace,
     recorder,
+    scheduling_nodes,
 )
 from flywheel_bringup.health import Health
 from flywheel_bringup.shipped import find, find_drive_files
-from flywheel_control.config import InputError
-from flywheel_control.rig import Rig, load_rig
-from flywheel_control.udp import free_loopback_addresses
+from flywheel_control.files.config import InputError
+from flywheel_control.machine.rig import Rig, load_rig
+from flywheel_control.runtime.locks import free_loopback_addresses
 from flywheel_control.units import NS_PER_S
-from flywheel_sim.advice import TOPIC_DELAY_NS
-from flywheel_sim.drive import Drive
-from flywheel_sim.run_setup import load_drive
+from flywheel_sim.driving.drive import Drive
+from flywheel_sim.runs.node_inputs import TOPIC_DELAY_NS
+from flywheel_sim.runs.setup import load_drive
 
 LOOPS = ("direct", "topics")
 
@@ -58,7 +58,7 @@ class Simulation:
         bench, controller = simulated_loop(self.rig_file, loop)
         bench |= {"scenario": str(self.scenario_file), "vehicle": str(self.vehicle_file), "result": str(result or "")}
         control = (
-            *advisers(self.rig_file, self.models),
+            *scheduling_nodes(self.rig_file, self.models),
             NodeSpec("bearing_controller", controller | {"gains_delay_s": TOPIC_DELAY_NS / NS_PER_S}),
         )
         ring = str(controller["listen"]) if loop == "direct" else ""

@@ -1,38 +1,20 @@
-"""Numba compilation, and the records in which compiled code keeps its parameters and state.
-
-Records are NumPy structured scalars. Compiled code changes them in place without allocating, and they can lie in
-shared memory or in a datagram as they are.
-"""
+"""Numba compilation, and small helpers for compiled code."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
 from flywheel_control.compile_cache import cache_folder
+from flywheel_control.records import Array
 
-Array: TypeAlias = NDArray[Any]
-Record: TypeAlias = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Fused multiply-adds and reciprocals change only the rounding. NaN and infinity keep their meaning.
 # The control step is many small functions, whose calls would cost a tenth of its time.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract", "arcp"}, "error_model": "numpy", "forceinline": True}
-
-
-def record_type(**fields: Any) -> np.dtype:
-    """An aligned record type. A field is a dtype, or a (dtype, shape) pair."""
-    return np.dtype(list(fields.items()), align=True)
-
-
-def new_record(dtype: np.dtype, **values: Any) -> Record:
-    record = np.zeros(1, dtype).view(np.recarray)[0]
-    for name, value in values.items():
-        record[name] = value
-    return record
 
 
 def compiled(function: Function) -> Function:
@@ -49,6 +31,12 @@ def compiled(function: Function) -> Function:
 @compiled
 def clamp(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)
+
+
+@compiled
+def scaled(value: complex, factor: float) -> complex:
+    """Like `value * factor`, for which Numba would make the factor complex and double the work."""
+    return complex(value.real * factor, value.imag * factor)
 
 
 @compiled

@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from flywheel_control.rig import Rig
+from flywheel_control.machine.rig import Rig
 from flywheel_control.units import RPM
 from flywheel_health.model import Card
 
 _DOUBT = 0.03  # of the capacity: twice the estimate's mean error
-_VOLTAGE_SHARE = 0.8  # of a full cell's, on the way to empty
+_VOLTAGE_FRACTION = 0.8  # of a full cell's, on the way to empty
 
 
 def hold_time(rig: Rig, card: Card, soc: float, temperature: float, coil_loss: float) -> float:
     """In s. A cold cell reaches its cut-off with charge left, as the model's training runs did."""
     battery = rig.health.battery
     unusable = float(np.interp(temperature, card.constants["temperatures_c"], card.constants["unusable_soc"]))
-    cell_energy = 3600 * battery.cell_capacity_ah * _VOLTAGE_SHARE * battery.full_cell_voltage_v
+    cell_energy = 3600 * battery.cell_capacity_ah * _VOLTAGE_FRACTION * battery.full_cell_voltage_v
     energy = max(soc - unusable - _DOUBT, 0.0) * cell_energy * battery.cells_in_series * battery.cells_in_parallel
     return energy / (battery.standby_power_w + coil_loss)
 

@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from flywheel_control.compiled import Array
-from flywheel_control.health_settings import BatterySettings
+from flywheel_control.machine.health_settings import BatterySettings
+from flywheel_control.records import Array
 from flywheel_health.battery_check import CURRENT, VOLTAGE, BatteryCheck
 from flywheel_health.model import HealthModel
 from flywheel_health.online_fit import OnlineFit

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flywheel_control.compiled import Array
-from flywheel_control.health_settings import BatterySettings
+from flywheel_control.machine.health_settings import BatterySettings
+from flywheel_control.records import Array
 from flywheel_health.seconds import LONGEST_STEP
 from flywheel_health.thermometer import Thermometer
 

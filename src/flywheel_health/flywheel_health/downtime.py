@@ -5,7 +5,7 @@ import functools
 import time
 from pathlib import Path
 
-from flywheel_control.config import Number, Section
+from flywheel_control.files.config import Number, Section
 
 _TIME_ERROR = 5  # from adjtimex: the clock is not synchronised
 _SAME_CLOCK = 60.0  # s between a stamp and the system's time

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from flywheel_control.compiled import Array
-from flywheel_control.config import Document, InputError, NonNegative, Number, load, save
-from flywheel_control.health_settings import FatigueSettings
+from flywheel_control.files.config import Document, InputError, NonNegative, Number, load, save
+from flywheel_control.machine.health_settings import FatigueSettings
+from flywheel_control.records import Array
 from flywheel_health.rainflow import Rainflow
 
 UPDATE_PERIOD = 60.0  # s

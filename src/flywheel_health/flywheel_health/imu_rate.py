@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from flywheel_control.compiled import Array
-from flywheel_control.imu import IMU_PERIOD, EvenSamples
+from flywheel_control.imu.resampling import IMU_PERIOD, EvenSamples
+from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
 
 SLOWEST_IMU = 0.021  # s between samples; beyond it, too much of the stress is lost to restore

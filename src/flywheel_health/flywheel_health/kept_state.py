@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from flywheel_control.compiled import Array
-from flywheel_control.config import Document, InputError, Number, load, save
-from flywheel_control.rig import Rig
+from flywheel_control.files.config import Document, InputError, Number, load, save
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 from flywheel_health.downtime import Moment
 from flywheel_health.model import HealthModel
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from flywheel_control.compiled import Array
-from flywheel_control.config import InputError
-from flywheel_control.health_settings import Monitored
-from flywheel_control.network import Network
+from flywheel_control.files.config import InputError
+from flywheel_control.inference.network import Network
+from flywheel_control.machine.health_settings import Monitored
+from flywheel_control.records import Array
 
 KINDS = ("motor", "battery", "fatigue")
 SHIPPED_HEALTH_MODELS = Path(__file__).parent / "models"

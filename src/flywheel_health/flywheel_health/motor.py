@@ -5,8 +5,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from flywheel_control.compiled import Array
-from flywheel_control.health_settings import HeatLimits, MotorSettings
+from flywheel_control.machine.health_settings import HeatLimits, MotorSettings
+from flywheel_control.records import Array
 from flywheel_health.model import HealthModel
 from flywheel_health.motor_check import MotorCheck
 from flywheel_health.motor_features import AMBIENT, INPUTS, SPANS, WATER, MotorFeatures

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from flywheel_control.compiled import Array
+from flywheel_control.records import Array
 from flywheel_control.units import RPM
 from flywheel_health.model import HealthModel
 from flywheel_health.motor_features import AMBIENT, CURRENT_D, CURRENT_Q, INPUTS, SPEED, TORQUE, WATER

@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from flywheel_control.compiled import Array, compiled
+from flywheel_control.compiled import compiled
+from flywheel_control.records import Array
 
 INPUTS = ("water_outlet", "ambient", "IdFbk", "IqFbk", "Ud", "Uq", "speed", "Torque")  # °C, A, V, r/min, N·m
 WATER, AMBIENT, CURRENT_D, CURRENT_Q, VOLTAGE_D, VOLTAGE_Q, SPEED, TORQUE = range(len(INPUTS))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flywheel_control.compiled import Array
+from flywheel_control.records import Array
 
 
 class OnlineFit:

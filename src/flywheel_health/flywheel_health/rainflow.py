@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from pylife.stress.rainflow import FourPointDetector, LoopValueRecorder
 
-from flywheel_control.compiled import Array
+from flywheel_control.records import Array
 
 
 class Rainflow:

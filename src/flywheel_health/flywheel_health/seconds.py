@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flywheel_control.compiled import Array
+from flywheel_control.records import Array
 
 LONGEST_STEP = 120.0  # s for which a sample may stand for the time before it
 

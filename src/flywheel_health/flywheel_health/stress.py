@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from flywheel_control.compiled import Array
-from flywheel_control.imu import AT_REST, FROZEN_SAMPLES, IMU_PERIOD, IMU_PERIOD_NS, unbroken_runs
+from flywheel_control.imu.resampling import AT_REST, FROZEN_SAMPLES, IMU_PERIOD, IMU_PERIOD_NS, unbroken_runs
+from flywheel_control.records import Array
 from flywheel_control.units import GRAVITY
 from flywheel_health.imu_rate import equalised
 from flywheel_health.model import HealthModel

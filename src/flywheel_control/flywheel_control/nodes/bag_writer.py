@@ -12,8 +12,8 @@ from mcap.records import DataEnd, Footer
 from mcap.writer import MCAP0_MAGIC, Writer
 from ruamel.yaml import YAML
 
-from flywheel_control.config import read_yaml
-from flywheel_control.event_log import sync
+from flywheel_control.files.config import read_yaml
+from flywheel_control.files.sync import sync
 
 _MSG_NAMES = {"boolean": "bool", "float": "float32", "double": "float64", "octet": "byte"}
 _NAME_CHARACTERS = 60  # of the folder's name in a file's, which then fits 255 bytes in any script

@@ -20,12 +20,12 @@ from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.signals import SignalHandlerOptions
 
-from flywheel_control.config import InputError
-from flywheel_control.discovery import discovery_environment
-from flywheel_control.network import SHIPPED_MODELS
+from flywheel_control.files.config import InputError
+from flywheel_control.inference.network import SHIPPED_MODELS
+from flywheel_control.link.udp import Address
+from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.nodes.inputs import QUEUE_DEPTH, Inputs
-from flywheel_control.rig import Rig, load_rig
-from flywheel_control.udp import Address
+from flywheel_control.runtime.discovery import discovery_environment
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 DISCOVERING = "discovering the other nodes"

@@ -11,24 +11,31 @@ from rclpy.parameter import Parameter
 from sensor_msgs.msg import Imu
 from std_srvs.srv import Trigger
 
-from flywheel_control.compiled import Array, Record
-from flywheel_control.faults import Fault
-from flywheel_control.feedforward.selection import Source
-from flywheel_control.gain_guard import is_acceptable
-from flywheel_control.imu import IMU_PERIOD, SAME_CLOCK
-from flywheel_control.loop_options import DEFAULT_BLACK_BOX, DEFAULT_BLACK_BOX_MB, LoopOptions
-from flywheel_control.loops import DirectLoop, Loop, TopicsLoop
-from flywheel_control.message_fields import imu_values, requested_gains, sensor_frames, to_ns
+from flywheel_control.core.faults import Fault
+from flywheel_control.core.feedforward.selection import Source
+from flywheel_control.core.gain_guard import is_acceptable
+from flywheel_control.core.status import Status
+from flywheel_control.core.supervisor import Request, State, is_down
+from flywheel_control.imu.resampling import IMU_PERIOD, SAME_CLOCK
+from flywheel_control.inference.scheduler import SCHEDULER_PERIOD_NS
+from flywheel_control.inference.window import is_due
+from flywheel_control.machine.axes import GAINS_SHAPE
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.base import ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.operator_requests import describe, gain_ranges, refusal, troubles
-from flywheel_control.rig import GAINS_SHAPE
-from flywheel_control.scheduler import SCHEDULER_PERIOD_NS
-from flywheel_control.start_request import must_wait, start_refusal
-from flywheel_control.state_keeper import STATE_LOST, saving_problem
-from flywheel_control.supervisor import Request, State, is_down
+from flywheel_control.recording.message_fields import imu_values, requested_gains, sensor_frames, to_ns
+from flywheel_control.records import Array
+from flywheel_control.runtime.clients import DirectLoop, LoopClient, TopicsLoop
+from flywheel_control.runtime.loop_options import DEFAULT_BLACK_BOX, DEFAULT_BLACK_BOX_MB, LoopOptions
+from flywheel_control.runtime.operator_requests import (
+    describe,
+    gain_ranges,
+    refusal,
+    start_must_wait,
+    start_refusal,
+    troubles,
+)
+from flywheel_control.runtime.state_keeper import STATE_LOST, saving_problem
 from flywheel_control.units import NS_PER_S
-from flywheel_control.window import is_due
 from flywheel_msgs.msg import BearingCommand, BearingGains, BearingInputs, BearingStatus, RotorState
 
 _STATUS_PERIOD = 0.02  # s, at the longest
@@ -60,7 +67,7 @@ class BearingController(FlywheelNode):
 
         self._fixed_gains: Array | None = None
         self.add_on_set_parameters_callback(self._on_parameters)
-        ranges = gain_ranges(self._loop.controller.gain_set)
+        ranges = gain_ranges(self._loop.gain_region)
         descriptor = ParameterDescriptor(description=_FIXED_GAINS, additional_constraints=ranges, dynamic_typing=True)
         self.declare_parameter("fixed_gains", [0.0] * 6, descriptor)
         self.inputs.add(BearingGains, "bearing/gains", self._on_gains)
@@ -71,10 +78,10 @@ class BearingController(FlywheelNode):
         for request in (Request.LEVITATE, Request.LAND, Request.RESET_FAULT):
             self.create_service(Trigger, request.name.lower(), functools.partial(self._on_request, request))
 
-    def _open_loop(self) -> Loop:
+    def _open_loop(self) -> LoopClient:
         kind = self.loop_setting()
         if kind == "topics":
-            self._taken, self._answered = self.output(BearingInputs, "bearing/inputs"), 0
+            self._taken, self._steps = self.output(BearingInputs, "bearing/inputs"), 0
             self.inputs.add(RotorState, "rotor/state", self._on_rotor_state)
             return TopicsLoop(self._rig)
         simulated = self.setting("simulated", False, "The loop ends with the run, and has no standby or black box.")
@@ -103,12 +110,12 @@ class BearingController(FlywheelNode):
         return bool(always)
 
     def _lift_if_due(self) -> None:
-        loop = self._loop
-        header = loop.memory.header if isinstance(loop, DirectLoop) and loop.on_bench else None
-        if not self._lift_at_start or (header is not None and must_wait(header)):
+        loop, period = self._loop, self._rig.period
+        memory = loop.memory if isinstance(loop, DirectLoop) and loop.options.on_bench else None
+        if not self._lift_at_start or (memory and start_must_wait(memory, period)):
             return
         self._lift_at_start = False
-        if header is not None and (reason := start_refusal(header)):
+        if memory and (reason := start_refusal(memory, period)):
             self.get_logger().error(f"not levitating as asked at the start: {reason}")
         else:
             loop.ask(Request.LEVITATE)
@@ -148,16 +155,16 @@ class BearingController(FlywheelNode):
                 is_numbers = parameter.type_ in (Parameter.Type.DOUBLE_ARRAY, Parameter.Type.INTEGER_ARRAY)
                 if not is_numbers or len(parameter.value) != 6:
                     return SetParametersResult(successful=False, reason=f"expected six numbers. {_FIXED_GAINS}")
-                gains, controller = np.array(parameter.value, float).reshape(GAINS_SHAPE), self._loop.controller
-                if gains.any() and not is_acceptable(controller.gain_set, gains, controller.speed_check.speed):
-                    reason = f"outside the set checked for this rig and speed. {gain_ranges(controller.gain_set)}"
+                gains, region = np.array(parameter.value, float).reshape(GAINS_SHAPE), self._loop.gain_region
+                if gains.any() and not is_acceptable(region, gains, self._loop.status().speed):
+                    reason = f"outside the admissible gain region for this rig and speed. {gain_ranges(region)}"
                     return SetParametersResult(successful=False, reason=reason)
                 self._fixed_gains = gains if gains.any() else None
         return SetParametersResult(successful=True)
 
     def _on_request(self, request: Request, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         loop, deadline = self._loop, time.monotonic() + _REQUEST_PATIENCE
-        reason = refusal(loop.controller, request)
+        reason = refusal(loop.status(), request)
         if request == Request.RESET_FAULT and loop.request_is_pending:  # it must not take the place of a `land`
             reason = "an earlier request is still waiting for a sensor frame"
         if reason:
@@ -168,7 +175,7 @@ class BearingController(FlywheelNode):
         while loop.request_is_pending and time.monotonic() < deadline:
             self.inputs.handle(0.002)
         response.success = True
-        response.message = "takes effect with the next frame" if loop.request_is_pending else describe(loop.controller)
+        response.message = "takes effect with the next frame" if loop.request_is_pending else describe(loop.status())
         return response
 
     def _on_rotor_state(self, message: RotorState) -> None:
@@ -180,11 +187,11 @@ class BearingController(FlywheelNode):
             return
         if not len(frames):
             return
-        samples = self._loop.answer(frames)
+        samples = self._loop.step(frames)
         if self._taken.get_subscription_count():
-            self._taken.publish(messages.inputs_message(samples, self._answered, self._rig))
+            self._taken.publish(messages.inputs_message(samples, self._steps, self._rig))
         self._commands.publish(messages.command_message(samples))
-        self._answered += len(samples)
+        self._steps += len(samples)
 
     def _report(self) -> None:
         self._next_report = time.monotonic() + _STATUS_PERIOD
@@ -192,9 +199,10 @@ class BearingController(FlywheelNode):
         if len(samples):
             self._frames_arriving = True
             self._status = messages.status_message(samples, self._rig)
-        status, counts = self._status, self._loop.controller["faults"]["counts"].tolist()
+        status, published = self._status, self._loop.status()
+        counts = published.faults.counts.tolist()
         status.gains_stamp, status.imu_stamp = self._gains_stamp, self._imu_stamp
-        status.coil_heat = float(self._loop.controller["coil_check"]["heat"].max())
+        status.coil_heat = float(published.coil_heat.max())
         named = [counts[fault] for fault in (Fault.REJECTED_GAINS, Fault.LOST_FRAME, Fault.LATE_FRAME)]
         status.rejected_gains, status.lost_frames, status.late_frames = named
         status.other_faults = sum(counts) - sum(named)
@@ -203,49 +211,48 @@ class BearingController(FlywheelNode):
             self._commands.publish(messages.command_message(samples))
 
     def diagnose(self) -> Diagnosis:
-        controller, arriving, self._frames_arriving = self._loop.controller, self._frames_arriving, False
-        values: dict[str, object] = {fault.label: controller.faults.counts[fault] for fault in Fault}
-        values["feedforward"] = Source(controller.feedforward.in_use).label
+        status, arriving, self._frames_arriving = self._loop.status(), self._frames_arriving, False
+        values: dict[str, object] = {fault.label: status.faults.counts[fault] for fault in Fault}
+        values["feedforward"] = Source(status.feedforward).label
         if isinstance(self._loop, DirectLoop):
-            header = self._loop.memory.header
-            unsaved = saving_problem(self._loop.listen) if self._loop.on_bench else None
-            self._tell_of_shortcomings(header, unsaved)
-            values["state_file_failing"] = unsaved is not None
-            values |= {
-                name: header[name]
-                for name in ("real_time", "memory_locked", "black_box_failing", "loop_pid", "standby_pid")
-            }
-        if controller.faults.latched:
-            return Diagnosis(ERROR, describe(controller), values)
+            values |= self._check_loop_process(self._loop, status)
+        if status.faults.latched:
+            return Diagnosis(ERROR, describe(status), values)
         if not arriving:
-            return Diagnosis(WARN, f"no sensor frames; last {describe(controller)}", values)
-        if trouble := troubles(controller):
-            return Diagnosis(WARN, f"{describe(controller)}; {'; '.join(trouble)}", values)
-        if self._status.fallback and not is_down(controller.supervisor.state):
-            return Diagnosis(WARN, f"{describe(controller)}; on fallback gains", values)
-        return Diagnosis(OK, describe(controller), values)
+            return Diagnosis(WARN, f"no sensor frames; last {describe(status)}", values)
+        if trouble := troubles(status):
+            return Diagnosis(WARN, f"{describe(status)}; {'; '.join(trouble)}", values)
+        if self._status.fallback and not is_down(int(status.state)):
+            return Diagnosis(WARN, f"{describe(status)}; on fallback gains", values)
+        return Diagnosis(OK, describe(status), values)
 
-    def _tell_of_shortcomings(self, header: Record, unsaved: str | None) -> None:
-        for granted, what in ((header.real_time, "real-time priority"), (header.memory_locked, "locked memory")):
-            if header.rights_known and not granted and what not in self._told:
+    def _check_loop_process(self, loop: DirectLoop, status: Status) -> dict[str, object]:
+        """Logs its shortcomings, and gives its diagnostic values."""
+        published, black_box_failing = loop.memory.published, loop.memory.mailbox.black_box_failing
+        unsaved = saving_problem(loop.options.listen) if loop.options.on_bench else None
+        for granted, what in ((published.real_time, "real-time priority"), (published.memory_locked, "locked memory")):
+            if published.rights_known and not granted and what not in self._told:
                 self._told.add(what)
                 self.get_logger().warning(f"the loop runs WITHOUT {what}, which is not permitted; see docs/deploy.md")
-        if header.black_box_failing:
+        if black_box_failing:
             self.get_logger().warning("the black box cannot write; the loop is not affected", throttle_duration_sec=600)
         if unsaved:
             self.get_logger().error(f"a reboot would forget latched faults: {unsaved}", throttle_duration_sec=600)
-        if header.controller.faults.latched & STATE_LOST and "state lost" not in self._told:
-            self._told.add("state lost")
-            self.get_logger().error("a state file was unreadable, and may have held faults; inspect, then reset_fault")
+        if status.faults.latched & STATE_LOST:
+            self.get_logger().error(
+                "a state file was unreadable, and may have held faults; inspect, then reset_fault", once=True
+            )
+        values = {name: getattr(published, name) for name in ("real_time", "memory_locked", "loop_pid", "standby_pid")}
+        return values | {"state_file_failing": unsaved is not None, "black_box_failing": black_box_failing}
 
     def close(self) -> None:
         if isinstance(self._loop, DirectLoop):
             self._loop.close()
-            header = self._loop.memory.header
-            if not (header.quit or header.controller.stopping):
+            memory = self._loop.memory
+            if not (memory.mailbox.quit or memory.mailbox.stop):
                 self.get_logger().warning(
-                    f"the bearing loop goes on without this node: {describe(header.controller)}. "
-                    f"`kill {header.loop_pid}` spins it down, lands and ends it"
+                    f"the bearing loop goes on without this node: {describe(memory.status())}. "
+                    f"`kill {memory.published.loop_pid}` spins it down, lands and ends it"
                 )
 
 

@@ -2,10 +2,10 @@
 
 from sensor_msgs.msg import Imu
 
-from flywheel_control.housing_imu import HousingImu
-from flywheel_control.loop_memory import LoopMemory
+from flywheel_control.imu.housing_imu import HousingImu
 from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
 from flywheel_control.nodes.messages import imu_message, rotor_state_message
+from flywheel_control.runtime.loop_memory import LoopMemory
 from flywheel_msgs.msg import RotorState
 
 _POLL_TIME = 0.005  # s

@@ -4,21 +4,22 @@ import functools
 import gc
 import os
 import signal
+import sys
 import time
 from pathlib import Path
 
 from rclpy.serialization import serialize_message
 
-from flywheel_control import link
-from flywheel_control.black_box import BlackBox
-from flywheel_control.compiled import Array
-from flywheel_control.housing_imu import HousingImu
-from flywheel_control.locks import claim
-from flywheel_control.loop_memory import LoopMemory
-from flywheel_control.loop_options import LoopOptions
+from flywheel_control.imu.housing_imu import HousingImu
+from flywheel_control.link.frames import HOUSING_MOTION_VALID
+from flywheel_control.machine.rig import Rig
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.bag_writer import BagWriter
-from flywheel_control.rig import Rig
+from flywheel_control.recording.black_box import BlackBox
+from flywheel_control.records import Array
+from flywheel_control.runtime.locks import claim
+from flywheel_control.runtime.loop_memory import LoopMemory
+from flywheel_control.runtime.loop_options import LoopOptions
 from flywheel_control.units import NS_PER_S
 
 _POLL_TIME = 0.1  # s
@@ -30,7 +31,7 @@ def save_samples(rig: Rig, folder: Path, samples: Array) -> None:
     period_ns, bag = round(rig.period * NS_PER_S), BagWriter(folder)
     start_ns = time.time_ns() - len(samples) * period_ns
     housing = HousingImu(1 / rig.period)
-    is_valid = samples["frame"]["flag_bits"] & link.HOUSING_MOTION_VALID > 0
+    is_valid = samples["frame"]["flag_bits"] & HOUSING_MOTION_VALID > 0
     has_housing_motion = is_valid.all() or not samples["took_imu"].any()
     for first in range(0, len(samples), _BLOCK):
         block = samples[first : first + _BLOCK]
@@ -49,7 +50,7 @@ def save_samples(rig: Rig, folder: Path, samples: Array) -> None:
 def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)  # a shutdown is just what it should record
-    options = LoopOptions.from_command_line()
+    options = LoopOptions.model_validate_json(sys.argv[1])
     lock, memory = claim(f"black-box-{options.listen}"), LoopMemory.attach(options.listen)
     if lock is None or memory is None or options.black_box is None:
         return
@@ -60,9 +61,9 @@ def main() -> None:
         round(options.black_box_mb * 1e6),
     )
     box = BlackBox(memory, folder, budget, options.rig.period, functools.partial(save_samples, options.rig))
-    while not memory.header.quit and memory.loop_is_alive():
+    while not memory.mailbox.quit and memory.loop_is_alive():
         box.poll()
-        memory.header.black_box_failing = box.unwritten > 0
+        memory.mailbox.black_box_failing = box.unwritten > 0
         time.sleep(_POLL_TIME)
     box.close()
 

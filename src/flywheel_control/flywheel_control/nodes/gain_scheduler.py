@@ -5,11 +5,11 @@ from collections import deque
 import numpy as np
 from sensor_msgs.msg import Imu
 
-from flywheel_control.message_fields import imu_block, to_ns
-from flywheel_control.modes import Mode
+from flywheel_control.inference.modes import Mode
+from flywheel_control.inference.scheduler import GainScheduler
 from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
 from flywheel_control.nodes.messages import request_message
-from flywheel_control.scheduler import GainScheduler
+from flywheel_control.recording.message_fields import imu_block, to_ns
 from flywheel_msgs.msg import BearingGains, BearingStatus, DrivingMode
 
 _MODE_LIFETIME_NS = 500_000_000

@@ -4,10 +4,10 @@ import time
 
 from sensor_msgs.msg import Imu
 
-from flywheel_control.message_fields import SENSOR_FRAME
+from flywheel_control.imu.serial_driver import SerialImu
 from flywheel_control.nodes.base import ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
 from flywheel_control.nodes.messages import imu_message
-from flywheel_control.serial_imu import SerialImu
+from flywheel_control.recording.message_fields import SENSOR_FRAME
 from flywheel_control.units import NS_PER_S
 
 _SLOW = 100  # Hz

@@ -4,13 +4,13 @@ import time
 
 from sensor_msgs.msg import Imu
 
-from flywheel_control.config import InputError
-from flywheel_control.imu import SAME_CLOCK
-from flywheel_control.imu_ingestion import ImuIngestion
-from flywheel_control.imu_pairing import ACCELEROMETER
-from flywheel_control.message_fields import imu_reading
+from flywheel_control.files.config import InputError
+from flywheel_control.imu.ingestion import ImuIngestion
+from flywheel_control.imu.pairing import ACCELEROMETER
+from flywheel_control.imu.resampling import SAME_CLOCK
 from flywheel_control.nodes.base import ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
 from flywheel_control.nodes.messages import imu_message
+from flywheel_control.recording.message_fields import imu_reading
 from flywheel_control.units import NS_PER_S
 
 _STALE = 0.25  # s

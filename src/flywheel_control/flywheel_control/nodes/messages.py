@@ -9,12 +9,12 @@ from builtin_interfaces.msg import Time
 from sensor_msgs.msg import Imu
 from std_msgs.msg import Header
 
-from flywheel_control import link
-from flywheel_control.compiled import Array
-from flywheel_control.faults import labels
-from flywheel_control.message_fields import BODY_FRAME, GAIN_FIELDS, INPUT_FLAGS, REQUEST_FIELDS, block_fields
-from flywheel_control.rig import Rig
-from flywheel_control.supervisor import State
+from flywheel_control.core.faults import labels
+from flywheel_control.core.supervisor import State
+from flywheel_control.link.frames import SPIN_PERMIT
+from flywheel_control.machine.rig import Rig
+from flywheel_control.recording.message_fields import BODY_FRAME, GAIN_FIELDS, INPUT_FLAGS, REQUEST_FIELDS, block_fields
+from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
 from flywheel_msgs.msg import BearingCommand, BearingGains, BearingInputs, BearingStatus, Gains, RotorState, TakenImu
 
@@ -57,7 +57,7 @@ def status_message(samples: Array, rig: Rig) -> BearingStatus:
         header=header(frames["time_ns"][-1]),
         state=int(newest["state"]),
         state_name=State(newest["state"]).label,
-        spin_permit=bool(newest["command"]["flag_bits"] & link.SPIN_PERMIT),
+        spin_permit=bool(newest["command"]["flag_bits"] & SPIN_PERMIT),
         faults=labels(newest["latched_faults"]),
         rotor_speed=float(newest["speed"]),
         offset=math.sqrt(squares.max(initial=0, where=np.isfinite(squares))),

@@ -2,12 +2,12 @@
 
 from sensor_msgs.msg import Imu
 
-from flywheel_control.classifier import ModeClassifier
-from flywheel_control.message_fields import imu_block
-from flywheel_control.modes import Mode
+from flywheel_control.inference.classifier import ModeClassifier
+from flywheel_control.inference.modes import Mode
+from flywheel_control.inference.window import is_due
 from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
+from flywheel_control.recording.message_fields import imu_block
 from flywheel_control.units import NS_PER_S
-from flywheel_control.window import is_due
 from flywheel_msgs.msg import DrivingMode
 
 

@@ -10,14 +10,14 @@ from geometry_msgs.msg import TwistStamped
 from rclpy.serialization import serialize_message
 from sensor_msgs.msg import BatteryState, Imu
 
-from flywheel_control.compiled import Array
-from flywheel_control.config import InputError
-from flywheel_control.loop_memory import LoopMemory
-from flywheel_control.loop_options import LEAST_FREE_BYTES
+from flywheel_control.files.config import InputError
+from flywheel_control.link.udp import Address
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.bag_writer import BagWriter
 from flywheel_control.nodes.base import DISCOVERING, ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.udp import Address
+from flywheel_control.records import Array
+from flywheel_control.runtime.loop_memory import LoopMemory
+from flywheel_control.runtime.loop_options import LEAST_FREE_BYTES
 from flywheel_control.units import NS_PER_S
 from flywheel_msgs.msg import (
     BatteryHealth,

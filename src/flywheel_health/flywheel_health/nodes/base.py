@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from flywheel_control.compiled import Array
 from flywheel_control.nodes.base import ERROR, OK, WARN, Diagnosis, FlywheelNode
+from flywheel_control.records import Array
 from flywheel_health.model import HealthModel
 
 _SILENCE = 5.0  # s

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from sensor_msgs.msg import BatteryState
 
-from flywheel_control.message_fields import to_ns
 from flywheel_control.nodes.base import ERROR, OK, WARN, run_node
+from flywheel_control.recording.message_fields import to_ns
 from flywheel_control.units import NS_PER_S, RPM
 from flywheel_health.backup import hold_time, spin_down_time
 from flywheel_health.battery import BatteryEstimator

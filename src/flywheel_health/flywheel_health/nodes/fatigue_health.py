@@ -7,11 +7,11 @@ import numpy as np
 from geometry_msgs.msg import TwistStamped
 from sensor_msgs.msg import Imu
 
-from flywheel_control.compiled import Array
-from flywheel_control.imu import IMU_PERIOD
-from flywheel_control.message_fields import imu_values, to_ns
+from flywheel_control.imu.resampling import IMU_PERIOD
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.base import ERROR, OK, run_node
+from flywheel_control.recording.message_fields import imu_values, to_ns
+from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
 from flywheel_health.fatigue import LONGEST_SPEED_GAP, UPDATE_PERIOD, FatigueLife
 from flywheel_health.imu_rate import SLOWEST_IMU, interpolated_period

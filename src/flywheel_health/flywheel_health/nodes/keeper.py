@@ -7,9 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
-from flywheel_control.compiled import Array
-from flywheel_control.config import InputError
-from flywheel_control.locks import claim
+from flywheel_control.files.config import InputError
+from flywheel_control.records import Array
+from flywheel_control.runtime.locks import claim
 from flywheel_health.downtime import Moment
 from flywheel_health.kept_state import StateFile
 from flywheel_health.nodes.base import HealthNode

@@ -7,8 +7,8 @@ import numpy as np
 from rclpy.task import Future
 from std_srvs.srv import Trigger
 
-from flywheel_control.message_fields import to_ns
 from flywheel_control.nodes.base import ERROR, OK, WARN, run_node
+from flywheel_control.recording.message_fields import to_ns
 from flywheel_control.units import NS_PER_S, RPM
 from flywheel_health.downtime import Moment, downtime
 from flywheel_health.motor import Heat, HeatWatch, MotorEstimator

@@ -6,13 +6,13 @@ from geometry_msgs.msg import TwistStamped
 from sensor_msgs.msg import BatteryState
 from std_msgs.msg import Header
 
-from flywheel_control.compiled import Array
+from flywheel_control.machine.rig import Rig
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.base import FlywheelNode
-from flywheel_control.rig import Rig
+from flywheel_control.records import Array
 from flywheel_msgs.msg import MotorTelemetry
-from flywheel_sim.auxiliaries import AMBIENT, COOLANT, BackupBattery, inverter
-from flywheel_sim.trace import ROW
+from flywheel_sim.driving.auxiliaries import AMBIENT, COOLANT, BackupBattery, inverter
+from flywheel_sim.plant.trace import ROW
 
 
 def battery_state(header: Header, voltage: float, current: float) -> BatteryState:

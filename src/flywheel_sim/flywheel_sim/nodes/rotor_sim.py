@@ -5,17 +5,17 @@ import os
 import numpy as np
 from sensor_msgs.msg import Imu
 
-from flywheel_control.imu import IMU_PERIOD_NS, Resampler
-from flywheel_control.message_fields import imu_values, to_ns
+from flywheel_control.design.speed_limits import permitted_speed
+from flywheel_control.imu.resampling import IMU_PERIOD_NS, Resampler
+from flywheel_control.link.udp import open_link
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.speed_limits import permitted_speed
-from flywheel_control.udp import open_link
+from flywheel_control.recording.message_fields import imu_values, to_ns
 from flywheel_control.units import RPM
 from flywheel_msgs.msg import RotorState
-from flywheel_sim.lockstep import LockstepBench, NoAnswerError
 from flywheel_sim.nodes.graph_wait import GRAPH, wait_for_graph
-from flywheel_sim.recorded_motion import READY, STEP_NS, RecordedMotion
+from flywheel_sim.runs.lockstep import LockstepBench, NoAnswerError
+from flywheel_sim.runs.recorded_motion import READY, STEP_NS, RecordedMotion
 
 _RESEND_TIME = 1.0  # s
 _MOST_BEHIND = 150  # samples

@@ -7,27 +7,27 @@ from pathlib import Path
 import numpy as np
 from sensor_msgs.msg import Imu
 
-from flywheel_control.compiled import Array
-from flywheel_control.imu import IMU_PERIOD_NS
-from flywheel_control.message_fields import SENSOR_FRAME, command_frames, gains_array, to_ns
-from flywheel_control.mode_features import CLASSIFIER_PERIOD_NS
-from flywheel_control.modes import Mode
-from flywheel_control.mounting import body_from_sensor
+from flywheel_control.imu.resampling import IMU_PERIOD_NS
+from flywheel_control.inference.mode_features import CLASSIFIER_PERIOD_NS
+from flywheel_control.inference.modes import Mode
+from flywheel_control.inference.scheduler import SCHEDULER_PERIOD_NS
+from flywheel_control.link.udp import open_link
+from flywheel_control.machine.mounting import body_from_sensor
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.base import OK, Diagnosis, FlywheelNode, run_node
-from flywheel_control.scheduler import SCHEDULER_PERIOD_NS
-from flywheel_control.udp import open_link
+from flywheel_control.recording.message_fields import SENSOR_FRAME, command_frames, gains_array, to_ns
+from flywheel_control.records import Array
 from flywheel_control.units import MICROMETRE, NS_PER_S
 from flywheel_msgs.msg import BearingCommand, BearingStatus, DrivingMode, RotorState, VehicleDisturbance
-from flywheel_sim import trace
-from flywheel_sim.advice import TOPIC_DELAY_NS
-from flywheel_sim.course import STEP
-from flywheel_sim.imu_sensor import read_imu
-from flywheel_sim.lockstep import PATIENCE, LockstepBench, NoAnswerError
+from flywheel_sim.driving.course import STEP
+from flywheel_sim.driving.imu_sensor import read_imu
 from flywheel_sim.nodes.graph_wait import GRAPH, wait_for_graph
 from flywheel_sim.nodes.health_inputs import HealthInputs
-from flywheel_sim.result import RunResult
-from flywheel_sim.run_setup import load_drive
+from flywheel_sim.plant import trace
+from flywheel_sim.runs.lockstep import PATIENCE, LockstepBench, NoAnswerError
+from flywheel_sim.runs.node_inputs import TOPIC_DELAY_NS
+from flywheel_sim.runs.result import RunResult
+from flywheel_sim.runs.setup import load_drive
 
 _RESEND_TIME = 1.0  # s
 _ADVICE_PATIENCE = 3.0  # s, after which the run goes on without a network that has fallen silent
@@ -190,7 +190,7 @@ class VehicleSim(FlywheelNode):
                 mode_times=np.array([0.0, *(stamp for stamp, _ in self._modes)]),
                 modes=np.array([Mode.CRUISE, *(mode for _, mode in self._modes)]),
                 status_times=np.array([status[0] for status in self._statuses]),
-                statuses=np.array([status[1:] for status in self._statuses], trace.STATUS),
+                statuses=np.array([status[1:] for status in self._statuses], trace.ControlStatus.dtype),
             ).save(Path(self._result_file))
         else:
             self.get_logger().info(f"done: peak offset {peak / MICROMETRE:.1f} µm (simulated), {touchdowns} touchdowns")

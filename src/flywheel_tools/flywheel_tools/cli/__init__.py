@@ -12,10 +12,10 @@ import traceback
 
 import typer
 
-from flywheel_control.config import InputError
+from flywheel_control.files.config import InputError
 from flywheel_tools.cli import files, hardware, live, models, policy
-from flywheel_tools.cli.streams import guard_streams
-from flywheel_tools.errors import RunError, take_deferred_failures
+from flywheel_tools.terminal.errors import RunError, take_deferred_failures
+from flywheel_tools.terminal.streams import guard_streams
 
 # These are the fault of a path that the user gave, unlike a disk that fills up or fails.
 _BAD_PATH = {errno.ENAMETOOLONG, errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.EROFS}

@@ -6,15 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from flywheel_control.config import InputError
-from flywheel_tools.cli.options import (
-    HealthKind,
-    HealthModelsOption,
-    JsonOption,
-    ModelsOption,
-    RigOption,
-    refuse_nan,
-)
+from flywheel_control.files.config import InputError
+from flywheel_tools.cli.options import HealthKind, HealthModelsOption, JsonOption, ModelsOption, RigOption, refuse_nan
 
 
 class AccelUnit(StrEnum):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from flywheel_control.config import InputError
+from flywheel_control.files.config import InputError
 from flywheel_tools.cli.options import (
     BENCH_ADDRESS,
     LOOP_ADDRESS,
@@ -88,7 +88,7 @@ def bench(
     """Run the live graph against hardware. Ctrl-C spins the rotor down and lands it."""
     from flywheel_bringup.bench import Bench
     from flywheel_bringup.health import Health
-    from flywheel_control.udp import Address
+    from flywheel_control.link.udp import Address
     from flywheel_tools.commands.bench import run
 
     settings = Bench(
@@ -150,7 +150,7 @@ def emulate(
     as_json: JsonOption = False,
 ) -> None:
     """Play the hardware: the far end of the bench link, and a serial IMU."""
-    from flywheel_control.udp import Address
+    from flywheel_control.link.udp import Address
     from flywheel_tools.commands.emulate import Emulation, run
 
     addresses = Address.parse(listen), Address.parse(peer)
@@ -183,7 +183,7 @@ def commission(
     as_json: JsonOption = False,
 ) -> None:
     """Check a landed rig's wiring, measure a levitated one or confirm its sensors, and write a new rig file."""
-    from flywheel_control.udp import Address
+    from flywheel_control.link.udp import Address
     from flywheel_tools.commands.commission import Commissioning, check_landed, confirm_axes, measure_levitated
 
     if landed and nudge:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from flywheel_control.config import InputError
+from flywheel_control.files.config import InputError
 from flywheel_tools.cli.options import (
     EffortOption,
     HealthKind,

@@ -6,13 +6,7 @@ from typing import Annotated
 
 import typer
 
-from flywheel_tools.cli.options import (
-    EffortOption,
-    JsonOption,
-    OutOption,
-    OverwriteOption,
-    SeedOption,
-)
+from flywheel_tools.cli.options import EffortOption, JsonOption, OutOption, OverwriteOption, SeedOption
 
 
 class PlantName(StrEnum):

@@ -6,20 +6,19 @@ import signal
 import threading
 import time
 
-from flywheel_bringup.bench import RESTART_PAUSE, Bench, say
-from flywheel_bringup.processes import RunningGraph
-from flywheel_control.config import InputError
-from flywheel_control.faults import Fault, labels, latched_channels, latched_text
-from flywheel_control.loop_memory import LoopMemory
-from flywheel_control.operator_requests import describe, troubles
-from flywheel_control.supervisor import State, is_down
+from flywheel_bringup.bench import Bench, say
+from flywheel_control.core.faults import Fault, labels, latched_channels, latched_text
+from flywheel_control.core.supervisor import State, is_down
+from flywheel_control.files.config import InputError
+from flywheel_control.runtime.loop_memory import LoopMemory
+from flywheel_control.runtime.operator_requests import describe, troubles
+from flywheel_control.runtime.processes import ProcessOwner
 from flywheel_control.units import RPM
 from flywheel_tools.commissioning.outstanding import outstanding
-from flywheel_tools.errors import RunError
+from flywheel_tools.terminal.errors import RunError
 
 _POLL_TIME = 0.05  # s
 _SILENCE = 1.0  # s
-_REFUSED_PAUSE = 10.0  # s before a node that refused its input is tried again
 
 
 def run(bench: Bench, as_json: bool) -> int:
@@ -35,7 +34,7 @@ def run(bench: Bench, as_json: bool) -> int:
     say(f"Starting the graph in {graph.namespace}. Ctrl-C spins the rotor down and lands it.")
     for lack in outstanding(bench.loop_options.rig):
         say(lack)
-    with RunningGraph(graph) as running:
+    with graph.processes() as running:
         watch = _Watch(bench, running)
         while not stop_asked.is_set() and not watch.loop_is_stopping():
             watch.poll()
@@ -45,39 +44,39 @@ def run(bench: Bench, as_json: bool) -> int:
     if last is None:
         return 0
 
-    watch.memory, controller = last, last.controller
-    counts = {fault.label: int(controller.faults.counts[fault]) for fault in Fault}
+    watch.memory, status = last, last.status()
+    counts = {fault.label: int(status.faults.counts[fault]) for fault in Fault}
     with contextlib.suppress(OSError):
         if as_json:
-            state = State(controller.supervisor.state).label if last.written else "unknown"
+            state = State(int(status.state)).label if last.written else "unknown"
             faults = {"latched_faults": labels(watch.latched()), "fault_channels": watch.channels}
             print(json.dumps({"state": state, **faults, "counts": counts}), flush=True)
         elif any(counts.values()):
             print("Counted:", ", ".join(f"{count} {name}" for name, count in counts.items() if count), flush=True)
-    may_be_up = not is_down(controller.supervisor.state) if last.written else watch.was_up
+    may_be_up = not is_down(int(status.state)) if last.written else watch.was_up
     return int(watch.latched() != 0 or may_be_up)
 
 
 class _Watch:
     """Restarts nodes that end, and tells the user what changes."""
 
-    def __init__(self, bench: Bench, running: RunningGraph) -> None:
+    def __init__(self, bench: Bench, running: ProcessOwner) -> None:
         self._bench, self._running = bench, running
         self.memory: LoopMemory | None = None
         self.was_up = False  # as of the last frame, to whichever loop
-        self._restart_at: dict[str, float] = {}
         self._latched, self._loop_pid, self._told = 0, 0, ""
         self.channels: dict[str, list[str]] = {}  # to which each latched fault has been traced
         self._written, self._written_at = 0, -_SILENCE
 
     def loop_is_stopping(self) -> bool:
-        return self.memory is not None and bool(self.memory.controller.stopping)
+        return self.memory is not None and bool(self.memory.mailbox.stop)
 
     def latched(self) -> int:
         """Every fault that has latched, reset since or not."""
         if self.memory:
-            self._latched |= int(self.memory.controller.faults.latched)
-            self.channels |= latched_channels(self.memory.controller.faults)
+            faults = self.memory.status().faults
+            self._latched |= int(faults.latched)
+            self.channels |= latched_channels(faults)
         return self._latched
 
     def poll(self) -> None:
@@ -89,33 +88,29 @@ class _Watch:
             self._narrate(self.memory)
 
     def _restart_nodes(self) -> None:
-        for name, status in self._running.exit_statuses().items():
+        for name in self._running.restart_ended():
             if name == "bearing_controller" and self.memory is None:
-                raise (InputError if status == 2 else RunError)("bearing_controller could not start")
-            if name not in self._restart_at:
-                say(f"{name} has ended and will be restarted. The rotor does not depend on it.")
-                self._restart_at[name] = time.monotonic() + (_REFUSED_PAUSE if status == 2 else RESTART_PAUSE)
-            elif time.monotonic() >= self._restart_at[name]:
-                del self._restart_at[name]
-                self._running.start(name)
+                is_refusal = self._running.exit_statuses()[name] == 2
+                raise (InputError if is_refusal else RunError)("bearing_controller could not start")
+            say(f"{name} has ended and will be restarted. The rotor does not depend on it.")
 
     def _narrate(self, memory: LoopMemory) -> None:
-        controller = memory.controller
+        status = memory.status()
         if not self._told:
-            say(f"The loop is process {memory.header.loop_pid}. Limit: {controller.permitted_speed / RPM:.0f} r/min.")
-        elif memory.header.loop_pid != self._loop_pid:
-            say(f"The loop has died, and process {memory.header.loop_pid} has taken over.")
-        self._loop_pid = int(memory.header.loop_pid)
+            say(f"The loop is process {memory.published.loop_pid}. Limit: {status.permitted_speed / RPM:.0f} r/min.")
+        elif memory.published.loop_pid != self._loop_pid:
+            say(f"The loop has died, and process {memory.published.loop_pid} has taken over.")
+        self._loop_pid = int(memory.published.loop_pid)
         if memory.written not in (0, self._written):
             self._written, self._written_at = memory.written, time.monotonic()
-            self.was_up = not is_down(controller.supervisor.state)
+            self.was_up = not is_down(int(status.state))
         silent = time.monotonic() - self._written_at > _SILENCE
-        trouble = troubles(controller)
-        news = str((silent, controller.supervisor.state, controller.too_fast, latched_text(controller.faults), trouble))
+        trouble = troubles(status)
+        news = str((silent, int(status.state), status.too_fast, latched_text(status.faults), trouble))
         if news != self._told:
             self._told = news
             say(
                 f"Waiting for frames from {self._bench.peer}."
                 if silent
-                else f"Rotor: {'; '.join([describe(controller), *trouble])}."
+                else f"Rotor: {'; '.join([describe(status), *trouble])}."
             )

@@ -14,13 +14,14 @@ import numpy as np
 
 from flywheel_bringup.bench import Bench, say
 from flywheel_bringup.shipped import find
-from flywheel_control.config import InputError, save
-from flywheel_control.loop_memory import LoopMemory
-from flywheel_control.loops import DirectLoop
-from flywheel_control.operator_requests import describe
-from flywheel_control.rig import CHANNELS, Rig, load_rig
-from flywheel_control.supervisor import STEADY_TIME, Request, State
-from flywheel_control.udp import Address, open_link
+from flywheel_control.core.supervisor import Request
+from flywheel_control.files.config import InputError, save
+from flywheel_control.link.udp import Address, open_link
+from flywheel_control.machine.axes import CHANNELS
+from flywheel_control.machine.rig import Rig, load_rig
+from flywheel_control.runtime.clients import DirectLoop
+from flywheel_control.runtime.loop_memory import LoopMemory
+from flywheel_control.runtime.operator_requests import describe
 from flywheel_control.units import MICROMETRE, RPM
 from flywheel_tools.commands.rig import RIG_FILE
 from flywheel_tools.commissioning import exciter, nudge, wiring
@@ -29,9 +30,9 @@ from flywheel_tools.commissioning.frequency_response import measure
 from flywheel_tools.commissioning.identification import identify, spins_as_signalled
 from flywheel_tools.commissioning.open_loop import PATIENCE, OpenLoop
 from flywheel_tools.commissioning.verdict import judge
-from flywheel_tools.errors import RunError
-from flywheel_tools.outputs import check_output, write_or_go_on
-from flywheel_tools.report import check_report_path, rows_as_text, write_report
+from flywheel_tools.reports.page import check_report_path, rows_as_text, write_report
+from flywheel_tools.terminal.errors import RunError
+from flywheel_tools.terminal.outputs import check_output, write_or_go_on
 
 _SETTLED_TIME = 0.5  # s of bench time
 _SETTLED_SPEED = 1.0  # rad/s of change in that time
@@ -107,7 +108,7 @@ def measure_levitated(job: Commissioning, report: Path) -> int:
     if os.path.realpath(report) == os.path.realpath(out):
         raise InputError(f"{out}: --out and --report need different names")
     with exciter.sole_right_to_excite(job.listen), _levitated(job, rig) as memory:
-        measurement = measure(rig, memory.controller, functools.partial(exciter.play, memory))
+        measurement = measure(rig, memory.status, functools.partial(exciter.play, memory))
     response, verdict = measurement.response, judge(rig, measurement)
     found = identify(rig, response)
 
@@ -204,8 +205,8 @@ def _levitated(job: Commissioning, rig: Rig) -> Iterator[LoopMemory]:
     """The running loop. Where there is none, one of our own, which lifts the rotor and afterwards lands it."""
     if memory := LoopMemory.attach(job.listen):
         memory.check_serves(rig.digest, job.peer)
-        if not memory.controller.supervisor.wanted_up:
-            raise InputError(f"the rotor is {describe(memory.controller)}; call the levitate service first")
+        if not memory.status().wanted_up:
+            raise InputError(f"the rotor is {describe(memory.status())}; call the levitate service first")
         _wait_until_settled(memory, rig)
         yield memory
         return
@@ -226,18 +227,18 @@ def _levitated(job: Commissioning, rig: Rig) -> Iterator[LoopMemory]:
 
 
 def _wait_until_settled(memory: LoopMemory, rig: Rig) -> None:
-    controller, speed, unsteady_checks = memory.controller, -np.inf, 0
+    speed, unsteady_checks = -np.inf, 0
     while True:
         until, deadline = memory.written + _SETTLED_TIME / rig.period, time.monotonic() + PATIENCE
         while memory.written < until:
             if time.monotonic() > deadline:
                 raise RunError(f"no sensor frames for {PATIENCE:g} s; check --listen and --peer")
             time.sleep(0.02)
-        machine, before, speed = controller.supervisor, speed, float(controller.speed_check.speed)
-        unsteady_checks += machine.state != State.LEVITATING or machine.steady_time < STEADY_TIME
-        if not machine.wanted_up or unsteady_checks > 10:
-            raise RunError(f"the rotor does not levitate steadily: {describe(controller)}. Try --landed first")
-        if machine.steady_time >= STEADY_TIME and abs(speed - before) < _SETTLED_SPEED:
+        status = memory.status()
+        before, speed, unsteady_checks = speed, float(status.speed), unsteady_checks + (not status.steady)
+        if not status.wanted_up or unsteady_checks > 10:
+            raise RunError(f"the rotor does not levitate steadily: {describe(status)}. Try --landed first")
+        if status.steady and abs(speed - before) < _SETTLED_SPEED:
             return
-        if controller.too_fast:
-            raise RunError(f"the motor is asked for more than the loop permits: {describe(controller)}")
+        if status.too_fast:
+            raise RunError(f"the motor is asked for more than the loop permits: {describe(status)}")

@@ -6,15 +6,15 @@ from multiprocessing import get_context
 import numpy as np
 
 from flywheel_bringup.simulation import Simulation
-from flywheel_control.imu_check import ImuCheck
-from flywheel_control.loop_process import warm_up
-from flywheel_sim.emulator import new_emulator
-from flywheel_sim.emulator_link import compile_play
-from flywheel_sim.lockstep import LockstepBench
-from flywheel_sim.offline import simulate
-from flywheel_sim.rehearsal import Rehearsal
-from flywheel_tools.progress import console
-from flywheel_tools.scheduled_run import Networks
+from flywheel_control.imu.check import ImuCheck
+from flywheel_control.runtime.loop_process import warm_up
+from flywheel_sim.emulation.emulator import new_emulator
+from flywheel_sim.emulation.emulator_link import compile_play
+from flywheel_sim.runs.lockstep import LockstepBench
+from flywheel_sim.runs.offline import simulate
+from flywheel_sim.runs.software_in_loop import SoftwareInLoop
+from flywheel_tools.terminal.progress import console
+from flywheel_tools.tuning.scheduled_run import Networks
 
 
 def run() -> None:
@@ -28,7 +28,7 @@ def run() -> None:
 def _compile_loop() -> None:
     warm_up()
     simulation = Simulation.load("bump")
-    Rehearsal(simulation.rig, simulation.drive).run(0)
+    SoftwareInLoop(simulation.rig, simulation.drive).run(0)
 
 
 def _compile_surroundings() -> None:

@@ -11,25 +11,25 @@ from pathlib import Path
 import numpy as np
 
 from flywheel_bringup.shipped import find, find_drive_files, shipped_vehicle
-from flywheel_control import link
-from flywheel_control.compiled import Array, Record
-from flywheel_control.config import InputError, load
-from flywheel_control.mounting import body_from_sensor
-from flywheel_control.real_time import LOOP_PRIORITY, raise_priority
-from flywheel_control.rig import Rig, load_rig
-from flywheel_control.udp import Address, open_link
+from flywheel_control.files.config import InputError, load
+from flywheel_control.link.frames import largest_displacement
+from flywheel_control.link.udp import Address, open_link
+from flywheel_control.machine.mounting import body_from_sensor
+from flywheel_control.machine.rig import Rig, load_rig
+from flywheel_control.records import Array
+from flywheel_control.runtime.real_time import LOOP_PRIORITY, raise_priority
 from flywheel_control.units import MICROMETRE, RPM
-from flywheel_sim.course import STEP
-from flywheel_sim.drive import BENCH_STREAM, IMU_STREAM, Drive, drive
-from flywheel_sim.emulator import drive_time, new_emulator
-from flywheel_sim.emulator_link import compile_play, play
-from flywheel_sim.injection import Injection, has, parse_injections
-from flywheel_sim.nudges import nudged
-from flywheel_sim.scenario import Scenario
-from flywheel_sim.signal_faults import IMU_RANGE
-from flywheel_sim.vehicle import Vehicle
-from flywheel_sim.wt901_emulator import Wt901Emulator, check_device_path
-from flywheel_tools.progress import console
+from flywheel_sim.driving.course import STEP
+from flywheel_sim.driving.drive import BENCH_STREAM, IMU_STREAM, Drive, drive
+from flywheel_sim.driving.nudges import nudged
+from flywheel_sim.driving.scenario import Scenario
+from flywheel_sim.driving.vehicle import Vehicle
+from flywheel_sim.emulation.emulator import Emulator, drive_time, new_emulator
+from flywheel_sim.emulation.emulator_link import compile_play, play
+from flywheel_sim.emulation.injection import Injection, has, parse_injections
+from flywheel_sim.emulation.signal_faults import IMU_RANGE
+from flywheel_sim.emulation.wt901_emulator import Wt901Emulator, check_device_path
+from flywheel_tools.terminal.progress import console
 
 _RESEND_TIME = 0.2  # s
 _IMU_POLL_TIME = 0.002  # s
@@ -99,7 +99,9 @@ def _drive(emulation: Emulation, rig: Rig) -> Drive:
     return driven if emulation.speed_rpm is None else replace(driven, rotor_speed=emulation.speed_rpm * RPM)
 
 
-def _accompany(player: threading.Thread, emulator: Record, rig: Rig, driven: Drive, imu: Wt901Emulator | None) -> None:
+def _accompany(
+    player: threading.Thread, emulator: Emulator, rig: Rig, driven: Drive, imu: Wt901Emulator | None
+) -> None:
     """Play the serial IMU and show progress, while the other thread plays the link."""
     rng, mounting = driven.rng(IMU_STREAM), body_from_sensor(rig.imu.axes)
     noise = np.repeat([rig.imu.force_noise_density, rig.imu.rate_noise_density], 3) * math.sqrt(rig.imu.rate_hz / 2)
@@ -123,12 +125,12 @@ def _accompany(player: threading.Thread, emulator: Record, rig: Rig, driven: Dri
             rotor = emulator.bench.rotor
             console.print(
                 f"{max(drive_time(emulator), 0):7.1f} s  {rotor.speed / RPM:5.0f} r/min  "
-                f"offset {link.offset(rotor.displacement) / MICROMETRE:5.1f} µm  "
+                f"offset {largest_displacement(rotor.displacement) / MICROMETRE:5.1f} µm  "
                 f"{emulator.observed.missed_deadlines} missed"
             )
 
 
-def _result(emulator: Record) -> dict[str, float]:
+def _result(emulator: Emulator) -> dict[str, float]:
     observed = emulator.observed
     return {
         "simulated": True,

@@ -8,10 +8,10 @@ from typing import Any
 
 from flywheel_bringup.graph import checked_models
 from flywheel_bringup.shipped import find
-from flywheel_control.config import InputError
-from flywheel_control.gain_set import MAX_SENSITIVITY
-from flywheel_control.rig import Rig, load_rig
-from flywheel_control.speed_limits import permitted_speed, speed_shortfall
+from flywheel_control.design.gain_region import MAX_SENSITIVITY
+from flywheel_control.design.speed_limits import permitted_speed, speed_shortfall
+from flywheel_control.files.config import InputError
+from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.units import MICROMETRE, RPM
 from flywheel_tools.evaluation.comparison import Comparison, compare
 from flywheel_tools.evaluation.hard_cases import Finding, hard_cases
@@ -19,12 +19,12 @@ from flywheel_tools.evaluation.plot import offset_against_loss
 from flywheel_tools.evaluation.random_suite import score_random_drives
 from flywheel_tools.evaluation.sensitivity import peak_sensitivities
 from flywheel_tools.evaluation.shortfall import SOURCE_NAMES, score_sources
-from flywheel_tools.report import Table, check_report_path, table_as_text, write_report
-from flywheel_tools.scheduled_run import Networks
-from flywheel_tools.suite_score import Suite
-from flywheel_tools.tuning.resting_gains import nominal_ladder
+from flywheel_tools.reports.page import Table, check_report_path, table_as_text, write_report
+from flywheel_tools.tuning.baseline_gains import nominal_ladder
+from flywheel_tools.tuning.scheduled_run import Networks
+from flywheel_tools.tuning.suite_score import Suite
 
-_LOSS_SHARE = 50.0  # %
+_LOSS_FRACTION = 50.0  # %
 _WITHIN_LIMIT = 99.0  # % of the random drives
 
 
@@ -60,7 +60,7 @@ def run(
             )
         first, *_, last = (row["cruise_loss_w"] for row in comparison.rows.values())
         share = round(100 * last / max(first, 1e-9), 1)
-        findings.append(Finding("Cruise loss of the whole system, of the stiffest PID's", share, _LOSS_SHARE, "%"))
+        findings.append(Finding("Cruise loss of the whole system, of the stiffest PID's", share, _LOSS_FRACTION, "%"))
     if "hard" in suites:
         findings += hard_cases(ladder, networks, suite, schedules)
     if "random" in suites:

@@ -8,13 +8,13 @@ from collections import Counter
 from pathlib import Path
 
 from flywheel_bringup.shipped import find
-from flywheel_control.config import InputError
-from flywheel_control.rig import load_rig
+from flywheel_control.files.config import InputError
+from flywheel_control.machine.rig import load_rig
 from flywheel_health.model import HealthModel
 from flywheel_tools.health.logs import LOGS
-from flywheel_tools.outputs import Kind, check_output, head, replacing
-from flywheel_tools.progress import console
 from flywheel_tools.recordings.named_columns import TIME, Log
+from flywheel_tools.terminal.outputs import Kind, check_output, head, replacing
+from flywheel_tools.terminal.progress import console
 
 _FLAGS = "out_of_range"
 _ESTIMATES = Kind(

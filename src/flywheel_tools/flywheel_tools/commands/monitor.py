@@ -4,7 +4,7 @@ import os
 import signal
 
 from flywheel_bringup.graph import check_ros_name, environment
-from flywheel_control.config import InputError
+from flywheel_control.files.config import InputError
 from flywheel_tools.nodes.monitor_feed import MonitorFeed
 
 _SIZE = (1200, 640)

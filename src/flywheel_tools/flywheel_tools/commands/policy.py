@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from flywheel_tools.policy import closed_loop, plots
-from flywheel_tools.policy.closed_loop import PLANTS, SHIPPED_POLICIES, Outcome, policy_file
-from flywheel_tools.progress import with_progress
-from flywheel_tools.report import check_report_path, table_as_text, write_report
+from flywheel_tools.policy.closed_loop import SHIPPED_POLICIES, Outcome, plant_named, policy_file
+from flywheel_tools.reports.page import check_report_path, table_as_text, write_report
+from flywheel_tools.terminal.progress import with_progress
 from flywheel_tools.training.workplace import needing_libraries, workplace
 
 _KINDS = ("nominal", "changed")
 
 
 def train(plant_name: str, out: Path, seed: int, effort: float, overwrite: bool, as_json: bool) -> int:
-    plant = PLANTS[plant_name]
+    plant = plant_named(plant_name)
     with needing_libraries():
         from flywheel_tools.policy.training import train_policies
 
@@ -30,7 +30,7 @@ def train(plant_name: str, out: Path, seed: int, effort: float, overwrite: bool,
 
 
 def evaluate(plant_name: str, models: Path | None, runs: int, seed: int, report: Path | None, as_json: bool) -> int:
-    plant, report = PLANTS[plant_name], report or Path(f"flywheel-policy-{plant_name}.html")
+    plant, report = plant_named(plant_name), report or Path(f"flywheel-policy-{plant_name}.html")
     check_report_path(report)
     outcomes = {
         name: {kind: closed_loop.run(plant, trial, runs, seed, changed=kind == "changed") for kind in _KINDS}

@@ -8,21 +8,22 @@ import numpy as np
 
 from flywheel_bringup.graph import checked_models
 from flywheel_bringup.shipped import find
-from flywheel_control.classifier import ModeClassifier
-from flywheel_control.config import InputError
-from flywheel_control.rig import Rig, load_rig
-from flywheel_control.scheduler import GainScheduler
-from flywheel_control.speed_limits import permitted_speed
+from flywheel_control.design.speed_limits import permitted_speed
+from flywheel_control.files.config import InputError
+from flywheel_control.inference.classifier import ModeClassifier
+from flywheel_control.inference.scheduler import GainScheduler
+from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.units import RPM
-from flywheel_tools.progress import console, worked_ahead
+from flywheel_sim.driving.course import STEP
 from flywheel_tools.recordings.recording import ReadOptions, Recording
 from flywheel_tools.replay import hidden
 from flywheel_tools.replay.mount_wear import MountWear
 from flywheel_tools.replay.recompute import recompute
 from flywheel_tools.replay.rotor_replay import RotorReplay
 from flywheel_tools.replay.stretches import Ingestion, schedule
-from flywheel_tools.report import check_report_path
-from flywheel_tools.run_report import RunReport
+from flywheel_tools.reports.page import check_report_path
+from flywheel_tools.reports.run_report import RunReport
+from flywheel_tools.terminal.progress import console, worked_ahead
 
 _LOG_PERIOD = 10.0  # s
 _MOST_UNJUDGED = 0.05  # of the duration
@@ -112,16 +113,18 @@ def run(job: Replay, as_json: bool) -> int:
 def _drive(
     recording: Recording, report: RunReport, wear: MountWear, models: Path, speed: float
 ) -> tuple[list[str], list[str], float]:
-    """Gives notices, the faults that latched and the duration. Each stage has a thread."""
+    """Gives notices, latched faults and the duration. The networks, the rotor and the report each have a thread."""
     ingestion, scheduler = Ingestion(recording, ModeClassifier(models)), GainScheduler(models)
-    rotor, mismatch = RotorReplay(report.rig, speed, report), scheduler.mismatch(report.rig)
+    rotor, mismatch = RotorReplay(report.rig, speed, report.summary.faults), scheduler.mismatch(report.rig)
     scheduled = (
-        (stretch, None if mismatch else schedule(stretch, scheduler, speed))
-        for stretch in worked_ahead(ingestion.stretches())
+        (stretch, None if mismatch else schedule(stretch, scheduler, speed)) for stretch in ingestion.stretches()
     )
+    simulated = ((stretch, rotor.run(stretch, gains)) for stretch, gains in worked_ahead(scheduled))
     log_at = time.monotonic() + _LOG_PERIOD
-    for stretch, gains in worked_ahead(scheduled):
-        rotor.add(stretch, gains)
+    for stretch, rows in worked_ahead(simulated):
+        report.summary.add_modes(stretch.modes)
+        report.curves.motion.add(stretch.start + np.arange(len(stretch.motion)) * STEP, stretch.motion)
+        report.add_rotor(*rows)
         report.add_unjudged(stretch.unjudged)
         wear.add(stretch.imu)
         if time.monotonic() >= log_at:

@@ -2,14 +2,13 @@
 
 import time
 
-from flywheel_bringup.processes import RunningGraph
 from flywheel_bringup.replay import replay_graph
 from flywheel_tools.commands.replay import Replay
-from flywheel_tools.errors import RunError
-from flywheel_tools.fault_log import FaultLog
 from flywheel_tools.nodes.player import Player
 from flywheel_tools.nodes.watcher import Watcher
-from flywheel_tools.progress import console, worked_ahead
+from flywheel_tools.reports.fault_log import FaultLog
+from flywheel_tools.terminal.errors import RunError
+from flywheel_tools.terminal.progress import console, worked_ahead
 
 _LOG_PERIOD = 5.0  # s
 _LAST_ANSWERS_TIME = 0.5  # s
@@ -21,7 +20,7 @@ def play(job: Replay, rate: float, *, loop: bool) -> None:
     console.print(
         f"Starting the graph in {graph.namespace}. `flywheel monitor --namespace {graph.namespace}` shows it."
     )
-    with RunningGraph(graph) as running, Watcher(graph.namespace) as watcher:
+    with graph.processes() as running, Watcher(graph.namespace) as watcher:
         player, log_at = Player(watcher.node, rate), 0.0
 
         def check_nodes() -> None:

@@ -9,16 +9,17 @@ from ruamel.yaml import YAML
 
 from flywheel_bringup.graph import checked_models
 from flywheel_bringup.shipped import find
-from flywheel_control.config import InputError, read_yaml
-from flywheel_control.gain_set import checked_gain_set, voltage_shortfall
-from flywheel_control.message_fields import GAIN_FIELDS
-from flywheel_control.rig import GROUPS, Rig, load_rig
-from flywheel_control.scheduler import GainScheduler
-from flywheel_control.speed_limits import permitted_speed, speed_shortfall
+from flywheel_control.design.gain_region import admissible_region, voltage_shortfall
+from flywheel_control.design.speed_limits import permitted_speed, speed_shortfall
+from flywheel_control.files.config import InputError, read_yaml
+from flywheel_control.inference.scheduler import GainScheduler
+from flywheel_control.machine.axes import GROUPS
+from flywheel_control.machine.rig import Rig, load_rig
+from flywheel_control.recording.message_fields import GAIN_FIELDS
 from flywheel_control.units import RPM
 from flywheel_tools.commissioning.outstanding import outstanding
-from flywheel_tools.outputs import Kind, check_output, replacing
-from flywheel_tools.report import rows_as_text
+from flywheel_tools.reports.page import rows_as_text
+from flywheel_tools.terminal.outputs import Kind, check_output, replacing
 
 SCENARIO_TILT_RATE = 1.1  # rad/s, the most in the shipped scenarios and the paper suite: the 20° ramp at 24 km/h
 
@@ -67,7 +68,7 @@ def start(file: Path, like: str) -> None:
 
 def describe(name: str, models: Path | None, as_json: bool) -> int:
     rig = load_rig(find("rig", name))
-    speed_rpm, fallback = round(permitted_speed(rig) / RPM), checked_gain_set(rig).fallback[0]
+    speed_rpm, fallback = round(permitted_speed(rig) / RPM), admissible_region(rig).fallback[0]
     scenario_speed_rpm = round(_scenario_speed(rig) / RPM)
     has_models = GainScheduler(checked_models(models)).mismatch(rig) is None
     if as_json:

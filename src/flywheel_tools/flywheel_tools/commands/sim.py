@@ -7,17 +7,16 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from flywheel_bringup.graph import Graph
 from flywheel_bringup.health import Health
-from flywheel_bringup.processes import RunningGraph
 from flywheel_bringup.simulation import Simulation
-from flywheel_control.modes import spans
+from flywheel_control.inference.modes import spans
 from flywheel_control.units import RPM
-from flywheel_sim.result import RunResult
-from flywheel_sim.trace import LIFT_OFF_TIME, after_lift_off
-from flywheel_tools.errors import RunError
+from flywheel_sim.plant.trace import LIFT_OFF_TIME, after_lift_off
+from flywheel_sim.runs.result import RunResult
 from flywheel_tools.nodes.watcher import Watcher
-from flywheel_tools.progress import console
-from flywheel_tools.report import check_report_path
-from flywheel_tools.run_report import RunReport
+from flywheel_tools.reports.page import check_report_path
+from flywheel_tools.reports.run_report import RunReport
+from flywheel_tools.terminal.errors import RunError
+from flywheel_tools.terminal.progress import console
 
 _LOG_PERIOD = 5.0  # s of the drive between lines of progress, where stderr is no terminal
 
@@ -75,7 +74,7 @@ def _drive(graph: Graph, duration: float) -> tuple[dict[str, str], dict[str, str
     columns = (TextColumn("{task.description}", markup=False), BarColumn())
     console.print(f"Starting the graph in {graph.namespace}. A first run may also compile, for half a minute.")
     with (
-        RunningGraph(graph) as running,
+        graph.processes() as running,
         Watcher(graph.namespace) as watcher,
         Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress,
     ):

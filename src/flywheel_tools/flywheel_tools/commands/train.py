@@ -8,19 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from flywheel_bringup.shipped import find
-from flywheel_control.classifier import CLASSIFIER_FILE
-from flywheel_control.config import InputError
-from flywheel_control.feedforward.selection import Source
-from flywheel_control.network import SHIPPED_MODELS
-from flywheel_control.rig import Rig, load_rig
-from flywheel_control.scheduler import SCHEDULER_FILE
-from flywheel_control.speed_limits import permitted_speed, speed_shortfall
+from flywheel_control.core.feedforward.selection import Source
+from flywheel_control.design.speed_limits import permitted_speed, speed_shortfall
+from flywheel_control.files.config import InputError
+from flywheel_control.inference.classifier import CLASSIFIER_FILE
+from flywheel_control.inference.network import SHIPPED_MODELS
+from flywheel_control.inference.scheduler import SCHEDULER_FILE
+from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.units import RPM
 from flywheel_tools.evaluation.shortfall import SOURCE_NAMES, score_sources
-from flywheel_tools.progress import console
-from flywheel_tools.scheduled_run import Networks
-from flywheel_tools.suite_score import Suite
+from flywheel_tools.terminal.progress import console
 from flywheel_tools.training.workplace import needing_libraries, workplace
+from flywheel_tools.tuning.scheduled_run import Networks
+from flywheel_tools.tuning.suite_score import Suite
 
 SCORES_FILE = "scores.json"
 

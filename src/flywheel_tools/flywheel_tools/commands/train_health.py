@@ -6,8 +6,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from flywheel_bringup.shipped import find
-from flywheel_control.config import InputError
-from flywheel_control.rig import load_rig
+from flywheel_control.files.config import InputError
+from flywheel_control.machine.rig import load_rig
 from flywheel_tools.training.workplace import needing_libraries, workplace
 
 

@@ -5,15 +5,16 @@ import math
 import numpy as np
 from matplotlib.figure import Figure
 
-from flywheel_control.compiled import Array
-from flywheel_control.gain_set import MAX_SENSITIVITY
-from flywheel_control.responses import NOMINAL_DELAY, plant_response
-from flywheel_control.rig import CHANNELS, Rig
+from flywheel_control.design.gain_region import MAX_SENSITIVITY
+from flywheel_control.machine.axes import CHANNELS
+from flywheel_control.machine.responses import NOMINAL_DELAY, plant_response
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 from flywheel_control.units import MICROMETRE
 from flywheel_tools.commissioning.frequency_response import Measurement
 from flywheel_tools.commissioning.identification import Identified
 from flywheel_tools.commissioning.verdict import Verdict
-from flywheel_tools.report import LIMIT_COLOUR
+from flywheel_tools.reports.page import LIMIT_COLOUR
 
 
 def bode_plots(rig: Rig, measurement: Measurement, identified: Identified, verdict: Verdict) -> Figure:

@@ -4,13 +4,13 @@ import time
 from collections.abc import Generator
 from typing import IO
 
-from flywheel_control import excitation_request
-from flywheel_control.compiled import Array, Record, new_record
-from flywheel_control.config import InputError
-from flywheel_control.excitation import EXCITATION_REQUEST
-from flywheel_control.locks import claim
-from flywheel_control.loop_memory import LoopMemory
-from flywheel_control.udp import Address
+from flywheel_control.core.excitation import ExcitationRequest
+from flywheel_control.files.config import InputError
+from flywheel_control.link.udp import Address
+from flywheel_control.records import Array
+from flywheel_control.runtime import double_buffer
+from flywheel_control.runtime.locks import claim
+from flywheel_control.runtime.loop_memory import LoopMemory
 from flywheel_tools.commissioning.polling import poll
 
 POLL_TIME = 0.02  # s
@@ -23,22 +23,22 @@ def sole_right_to_excite(listen: Address) -> IO[str]:
     return lock
 
 
-def play(memory: LoopMemory, request: Record) -> Generator[Array, None, None]:
+def play(memory: LoopMemory, request: ExcitationRequest) -> Generator[Array, None, None]:
     """The samples of one excitation, which fades out if the caller stops early.
 
     The loop counts the samples down, so the excitation ends even if this process does not live to end it.
     """
-    arriving, nothing = poll(memory, POLL_TIME), new_record(EXCITATION_REQUEST)
+    arriving, requests = poll(memory, POLL_TIME), memory.mailbox.excitation
     # An earlier excitation, ours or a killed process's, must not pass for this one.
-    excitation_request.post(memory.header, nothing)
-    while not excitation_request.is_finished(memory.header):
+    double_buffer.write(requests, ExcitationRequest())
+    while memory.status().excitation_serial != requests.version:
         next(arriving)
     memory.new_samples()
     try:
-        excitation_request.post(memory.header, request)
-        while not excitation_request.is_finished(memory.header):
+        double_buffer.write(requests, request)
+        while memory.status().excitation_serial != requests.version:
             yield next(arriving)
         time.sleep(POLL_TIME)
         yield memory.new_samples()
     finally:
-        excitation_request.post(memory.header, nothing)
+        double_buffer.write(requests, ExcitationRequest())

@@ -11,17 +11,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flywheel_control.compiled import Array, Record
-from flywheel_control.excitation import FADE_SAMPLES, PERIOD_SAMPLES, new_request
-from flywheel_control.gain_set import MAX_SENSITIVITY, speed_band
-from flywheel_control.rig import D, Rig
+from flywheel_control.core.excitation import FADE_SAMPLES, PERIOD_SAMPLES, ExcitationRequest, new_request
+from flywheel_control.core.gain_region import speed_band
+from flywheel_control.core.status import Status
+from flywheel_control.design.gain_region import MAX_SENSITIVITY, admissible_region
+from flywheel_control.machine.axes import CHANNEL_COUNT, D
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 from flywheel_tools.commissioning.multisine import BAND, TONES, Multisines, line_spacing
 from flywheel_tools.commissioning.peaks import Sensitivity
 from flywheel_tools.commissioning.spectra import Run, clear_of_rotation
-from flywheel_tools.errors import RunError
-from flywheel_tools.progress import with_progress
+from flywheel_tools.terminal.errors import RunError
+from flywheel_tools.terminal.progress import with_progress
 
-Play = Callable[[Record], Generator[Array, None, None]]  # from a request to its samples, a few at a time
+Play = Callable[[ExcitationRequest], Generator[Array, None, None]]  # from a request to its samples, a few at a time
 
 _PERIODS, _CLOSE_PERIODS = (1, 12), (2, 5)  # for the rotor to settle, and measured
 _MOST_CLOSE_LINES = 48
@@ -56,13 +59,12 @@ class Measurement:
     peak_offset: float
 
 
-def measure(rig: Rig, controller: Record, play: Play) -> Measurement:
-    """`controller` is the loop's, and is only read."""
-    multisines, sensitivities, runs = Multisines(rig, controller), [Sensitivity() for _ in range(5)], []
+def measure(rig: Rig, status: Callable[[], Status], play: Play) -> Measurement:
+    multisines, sensitivities, runs = Multisines(rig, float(status().speed)), [Sensitivity() for _ in range(5)], []
 
     def excite(waves: dict[int, Array], lines: dict[int, Array], periods: tuple[int, int]) -> None:
-        every = np.column_stack([waves.get(channel, np.zeros(PERIOD_SAMPLES)) for channel in range(5)])
-        runs.append(run := _run(rig, controller, play, every, *periods))
+        every = np.column_stack([waves.get(channel, np.zeros(PERIOD_SAMPLES)) for channel in range(CHANNEL_COUNT)])
+        runs.append(run := _run(rig, status, play, every, *periods))
         is_clear = clear_of_rotation(rig, run.speeds.mean())
         for channel, excited in lines.items():
             at = excited[is_clear[excited]], channel
@@ -81,10 +83,11 @@ def measure(rig: Rig, controller: Record, play: Play) -> Measurement:
             excite({channel: multisines.close_up(channel, close, sizes)}, {channel: close}, _CLOSE_PERIODS)
 
     speeds = np.concatenate([run.speeds for run in runs])
-    if np.ptp(np.abs(speeds)) > _STEADY_SPEED * controller.permitted_speed:
+    if np.ptp(np.abs(speeds)) > _STEADY_SPEED * status().permitted_speed:
         raise RunError("the rotor's speed changed during the measurement; hold it steady and try again")
     response = _at_tones(rig, runs[:5], float(speeds.mean(dtype=float)))
-    fallback = controller.gain_set.fallback[speed_band(controller.gain_set, abs(response.speed))]
+    region = admissible_region(rig)
+    fallback = region.fallback[speed_band(region, abs(response.speed))]
     return Measurement(
         response=response,
         sensitivities=sensitivities,
@@ -105,16 +108,16 @@ def _at_tones(rig: Rig, runs: list[Run], speed: float) -> Response:
     )
 
 
-def _run(rig: Rig, controller: Record, play: Play, waves: Array, settling: int, measured: int) -> Run:
+def _run(rig: Rig, status: Callable[[], Status], play: Play, waves: Array, settling: int, measured: int) -> Run:
     """A sharp resonance builds up slowly. Before the loop would cut its gains, the run starts again, quieter."""
     wanted = (settling + measured) * PERIOD_SAMPLES + FADE_SAMPLES
     for level in _LEVELS:
-        parts, loudness = [], deque([np.zeros(2)] * _LOOKS, _LOOKS)
+        parts, loudness = [], deque([0.0] * _LOOKS, _LOOKS)
         with contextlib.closing(play(new_request(level * waves, wanted, rig.amplifier.max_current_a))) as arriving:
             for part in arriving:
                 parts.append(part[part["excited"]])
-                loudness.append(np.nan_to_num(controller.ringing.last_square / controller.ringing.loud, posinf=0))
-                if level > _LEVELS[-1] and np.median(loudness, axis=0).max() > _NEARLY_RINGING:
+                loudness.append(status().ringing_level)
+                if level > _LEVELS[-1] and np.median(loudness) > _NEARLY_RINGING:
                     break
             else:
                 break

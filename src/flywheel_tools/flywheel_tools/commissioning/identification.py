@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import least_squares
 
-from flywheel_control.compiled import Array
-from flywheel_control.responses import NOMINAL_DELAY, plant_response
-from flywheel_control.rig import Rig
+from flywheel_control.machine.responses import NOMINAL_DELAY, plant_response
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 from flywheel_control.units import RPM
 from flywheel_tools.commissioning.frequency_response import Response
 

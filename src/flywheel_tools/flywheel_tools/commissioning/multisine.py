@@ -4,12 +4,15 @@ import math
 
 import numpy as np
 
-from flywheel_control.compiled import Array, Record
-from flywheel_control.excitation import LARGEST_SHARE, PERIOD_SAMPLES
-from flywheel_control.gain_set import speed_band
-from flywheel_control.responses import plant_response
-from flywheel_control.rig import Rig
-from flywheel_tools.law_response import law_response
+from flywheel_control.core.excitation import LARGEST_FRACTION, PERIOD_SAMPLES
+from flywheel_control.core.gain_region import speed_band
+from flywheel_control.design.assembly import new_control_loop
+from flywheel_control.design.gain_region import admissible_region
+from flywheel_control.design.law_response import law_response
+from flywheel_control.machine.axes import AXIAL, AXIAL_CHANNEL, RADIAL, RADIAL_CHANNEL_COUNT
+from flywheel_control.machine.responses import plant_response
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 
 # Lines count cycles in one period.
 LINES = np.arange(PERIOD_SAMPLES // 2 + 1)
@@ -18,8 +21,8 @@ TONES = np.unique(np.geomspace(2, 0.12 * PERIOD_SAMPLES, 40).round().astype(int)
 
 # Of the rig's limit, by which each kind of wave may move the rotor.
 _TONES_OFFSET, _SURVEY_OFFSET, _CLOSE_OFFSET = 0.4, 0.2, 0.3
-_VOLTAGE_SHARE = 0.5
-_RINGING_SHARE = 0.2  # of the mean square current that the loop takes for ringing
+_VOLTAGE_FRACTION = 0.5
+_RINGING_FRACTION = 0.2  # of the mean square current that the loop takes for ringing
 _RINGING_FROM = 0.02 * PERIOD_SAMPLES  # the line below which it does not listen
 _TILT = 0.3  # of the survey's spectrum, from 0 for a flat one to 1 for that of the noise
 _LARGEST_BOOST = 6.0
@@ -44,12 +47,12 @@ def coil_response(rig: Rig) -> tuple[Array, Array]:
 class Multisines:
     """Each method gives one period of a channel's current (A)."""
 
-    def __init__(self, rig: Rig, controller: Record) -> None:
-        gain_set, speed = controller.gain_set, float(controller.speed_check.speed)
+    def __init__(self, rig: Rig, speed: float) -> None:
+        region = admissible_region(rig)
         frequency = np.maximum(LINES, 0.5) * line_spacing(rig)
         plant = plant_response(rig, frequency, speed)
-        law = law_response(rig, gain_set.fallback[speed_band(gain_set, speed)], speed, frequency)
-        self._rig, self._loud = rig, controller.ringing.loud[[0, 0, 0, 0, 1]]
+        law = law_response(rig, region.fallback[speed_band(region, speed)], speed, frequency)
+        self._rig, self._loud = rig, new_control_loop(rig).ringing.loud[[RADIAL] * RADIAL_CHANNEL_COUNT + [AXIAL]]
         self._compliance = np.diagonal(np.linalg.solve(np.eye(5) + plant @ law, plant), axis1=1, axis2=2).T  # m/A
         self._sensitivity = np.abs(np.diagonal(np.linalg.inv(np.eye(5) + law @ plant), axis1=1, axis2=2)).T
         self._noise_gain = np.linalg.norm(law, axis=2).T  # A/m
@@ -86,7 +89,9 @@ class Multisines:
         """For a few lines, at which the loop is known to magnify a current by about `sensitivity`."""
         spectrum, magnified = _with_low_crest(lines, np.ones(len(lines))), np.ones(len(LINES))
         magnified[lines] = np.maximum(sensitivity, 1)
-        alone = math.sqrt(2) if channel < 4 else 1.0  # a radial resonance shows in two of the four channels
+        alone = (
+            math.sqrt(2) if channel != AXIAL_CHANNEL else 1.0
+        )  # a radial resonance shows in two of the four channels
         quiet = alone * self._quiet_scale(channel, spectrum * magnified)
         unforeseen = max((sensitivity / self._sensitivity[channel, lines]).max(), 1)
         return np.fft.irfft(spectrum) * min(self._largest_scale(channel, spectrum, _CLOSE_OFFSET) / unforeseen, quiet)
@@ -96,15 +101,15 @@ class Multisines:
         amplifier = self._rig.amplifier
         limits = (
             (offset_share * self._rig.offset_limit_m, self._compliance[channel]),
-            (0.99 * LARGEST_SHARE * amplifier.max_current_a, 1),
-            (_VOLTAGE_SHARE * amplifier.max_voltage_v, self._voltage),
+            (0.99 * LARGEST_FRACTION * amplifier.max_current_a, 1),
+            (_VOLTAGE_FRACTION * amplifier.max_voltage_v, self._voltage),
         )
         return np.min([limit / np.abs(np.fft.irfft(spectra * gain)).max(axis=-1) for limit, gain in limits], axis=0)
 
     def _quiet_scale(self, channel: int, spectrum: Array) -> float:
         """Well within what the loop takes for ringing."""
         heard = np.fft.irfft(spectrum * self._current * LINES**2 / (LINES**2 + _RINGING_FROM**2))
-        return math.sqrt(_RINGING_SHARE * self._loud[channel] / np.mean(heard**2))
+        return math.sqrt(_RINGING_FRACTION * self._loud[channel] / np.mean(heard**2))
 
 
 def _random_turns(shape: int | tuple[int, int]) -> Array:

@@ -6,17 +6,17 @@ import numpy as np
 from scipy.signal import butter, sosfiltfilt
 
 from flywheel_bringup.bench import say
-from flywheel_control import link
-from flywheel_control.compiled import Array
-from flywheel_control.feedforward.source import LEAST_GAIN, MOST_GAIN
-from flywheel_control.imu import IMU_PERIOD
-from flywheel_control.loop_memory import LoopMemory
-from flywheel_control.mounting import body_from_sensor, direction_name
-from flywheel_control.rig import Rig
-from flywheel_control.supervisor import State
+from flywheel_control.core.feedforward.source import LEAST_GAIN, MOST_GAIN
+from flywheel_control.core.supervisor import State
+from flywheel_control.imu.resampling import IMU_PERIOD
+from flywheel_control.link.frames import HOUSING_MOTION_VALID
+from flywheel_control.machine.mounting import body_from_sensor, direction_name
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
+from flywheel_control.runtime.loop_memory import LoopMemory
 from flywheel_tools.commissioning.polling import poll
-from flywheel_tools.errors import RunError
-from flywheel_tools.housing_motion import tilt_moments
+from flywheel_tools.terminal.errors import RunError
+from flywheel_tools.tuning.housing_motion import tilt_moments
 
 _PROMPTS = (
     "Push the housing forward and back",
@@ -72,7 +72,7 @@ def period_means(rig: Rig, samples: Array) -> Array:
     with np.errstate(invalid="ignore"):  # frames may hold anything
         forces = kx * (frames["displacement"] - rig.displacement_sensor.centre_m) + ki * frames["current"]
         housing = np.hstack([frames["specific_force"], frames["angular_rate"]]).astype(float)
-        housing[frames["flag_bits"] & link.HOUSING_MOTION_VALID == 0] = np.nan
+        housing[frames["flag_bits"] & HOUSING_MOTION_VALID == 0] = np.nan
         imu = np.where(samples["imu_age"][:, None] < _FRESH, samples["imu"], np.nan)
         speed = np.copysign(samples["speed"], frames["speed"])
         columns = np.column_stack([forces @ rig.channels_from_axes / rig.inertias, housing, imu, speed])

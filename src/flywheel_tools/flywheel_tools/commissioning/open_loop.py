@@ -6,12 +6,22 @@ import time
 
 import numpy as np
 
-from flywheel_control import link, udp
-from flywheel_control.compiled import Array, compiled
-from flywheel_control.config import InputError
-from flywheel_control.rig import Rig
+from flywheel_control.compiled import compiled
+from flywheel_control.files.config import InputError
+from flywheel_control.link import udp
+from flywheel_control.link.frames import (
+    AMPLIFIER_FAULT,
+    COMMAND_DTYPE,
+    COMMAND_MAGIC,
+    ENABLE_AMPLIFIERS,
+    SENSOR_BYTES,
+    SENSOR_DTYPE,
+    SENSOR_MAGIC,
+)
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 from flywheel_control.units import RPM
-from flywheel_tools.errors import RunError
+from flywheel_tools.terminal.errors import RunError
 
 PATIENCE = 20.0  # s without a frame
 _CHUNK = 0.1  # s between looks at the rotor
@@ -31,9 +41,9 @@ class OpenLoop:
 
     def switch_off(self) -> None:
         """If the link has gone, the bench does so by itself."""
-        commands = np.zeros(self.samples(0.01), link.COMMAND_FRAME)
-        commands["magic"] = link.COMMAND_MAGIC
-        _answer(self._connection.fileno(), commands, np.zeros(len(commands), link.SENSOR_FRAME))
+        commands = np.zeros(self.samples(0.01), COMMAND_DTYPE)
+        commands["magic"] = COMMAND_MAGIC
+        _answer(self._connection.fileno(), commands, np.zeros(len(commands), SENSOR_DTYPE))
 
     def move_to(self, current: Array, duration: float) -> None:
         self.play(np.linspace(self._current, current, self.samples(duration)))
@@ -51,12 +61,12 @@ class OpenLoop:
         return round(duration / self._rig.period)
 
     def _play(self, currents: Array, *, enable: bool) -> Array:
-        commands = np.zeros(len(currents), link.COMMAND_FRAME)
-        commands["magic"], commands["flag_bits"] = link.COMMAND_MAGIC, link.ENABLE_AMPLIFIERS * enable
+        commands = np.zeros(len(currents), COMMAND_DTYPE)
+        commands["magic"], commands["flag_bits"] = COMMAND_MAGIC, ENABLE_AMPLIFIERS * enable
         commands["current"] = np.clip(
             currents, -self._rig.amplifier.continuous_current_a, self._rig.amplifier.continuous_current_a
         )
-        frames, done, heard_at = np.zeros(len(currents), link.SENSOR_FRAME), 0, time.monotonic()
+        frames, done, heard_at = np.zeros(len(currents), SENSOR_DTYPE), 0, time.monotonic()
         while done < len(frames):
             chunk = slice(done, done + self.samples(_CHUNK))
             answered = _answer(self._connection.fileno(), commands[chunk], frames[chunk])
@@ -74,7 +84,7 @@ class OpenLoop:
         by_angle, by_signal = np.nansum(steps) / (len(steps) * self._rig.period), np.median(frames["speed"])
         if abs(by_angle) > _TURNING or abs(by_signal) > max(_TURNING, 0.1 * self._rig.motor.landing_speed_rpm * RPM):
             raise InputError("the rotor is turning, and this check needs it at rest. `flywheel bench` catches it")
-        if (frames["flag_bits"] & link.AMPLIFIER_FAULT).all():
+        if (frames["flag_bits"] & AMPLIFIER_FAULT).all():
             raise RunError("the bench reports an amplifier fault")
 
 
@@ -86,7 +96,7 @@ def _answer(descriptor: int, commands: Array, frames: Array) -> int:
         length = udp.receive(descriptor, frames[done : done + 1], True)
         if length < 0:
             break
-        if length == link.SENSOR_BYTES and frames[done].magic == link.SENSOR_MAGIC:
+        if length == SENSOR_BYTES and frames[done].magic == SENSOR_MAGIC:
             commands[done].sequence = frames[done].sequence
             udp.send(descriptor, commands[done : done + 1])
             done += 1

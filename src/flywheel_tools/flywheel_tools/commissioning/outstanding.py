@@ -1,6 +1,6 @@
 """What the loop does without, for want of commissioning."""
 
-from flywheel_control.rig import Rig
+from flywheel_control.machine.rig import Rig
 
 
 def outstanding(rig: Rig) -> list[str]:

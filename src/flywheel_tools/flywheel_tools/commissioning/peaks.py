@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 from scipy.signal import savgol_filter
 
-from flywheel_control.compiled import Array
+from flywheel_control.records import Array
 from flywheel_tools.commissioning.multisine import BAND, LINES
 
 _SIGMAS = 4.0  # on thousands of lines, fewer would be exceeded by chance

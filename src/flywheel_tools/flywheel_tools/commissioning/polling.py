@@ -3,10 +3,10 @@
 import time
 from collections.abc import Iterator
 
-from flywheel_control.compiled import Array
-from flywheel_control.loop_memory import LoopMemory
+from flywheel_control.records import Array
+from flywheel_control.runtime.loop_memory import LoopMemory
 from flywheel_tools.commissioning.open_loop import PATIENCE
-from flywheel_tools.errors import RunError
+from flywheel_tools.terminal.errors import RunError
 
 
 def poll(memory: LoopMemory, interval: float) -> Iterator[Array]:

@@ -7,11 +7,12 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.signal import lfilter
 
-from flywheel_control import link
-from flywheel_control.compiled import Array
-from flywheel_control.excitation import PERIOD_SAMPLES
-from flywheel_control.rig import MOST_HARMONICS, D, Rig
-from flywheel_control.unbalance import LEARNING_RATE
+from flywheel_control.core.excitation import PERIOD_SAMPLES
+from flywheel_control.core.feedforward.unbalance import LEARNING_RATE
+from flywheel_control.link.frames import largest_displacement
+from flywheel_control.machine.axes import D
+from flywheel_control.machine.rig import MOST_HARMONICS, Rig
+from flywheel_control.records import Array
 from flywheel_tools.commissioning.multisine import LINES, line_spacing
 
 _NEAR_SPEED = 5 * LEARNING_RATE  # rad/s; within it, unbalance compensation cancels the test current
@@ -43,7 +44,7 @@ class Run:
             command_variance=variance[:, :5],
             displacement=spectra[:, 5:],
             speeds=samples["speed"] * math.copysign(1, np.nanmedian(frames["speed"])),
-            peak_offset=max(map(link.offset, frames["displacement"][::7] - rig.displacement_sensor.centre_m)),
+            peak_offset=max(map(largest_displacement, frames["displacement"][::7] - rig.displacement_sensor.centre_m)),
             lowest_d=samples["gains"][:, :, D].min(axis=0),
             saturated=_saturated(rig, frames, commands),
         )

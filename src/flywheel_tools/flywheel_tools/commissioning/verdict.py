@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flywheel_control.compiled import Array
-from flywheel_control.gain_set import MAX_SENSITIVITY
-from flywheel_control.rig import CHANNELS, Rig
+from flywheel_control.design.gain_region import MAX_SENSITIVITY
+from flywheel_control.machine.axes import CHANNELS
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 from flywheel_tools.commissioning.frequency_response import Measurement
 from flywheel_tools.commissioning.multisine import BAND, line_spacing
 from flywheel_tools.commissioning.peaks import Peak

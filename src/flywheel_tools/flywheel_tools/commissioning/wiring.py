@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flywheel_control.compiled import Array
-from flywheel_control.rig import CHANNELS, Rig
+from flywheel_control.machine.axes import CHANNELS
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 from flywheel_tools.commissioning.open_loop import OpenLoop
-from flywheel_tools.progress import with_progress
+from flywheel_tools.terminal.progress import with_progress
 
 _FIRST_CURRENT = 0.8  # of what should just pull the rotor off a backup bearing
 _CURRENT_STEP = 1.4

@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from flywheel_control.compiled import Array
-from flywheel_control.feedforward.selection import Source, with_only
-from flywheel_control.modes import Mode
-from flywheel_control.rig import Rig
+from flywheel_control.core.feedforward.selection import Source, with_only
+from flywheel_control.inference.modes import Mode
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 from flywheel_control.units import MICROMETRE
-from flywheel_sim.advice import Schedule
-from flywheel_sim.drive import Drive
-from flywheel_tools.scheduled_run import Detection, Networks
-from flywheel_tools.suite_score import Suite
+from flywheel_sim.driving.drive import Drive
+from flywheel_sim.runs.node_inputs import Schedule
+from flywheel_tools.tuning.baseline_gains import design_drives
 from flywheel_tools.tuning.frontier import Frontier, explore, fixed_policy
 from flywheel_tools.tuning.gain_labels import HEADROOM
-from flywheel_tools.tuning.gain_ladder import TOP, Ladder
-from flywheel_tools.tuning.resting_gains import design_drives
+from flywheel_tools.tuning.gain_sweep import TOP, Ladder
+from flywheel_tools.tuning.scheduled_run import Detection, Networks
+from flywheel_tools.tuning.suite_score import Suite
 from flywheel_tools.tuning.targets import confirmed_sources, tuning_aim
 
 Score = dict[str, Any]

@@ -6,31 +6,31 @@ from dataclasses import dataclass
 import numpy as np
 
 from flywheel_bringup.shipped import shipped_vehicle
-from flywheel_control.compiled import Array
-from flywheel_control.config import InputError
-from flywheel_control.feedforward.selection import Source, with_only
-from flywheel_control.rig import Rig
-from flywheel_control.speed_limits import permitted_speed
-from flywheel_control.supervisor import Request
+from flywheel_control.core.feedforward.selection import Source, with_only
+from flywheel_control.core.supervisor import Request
+from flywheel_control.design.speed_limits import permitted_speed
+from flywheel_control.files.config import InputError
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 from flywheel_control.units import KM_H, MICROMETRE, NS_PER_S, RPM
-from flywheel_sim.advice import Schedule, new_advice
-from flywheel_sim.bench import spin_up_time
-from flywheel_sim.drive import Drive, drive
-from flywheel_sim.offline import simulate
-from flywheel_sim.rehearsal import Rehearsal
-from flywheel_sim.scenario import Brake, Scenario
-from flywheel_sim.trace import LIFT_OFF_TIME, ROW, after_lift_off, mean_loss, peak_offset
+from flywheel_sim.driving.drive import Drive, drive
+from flywheel_sim.driving.scenario import Brake, Scenario
+from flywheel_sim.plant.bench import spin_up_time
+from flywheel_sim.plant.trace import LIFT_OFF_TIME, ROW, after_lift_off, mean_loss, peak_offset
+from flywheel_sim.runs.node_inputs import Schedule, new_node_inputs
+from flywheel_sim.runs.offline import simulate
+from flywheel_sim.runs.software_in_loop import SoftwareInLoop
 from flywheel_tools.evaluation.variations import flexible, off_file, on_mount
-from flywheel_tools.paper_suite import CARS, over_high_bump
-from flywheel_tools.progress import in_parallel
-from flywheel_tools.scheduled_run import Networks
-from flywheel_tools.suite_score import Suite
+from flywheel_tools.terminal.progress import in_parallel
 from flywheel_tools.tuning.frontier import explore, fixed_policy
-from flywheel_tools.tuning.gain_ladder import Ladder
+from flywheel_tools.tuning.gain_sweep import Ladder
+from flywheel_tools.tuning.paper_suite import CARS, over_high_bump
+from flywheel_tools.tuning.scheduled_run import Networks
+from flywheel_tools.tuning.suite_score import Suite
 from flywheel_tools.tuning.targets import confirmed_sources
 
 _HOUSING_MASSES = (30 / 22, 60 / 22)  # of the rotor's
-_OFF_FILE, _OFF_FILE_SHARE = 0.15, 0.32  # the error in mass and force per current; the target, of the offset limit
+_OFF_FILE, _OFF_FILE_FRACTION = 0.15, 0.32  # the error in mass and force per current; the target, of the offset limit
 _BRAKING_SAVING = 35.0  # %
 
 
@@ -78,8 +78,8 @@ def _housing_failure(rig: Rig, networks: Networks) -> Finding:
         schedule, peaks = networks.schedule(rig, driven), []
         for moment in onset + np.concatenate([np.arange(-0.01, 0.12, 0.004), np.arange(0.44, 0.64, 0.008)]):
             kept = schedule.stamps_ns < moment * NS_PER_S
-            advice = new_advice(Schedule(schedule.stamps_ns[kept], schedule.gains[kept]))
-            bench = Rehearsal(rig, driven, f"{failure}@{moment:.4f}", advice=advice)
+            advice = new_node_inputs(Schedule(schedule.stamps_ns[kept], schedule.gains[kept]))
+            bench = SoftwareInLoop(rig, driven, f"{failure}@{moment:.4f}", node_inputs=advice)
             bench.loop.ask(Request.LEVITATE)
             bench.run(onset + 0.8)
             peaks.append(float(bench.observed.peak_offset))
@@ -108,7 +108,7 @@ def _off_file(rig: Rig, networks: Networks) -> Finding:
 
     offsets = [float(offset) for offset in in_parallel(worst, CARS, "Machines off their file")]
     case = f"70 mm bump after a minute, mass and force per current {_OFF_FILE * 100:.0f} % off the file"
-    return _offset_finding(case, max(offsets), _OFF_FILE_SHARE * rig.offset_limit_m)
+    return _offset_finding(case, max(offsets), _OFF_FILE_FRACTION * rig.offset_limit_m)
 
 
 def _flexible(rig: Rig, suite: Suite) -> Finding:

@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 
 from flywheel_bringup.shipped import shipped_vehicle
-from flywheel_control.rig import Rig
-from flywheel_control.speed_limits import permitted_speed
+from flywheel_control.design.speed_limits import permitted_speed
+from flywheel_control.machine.rig import Rig
 from flywheel_control.units import KM_H, MICROMETRE, RPM
-from flywheel_sim.bench import spin_up_time
-from flywheel_sim.drive import Drive, drive
-from flywheel_sim.offline import simulate
-from flywheel_sim.scenario import Brake, Bump, Event, Ramp, Scenario, Turn
-from flywheel_sim.trace import peak_offset, touchdowns
+from flywheel_sim.driving.drive import Drive, drive
+from flywheel_sim.driving.scenario import Brake, Bump, Event, Ramp, Scenario, Turn
+from flywheel_sim.plant.bench import spin_up_time
+from flywheel_sim.plant.trace import peak_offset, touchdowns
+from flywheel_sim.runs.offline import simulate
 from flywheel_tools.evaluation.variations import off_file
-from flywheel_tools.paper_suite import CARS
-from flywheel_tools.progress import in_parallel
-from flywheel_tools.scheduled_run import Networks
+from flywheel_tools.terminal.progress import in_parallel
+from flywheel_tools.tuning.paper_suite import CARS
+from flywheel_tools.tuning.scheduled_run import Networks
 from flywheel_tools.tuning.targets import force_share
 
 _STREAM = 2  # training draws from 0 and 1

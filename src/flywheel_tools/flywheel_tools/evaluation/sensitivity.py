@@ -4,17 +4,18 @@ import itertools
 
 import numpy as np
 
-from flywheel_control import unbalance
-from flywheel_control.compiled import Array
-from flywheel_control.gain_set import checked_gain_set, checked_speed, nearest_member, speed_band
-from flywheel_control.imu import AT_REST
-from flywheel_control.linear import frequencies
-from flywheel_control.responses import plant_response
-from flywheel_control.rig import Rig
-from flywheel_control.scheduler import SCHEDULER_WINDOW, GainScheduler
+from flywheel_control.core.feedforward import unbalance
+from flywheel_control.core.gain_region import nearest_member, speed_band
+from flywheel_control.design.axis_model import frequencies
+from flywheel_control.design.gain_region import admissible_region, highest_admissible_speed
+from flywheel_control.design.law_response import law_response
+from flywheel_control.imu.resampling import AT_REST
+from flywheel_control.inference.scheduler import SCHEDULER_WINDOW, GainScheduler
+from flywheel_control.machine.responses import plant_response
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 from flywheel_tools.evaluation.variations import off_file
-from flywheel_tools.law_response import law_response
-from flywheel_tools.tuning.gain_ladder import stiffest_gains
+from flywheel_tools.tuning.gain_sweep import stiffest_gains
 
 _SPEEDS = 25
 
@@ -24,7 +25,7 @@ def peak_sensitivities(rig: Rig, scheduler: GainScheduler) -> dict[str, float]:
 
     The tolerances are also tried part of the way, so that a loop that becomes unstable shows as a high peak.
     """
-    gain_set = checked_gain_set(rig)
+    region = admissible_region(rig)
     corners = [*itertools.product((0, 0.3), (-0.2, 0.2), (-0.2, 0.2)), (-0.15, 0, 0.15)]
     plants = [
         off_file(rig, 1 + share * mass, *[(1 + share * kx, 1 + share * ki)] * 2)
@@ -32,11 +33,11 @@ def peak_sensitivities(rig: Rig, scheduler: GainScheduler) -> dict[str, float]:
     ]
     at_rest = np.tile(AT_REST, (1, SCHEDULER_WINDOW, 1))
     nominal = tolerances = 0.0
-    for speed in np.linspace(0, checked_speed(gain_set), _SPEEDS):
-        band = speed_band(gain_set, speed)
+    for speed in np.linspace(0, highest_admissible_speed(region), _SPEEDS):
+        band = speed_band(region, speed)
         resting = scheduler.gains(at_rest, np.zeros(1, int), np.array([speed]))[0]
         members = [
-            np.array([nearest_member(gain_set, band, group, *pair) for group, pair in enumerate(gains)])
+            np.array([nearest_member(region, band, group, *pair) for group, pair in enumerate(gains)])
             for gains in resting
         ]
         near_spin = speed + unbalance.LEARNING_RATE * np.linspace(-8, 8, 32)
@@ -44,7 +45,7 @@ def peak_sensitivities(rig: Rig, scheduler: GainScheduler) -> dict[str, float]:
         laws = np.array(
             [
                 law_response(rig, gains, speed, frequency)
-                for gains in (*members, gain_set.fallback[band], stiffest_gains(rig, speed))
+                for gains in (*members, region.fallback[band], stiffest_gains(rig, speed))
             ]
         )
         peaks = [_peak(laws, plant_response(plant, frequency, speed)) for plant in (rig, *plants)]

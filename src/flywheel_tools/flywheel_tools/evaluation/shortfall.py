@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from flywheel_control.feedforward.selection import Source, with_only
-from flywheel_control.imu import AT_REST
-from flywheel_control.responses import actuator_lag
-from flywheel_control.rig import AXIAL, GROUPS, Rig
+from flywheel_control.core.feedforward.selection import Source, with_only
+from flywheel_control.imu.resampling import AT_REST
+from flywheel_control.machine.axes import AXIAL, GROUPS
+from flywheel_control.machine.responses import actuator_lag
+from flywheel_control.machine.rig import Rig
 from flywheel_control.units import MICROMETRE
-from flywheel_sim.advice import Schedule
-from flywheel_sim.drive import Drive
-from flywheel_sim.offline import simulate
-from flywheel_sim.trace import after_lift_off, peak_offset
-from flywheel_tools.suite_score import Suite
-from flywheel_tools.tuning.gain_ladder import stiffest_gains
+from flywheel_sim.driving.drive import Drive
+from flywheel_sim.plant.trace import after_lift_off, peak_offset
+from flywheel_sim.runs.node_inputs import Schedule
+from flywheel_sim.runs.offline import simulate
+from flywheel_tools.tuning.gain_sweep import stiffest_gains
+from flywheel_tools.tuning.suite_score import Suite
 from flywheel_tools.tuning.targets import confirmed_sources, force_share, offset_target
 
 SOURCE_NAMES = {Source.NONE: "no feedforward", Source.IMU: "vehicle IMU only", Source.HOUSING: "housing sensors"}

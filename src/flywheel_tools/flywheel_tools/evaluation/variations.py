@@ -1,6 +1,6 @@
 """Machines that differ from their rig file."""
 
-from flywheel_control.rig import Bearing, BendingMode, Housing, Rig
+from flywheel_control.machine.rig import Bearing, BendingMode, Housing, Rig
 
 
 def off_file(rig: Rig, mass: float, radial: tuple[float, float], axial: tuple[float, float]) -> Rig:

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from flywheel_control.compiled import Array
-from flywheel_control.config import InputError
+from flywheel_control.files.config import InputError
+from flywheel_control.records import Array
 from flywheel_health import battery
 from flywheel_health.battery import INPUTS, MEMORY, VOLTAGE_TERMS, WINDOW, BatteryEstimator
 from flywheel_health.battery_check import TEMPERATURE, VOLTAGE

@@ -9,25 +9,25 @@ import torch
 from torch import Tensor
 
 from flywheel_bringup.shipped import shipped_vehicle
-from flywheel_control.compiled import Array
-from flywheel_control.config import InputError
-from flywheel_control.health_settings import FatigueSettings
-from flywheel_control.imu import IMU_PERIOD, IMU_PERIOD_NS, resample
-from flywheel_control.imu_check import ImuCheck
-from flywheel_control.rig import Rig
+from flywheel_control.files.config import InputError
+from flywheel_control.imu.check import ImuCheck
+from flywheel_control.imu.resampling import IMU_PERIOD, IMU_PERIOD_NS, resample
+from flywheel_control.machine.health_settings import FatigueSettings
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 from flywheel_health.fatigue import FatigueLife
 from flywheel_health.stress import INPUTS, MEMORY, WARM_UP, StressEstimator
-from flywheel_sim.course import STEP
-from flywheel_sim.drive import drive
-from flywheel_sim.imu_sensor import read_imu
-from flywheel_sim.mount_stress import mount_stress
+from flywheel_sim.driving.course import STEP
+from flywheel_sim.driving.drive import drive
+from flywheel_sim.driving.imu_sensor import read_imu
+from flywheel_sim.driving.mount_stress import mount_stress
 from flywheel_tools.health.logs import MEGAPASCAL, STRESS
 from flywheel_tools.health.sequences import Job, Recurrent, Windows
-from flywheel_tools.paper_suite import CARS
-from flywheel_tools.progress import in_parallel
 from flywheel_tools.recordings.named_columns import Log
+from flywheel_tools.terminal.progress import in_parallel
 from flywheel_tools.training.descent import descend
 from flywheel_tools.training.random_drives import Driver
+from flywheel_tools.tuning.paper_suite import CARS
 
 SIMULATED_MACHINE, SIMULATED_DATA = "simulated-bracket", "simulated stress of an assumed bracket, on simulated drives"
 WINDOW = 150  # samples

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from flywheel_control.compiled import Array
-from flywheel_control.config import InputError
-from flywheel_control.imu import FROZEN_SAMPLES, IMU_PERIOD, Resampler
-from flywheel_control.imu_check import ImuCheck
-from flywheel_control.rig import Rig
+from flywheel_control.files.config import InputError
+from flywheel_control.imu.check import ImuCheck
+from flywheel_control.imu.resampling import FROZEN_SAMPLES, IMU_PERIOD, Resampler
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
 from flywheel_health import battery, motor_features, stress
 from flywheel_health.fatigue import UPDATE_PERIOD, FatigueLife

@@ -10,14 +10,14 @@ import torch
 from scipy.optimize import nnls
 from torch import Tensor
 
-from flywheel_control.compiled import Array
-from flywheel_control.config import InputError
+from flywheel_control.files.config import InputError
+from flywheel_control.records import Array
 from flywheel_health.model import HealthModel, input_scales
 from flywheel_health.motor import MEMORY, POINTS, MotorEstimator
 from flywheel_health.motor_features import INPUTS, SPEED, THERMAL_FEATURES, WATER, MotorFeatures, cooling
 from flywheel_tools.health.sequences import Job, Recurrent, Windows
-from flywheel_tools.progress import with_progress
 from flywheel_tools.recordings.named_columns import Log
+from flywheel_tools.terminal.progress import with_progress
 from flywheel_tools.training.descent import descend
 
 SETTLING = 350  # samples that are not scored

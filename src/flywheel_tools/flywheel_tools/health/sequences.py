@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from flywheel_control.compiled import Array
-from flywheel_control.config import InputError
-from flywheel_control.rig import Rig
+from flywheel_control.files.config import InputError
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 from flywheel_health.model import Card, HealthModel
 from flywheel_tools.training.export import export
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyqtgraph as pg
 
-from flywheel_control.compiled import Array
+from flywheel_control.records import Array
 from flywheel_control.units import MICROMETRE
 from flywheel_tools.monitor.readings import HISTORY
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from pyqtgraph.Qt import QtCore, QtWidgets
 
-from flywheel_control.feedforward.selection import Source
-from flywheel_control.message_fields import gains_array
-from flywheel_control.rig import CHANNELS, GROUPS, TILT
-from flywheel_control.supervisor import State
+from flywheel_control.core.feedforward.selection import Source
+from flywheel_control.core.supervisor import State
+from flywheel_control.machine.axes import CHANNELS, GROUPS, TILT
+from flywheel_control.recording.message_fields import gains_array
 from flywheel_control.units import MICROMETRE, RPM
 from flywheel_health.model import KINDS
 from flywheel_tools.monitor.charts import OrbitChart, TimeChart

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from flywheel_control.compiled import Array
-from flywheel_control.message_fields import sensor_frames, to_ns
+from flywheel_control.recording.message_fields import sensor_frames, to_ns
+from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
 
 HISTORY = 20.0  # s

@@ -7,11 +7,11 @@ import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import Imu
 
-from flywheel_control.compiled import Array
-from flywheel_control.imu import LONGEST_GAP_NS
-from flywheel_control.message_fields import SENSOR_FRAME
+from flywheel_control.imu.resampling import LONGEST_GAP_NS
 from flywheel_control.nodes.inputs import QUEUE_DEPTH
 from flywheel_control.nodes.messages import imu_message
+from flywheel_control.recording.message_fields import SENSOR_FRAME
+from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
 
 _PROGRESS_PERIOD = 0.2  # s

@@ -9,44 +9,51 @@ from typing import Any
 
 import numpy as np
 
-from flywheel_control.compiled import Array
+from flywheel_bringup.shipped import find
+from flywheel_control.machine.axes import AXIAL_CHANNEL, CHANNEL_COUNT
+from flywheel_control.machine.modal_model import RIGHT_ANGLE, modal_model
+from flywheel_control.machine.rig import Rig, load_rig
+from flywheel_control.records import Array
 from flywheel_control.units import RPM
-from flywheel_sim.rotor import lag_weights
+from flywheel_sim.plant.rotor import lag_weights
 from flywheel_tools.policy import shocks
 from flywheel_tools.policy.plant import Components, Plant
-from flywheel_tools.policy.shocks import RIG
 
-_GEOMETRY = RIG.channels_from_axes
-_MOBILITY = _GEOMETRY @ np.diag(1 / RIG.inertias) @ _GEOMETRY.T  # from forces to accelerations, by channel
-_WHIRL = RIG.rotor.polar_inertia_kg_m2 / RIG.rotor.transverse_inertia_kg_m2 * RIG.motor.nominal_speed_rpm * RPM
-_GYROSCOPIC = _WHIRL * _GEOMETRY[:, 3:] @ np.array([[0, -1], [1, 0]]) @ np.linalg.inv(_GEOMETRY)[3:]
-_LARGEST_CHANGE = RIG.amplifier.max_voltage_v / RIG.amplifier.coil_inductance_h * RIG.period  # A in one period
-_AMPLIFIER_SHARE = 1 - lag_weights(RIG.amplifier.bandwidth_hz, RIG.period)[0]
-_LIMITS = np.full(5, RIG.amplifier.max_current_a)
 _LARGEST_START_RATE = 0.2  # m/s; from a faster shock, the backup bearing takes the rest
 _SETTLED_TIME = 0.02  # s, fixed before any training
 
 
-def _step(state: Components, command: Components, parameters: Components, maths: Any) -> list[Any]:
+def _step(
+    rig: Rig,
+    mobility: Array,
+    gyroscopic: Array,
+    state: Components,
+    command: Components,
+    parameters: Components,
+    maths: Any,
+) -> list[Any]:
+    """The two matrices give the channels' accelerations, from their forces and from their rates."""
+    largest_change = rig.amplifier.max_voltage_v / rig.amplifier.coil_inductance_h * rig.period  # A
+    amplifier_coefficient = 1 - lag_weights(rig.amplifier.bandwidth_hz, rig.period)[0]
     displacements, rates, currents, fluxes, in_force = (state[first : first + 5] for first in range(0, 25, 5))
     mass, radial_kx, axial_kx, radial_ki, axial_ki = parameters
     next_currents, next_fluxes, forces = [], [], []
-    for channel, bearing in enumerate(RIG.bearings):
+    for channel, bearing in enumerate(rig.bearings):
         # The voltage limit, rounded off for the solver.
-        wanted = _AMPLIFIER_SHARE * (in_force[channel] - currents[channel])
-        next_currents.append(currents[channel] + _LARGEST_CHANGE * maths.tanh(wanted / _LARGEST_CHANGE))
-        next_fluxes.append(shocks.flux_after(channel, fluxes[channel], currents[channel], next_currents[-1]))
-        kx, ki = (axial_kx, axial_ki) if channel == 4 else (radial_kx, radial_ki)
+        wanted = amplifier_coefficient * (in_force[channel] - currents[channel])
+        next_currents.append(currents[channel] + largest_change * maths.tanh(wanted / largest_change))
+        next_fluxes.append(shocks.flux_after(rig, channel, fluxes[channel], currents[channel], next_currents[-1]))
+        kx, ki = (axial_kx, axial_ki) if channel == AXIAL_CHANNEL else (radial_kx, radial_ki)
         flux = (fluxes[channel] + next_fluxes[-1]) / 2
         forces.append(kx * bearing.kx * displacements[channel] + ki * bearing.ki * flux)
     # The gyroscopic coupling is taken at the middle of the period, so that whirl gains no energy.
-    midway = [rate + turn * RIG.period / 2 for rate, turn in zip(rates, _times(_GYROSCOPIC, rates), strict=True)]
+    midway = [rate + turn * rig.period / 2 for rate, turn in zip(rates, _times(gyroscopic, rates), strict=True)]
     next_rates = [
-        rate + (push / mass + turn) * RIG.period
-        for rate, push, turn in zip(rates, _times(_MOBILITY, forces), _times(_GYROSCOPIC, midway), strict=True)
+        rate + (push / mass + turn) * rig.period
+        for rate, push, turn in zip(rates, _times(mobility, forces), _times(gyroscopic, midway), strict=True)
     ]
     moved = [
-        x + (before + after) * RIG.period / 2 for x, before, after in zip(displacements, rates, next_rates, strict=True)
+        x + (before + after) * rig.period / 2 for x, before, after in zip(displacements, rates, next_rates, strict=True)
     ]
     return [*moved, *next_rates, *next_currents, *next_fluxes, *command]
 
@@ -55,35 +62,42 @@ def _times(matrix: Array, vector: Components) -> list[Any]:
     return [sum(weight * value for weight, value in zip(row, vector, strict=True) if weight) for row in matrix.tolist()]
 
 
-def _random_starts(rng: np.random.Generator, runs: int) -> Array:
+def _random_starts(rig: Rig, rng: np.random.Generator, runs: int) -> Array:
     """Anywhere within the clearance, as after a bounce, with currents that may push either way."""
-    clearances, currents = np.array([bearing.clearance_m for bearing in RIG.bearings]), rng.uniform(-1, 1, (runs, 5))
+    clearances, currents = rig.clearances, rng.uniform(-1, 1, (runs, 5))
     motion = rng.uniform(-1, 1, (runs, 10)) * [*clearances, *[_LARGEST_START_RATE] * 5] * rng.random((runs, 1)) ** 0.5
-    return np.hstack([motion, *[currents * _LIMITS] * 3])
+    return np.hstack([motion, *[currents * rig.amplifier.max_current_a] * 3])
 
 
-BEARING = Plant(
-    name="bearing",
-    step=_step,
-    changes={
-        "mass": (1, 1.3),
-        "radial kx": (0.8, 1.2),
-        "axial kx": (0.8, 1.2),
-        "radial ki": (0.8, 1.2),
-        "axial ki": (0.8, 1.2),
-    },
-    random_starts=_random_starts,
-    trial=shocks.trial,
-    is_settled=lambda states: shocks.largest(states[..., :5]) <= RIG.offset_limit_m,
-    settled_steps=round(_SETTLED_TIME / RIG.period),
-    state_weights=np.repeat([RIG.offset_limit_m**-2, 400, 0, 0, 0], 5),
-    input_weights=np.full(5, 0.1),
-    input_limits=_LIMITS,
-    state_scales=np.repeat([25e-6, 0.03, 3, 3, 3], 5),
-    history_noise=np.repeat([1e-6, 0.01, 0.3, 0.3, 0.5], 5),
-    period=RIG.period,
-    horizon=80,
-    window=shocks.WINDOW,
-    memory=(16, 1),
-    opponents={"law": functools.partial(shocks.trial, None)},
-)
+@functools.cache
+def bearing_plant() -> Plant:
+    rig = load_rig(find("rig", "reference"))
+    model, speed = modal_model(rig), rig.motor.nominal_speed_rpm * RPM
+    shapes, channels = model.at_bearings, np.s_[:CHANNEL_COUNT, :CHANNEL_COUNT]
+    mobility = np.kron(shapes / model.mass @ shapes.T, np.eye(2))[channels]
+    gyroscopic = np.kron(speed * shapes / model.mass @ model.gyroscopic @ np.linalg.inv(shapes), RIGHT_ANGLE)[channels]
+    return Plant(
+        name="bearing",
+        step=functools.partial(_step, rig, mobility, gyroscopic),
+        changes={
+            "mass": (1, 1.3),
+            "radial kx": (0.8, 1.2),
+            "axial kx": (0.8, 1.2),
+            "radial ki": (0.8, 1.2),
+            "axial ki": (0.8, 1.2),
+        },
+        random_starts=functools.partial(_random_starts, rig),
+        trial=functools.partial(shocks.trial, rig),
+        is_settled=lambda states: shocks.largest(states[..., :5]) <= rig.offset_limit_m,
+        settled_steps=round(_SETTLED_TIME / rig.period),
+        state_weights=np.repeat([rig.offset_limit_m**-2, 400, 0, 0, 0], 5),
+        input_weights=np.full(5, 0.1),
+        input_limits=np.full(CHANNEL_COUNT, rig.amplifier.max_current_a),
+        state_scales=np.repeat([25e-6, 0.03, 3, 3, 3], 5),
+        history_noise=np.repeat([1e-6, 0.01, 0.3, 0.3, 0.5], 5),
+        period=rig.period,
+        horizon=80,
+        window=shocks.WINDOW,
+        memory=(16, 1),
+        opponents={"law": functools.partial(shocks.trial, rig, None)},
+    )

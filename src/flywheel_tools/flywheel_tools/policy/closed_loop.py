@@ -6,13 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from flywheel_control.compiled import Array
-from flywheel_control.network import Network
-from flywheel_tools.policy.bearing import BEARING
+from flywheel_control.inference.network import Network
+from flywheel_control.records import Array
+from flywheel_tools.policy.bearing import bearing_plant
 from flywheel_tools.policy.pendulum import PENDULUM
 from flywheel_tools.policy.plant import Controller, Plant, Trial
 
-PLANTS = {plant.name: plant for plant in (PENDULUM, BEARING)}
 SHIPPED_POLICIES = Path(__file__).parent / "models"
 
 _STREAM = 1  # training draws from 0
@@ -24,6 +23,10 @@ class Outcome:
     succeeded: Array
     times: Array  # s after which each run stayed settled
     costs: Array
+
+
+def plant_named(name: str) -> Plant:
+    return PENDULUM if name == PENDULUM.name else bearing_plant()
 
 
 def policy_file(folder: Path, plant: Plant, name: str) -> Path:

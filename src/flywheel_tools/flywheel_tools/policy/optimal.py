@@ -5,7 +5,7 @@ from typing import Any
 import casadi
 import numpy as np
 
-from flywheel_control.compiled import Array
+from flywheel_control.records import Array
 from flywheel_tools.policy.plant import Plant
 
 _OPTIONS: dict[str, Any] = {

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from flywheel_control.compiled import Array
+from flywheel_control.records import Array
 from flywheel_control.units import GRAVITY
 from flywheel_tools.policy.plant import Components, Controller, Plant
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_discrete_are
 
-from flywheel_control.compiled import Array
+from flywheel_control.records import Array
 
 Components = Sequence[Any]  # each a number, an array over runs, or a symbol of the solver's
 Controller = Callable[[Array], Array]  # from windows [run, step, state] to inputs [run, input]

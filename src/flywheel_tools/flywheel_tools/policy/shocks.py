@@ -5,109 +5,109 @@ from typing import Any
 
 import numpy as np
 
-from flywheel_bringup.shipped import find
-from flywheel_control.compiled import Array, Record, compiled, new_record
-from flywheel_control.controller import CONTROLLER, answer, new_controller
-from flywheel_control.imu import AT_REST
-from flywheel_control.mailbox import MAILBOX
-from flywheel_control.modes import Mode
-from flywheel_control.rig import load_rig
-from flywheel_control.sample import SAMPLE
-from flywheel_control.supervisor import Request
+from flywheel_control.compiled import compiled
+from flywheel_control.core.loop import ControlLoop
+from flywheel_control.core.mailbox import Mailbox
+from flywheel_control.core.sample import Sample
+from flywheel_control.core.step import control_step
+from flywheel_control.core.supervisor import Request
+from flywheel_control.design.assembly import new_control_loop
+from flywheel_control.imu.resampling import AT_REST
+from flywheel_control.inference.modes import Mode
+from flywheel_control.machine.axes import CHANNEL_COUNT, GROUP_COUNT
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 from flywheel_control.units import RPM
-from flywheel_sim import bench as simulated_bench
-from flywheel_sim.drive import Drive
-from flywheel_sim.rotor import follow, lag_weights
+from flywheel_sim.driving.drive import Drive
+from flywheel_sim.plant import bench as simulated_bench
+from flywheel_sim.plant.rotor import follow, lag_weights
 from flywheel_tools.policy.plant import Controller
 
-RIG = load_rig(find("rig", "reference"))
 WINDOW = 4  # states
 
 # Fixed before any training.
 _SHOCKS = (0.1, 0.5)  # m/s, at the bearing that is hit hardest
 _DURATION = 0.06  # s
 
-_SETTLING_TIME = 0.1  # s for the law to settle on a changed plant
+_SETTLING_TIME = 0.1  # s for the PID to settle on a changed plant
 _STILL_HOUSING = np.tile(AT_REST, (2, 1))
-_EDDY_LAGS = [lag_weights(bearing.eddy_bandwidth_hz, RIG.period) for bearing in RIG.bearings]
 
 
-def flux_after(channel: int, flux: Any, before: Any, after: Any) -> Any:
+def flux_after(rig: Rig, channel: int, flux: Any, before: Any, after: Any) -> Any:
     """The current after the eddy lag, one period on."""
     # Uncompiled, since it also takes the solver's symbols.
-    return inspect.unwrap(follow)(flux, before, after, *_EDDY_LAGS[channel])
+    return inspect.unwrap(follow)(
+        flux, before, after, *lag_weights(rig.bearings[channel].eddy_bandwidth_hz, rig.period)
+    )
 
 
 def largest(channels: Array) -> Array:
-    """`link.offset` along the last axis."""
+    """`largest_displacement` along the last axis."""
     radial = np.hypot(channels[..., [0, 2]], channels[..., [1, 3]])
     return np.maximum(radial.max(axis=-1), np.abs(channels[..., 4]))
 
 
-def trial(policy: Controller | None, parameters: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Without a policy, the loop's own controller stays in charge. The states hold only displacements and rates."""
-    benches, controllers, mailbox, samples = levitating(parameters, rng)
+def trial(rig: Rig, policy: Controller | None, parameters: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Without a policy, the PID stays in charge. The states hold only displacements and rates."""
+    benches, loops, mailbox, samples = levitating(rig, parameters, rng)
     rotors, frames, commands = benches["rotor"], samples["frame"], samples["command"]["current"]
-    rotors["velocity"] += _shocks(rng, len(benches))
+    shapes = rotors["at_bearings"][0, :, :GROUP_COUNT]
+    rotors["velocity"][:, :GROUP_COUNT] += _shocks(rng, len(benches)) @ np.linalg.inv(shapes).T
 
     seen, states, inputs = [np.hstack([frames["displacement"], np.zeros((len(benches), 20))])], [], []
-    for step in range(round(_DURATION / RIG.period)):
+    for step in range(round(_DURATION / rig.period)):
         _sense(benches, samples, rng)
         if policy is None:
-            _answer(controllers, mailbox, samples)
+            _control(loops, mailbox, samples)
         else:
-            now = _estimate(seen[-1], frames["displacement"], frames["current"], commands)
+            now = _estimate(rig, seen[-1], frames["displacement"], frames["current"], commands)
             seen = [*seen[1:], now] if step else [now] * WINDOW
             commands[:] = policy(np.stack(seen, axis=1))
         _step(benches, samples)
-        rates = rotors["velocity"] @ RIG.channels_from_axes.T
+        rates = (rotors["velocity"][:, :GROUP_COUNT] @ shapes.T).view(float)[:, :CHANNEL_COUNT]
         states.append(np.hstack([rotors["displacement"], rates, np.zeros((len(benches), 15))]))
         inputs.append(commands.copy())
     return np.array(states), np.array(inputs)
 
 
-def _estimate(before: Array, displacements: Array, currents: Array, in_force: Array) -> Array:
-    fluxes = [flux_after(each, before[:, 15 + each], before[:, 10 + each], currents[:, each]) for each in range(5)]
+def _estimate(rig: Rig, before: Array, displacements: Array, currents: Array, in_force: Array) -> Array:
+    fluxes = [flux_after(rig, each, before[:, 15 + each], before[:, 10 + each], currents[:, each]) for each in range(5)]
     return np.hstack(
-        [displacements, (displacements - before[:, :5]) / RIG.period, currents, np.transpose(fluxes), in_force]
+        [displacements, (displacements - before[:, :5]) / rig.period, currents, np.transpose(fluxes), in_force]
     )
 
 
 def _shocks(rng: np.random.Generator, runs: int) -> Array:
-    """Sudden velocities of the five axes, in any direction."""
+    """Sudden velocities at the bearings, in any direction."""
     rates = rng.standard_normal((runs, 5))
-    return rates * (rng.uniform(*_SHOCKS, runs) / largest(rates))[:, None] @ np.linalg.inv(RIG.channels_from_axes).T
+    return np.pad(rates * (rng.uniform(*_SHOCKS, runs) / largest(rates))[:, None], ((0, 0), (0, 1))).view(complex)
 
 
-def levitating(parameters: Array, rng: np.random.Generator) -> tuple[Array, Array, Record, Array]:
+def levitating(rig: Rig, parameters: Array, rng: np.random.Generator) -> tuple[Array, Array, Mailbox, Array]:
     """One rotor is lifted and spun up, and its copies are then changed."""
-    speed = RIG.motor.nominal_speed_rpm * RPM
+    speed = rig.motor.nominal_speed_rpm * RPM
     parked = Drive(0, 0, speed, _STILL_HOUSING, np.zeros(2), np.full(2, Mode.CRUISE))
-    benches = np.array([simulated_bench.new_bench(RIG, parked)], simulated_bench.BENCH)
-    controllers, samples = np.array([new_controller(RIG)], CONTROLLER), np.zeros(1, SAMPLE)
-    mailbox = new_record(MAILBOX, request=Request.LEVITATE, request_serial=1)
-    hold(
-        benches, controllers, mailbox, samples, rng, round((simulated_bench.spin_up_time(RIG, speed) + 1) / RIG.period)
-    )
+    benches = np.array([simulated_bench.new_bench(rig, parked)], simulated_bench.SimulatedBench.dtype)
+    loops, samples = np.array([new_control_loop(rig)], ControlLoop.dtype), np.zeros(1, Sample.dtype)
+    mailbox = Mailbox(request=Request.LEVITATE, request_serial=1)
+    hold(benches, loops, mailbox, samples, rng, round((simulated_bench.spin_up_time(rig, speed) + 1) / rig.period))
 
-    benches, controllers, samples = (np.repeat(each, len(parameters)) for each in (benches, controllers, samples))
+    benches, loops, samples = (np.repeat(each, len(parameters)) for each in (benches, loops, samples))
     rotors = benches["rotor"]
-    rotors["inertia"] *= parameters[:, :1]
+    rotors["mass"] *= parameters[:, :1]
     rotors["contact_mass"] *= parameters[:, :1]
     rotors["polar_inertia"] *= parameters[:, 0]
     rotors["kx"] *= parameters[:, [1, 1, 1, 1, 2]]
     rotors["ki"] *= parameters[:, [3, 3, 3, 3, 4]]
-    hold(benches, controllers, mailbox, samples, rng, round(_SETTLING_TIME / RIG.period))
-    return benches, controllers, mailbox, samples
+    hold(benches, loops, mailbox, samples, rng, round(_SETTLING_TIME / rig.period))
+    return benches, loops, mailbox, samples
 
 
 @compiled
-def hold(
-    benches: Array, controllers: Array, mailbox: Record, samples: Array, rng: np.random.Generator, steps: int
-) -> None:
+def hold(benches: Array, loops: Array, mailbox: Mailbox, samples: Array, rng: np.random.Generator, steps: int) -> None:
     for _ in range(steps):
         _sense(benches, samples, rng)
-        _answer(controllers, mailbox, samples)
+        _control(loops, mailbox, samples)
         _step(benches, samples)
 
 
@@ -118,9 +118,9 @@ def _sense(benches: Array, samples: Array, rng: np.random.Generator) -> None:
 
 
 @compiled
-def _answer(controllers: Array, mailbox: Record, samples: Array) -> None:
-    for run in range(len(controllers)):
-        answer(controllers[run], mailbox, samples[run], False)
+def _control(loops: Array, mailbox: Mailbox, samples: Array) -> None:
+    for run in range(len(loops)):
+        control_step(loops[run], mailbox, samples[run], False)
 
 
 @compiled

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from flywheel_control.compiled import Array
-from flywheel_tools.policy.closed_loop import PLANTS, policy_file
+from flywheel_control.records import Array
+from flywheel_tools.policy.closed_loop import plant_named, policy_file
 from flywheel_tools.policy.optimal import Optimiser
 from flywheel_tools.policy.plant import Plant
-from flywheel_tools.progress import with_progress
+from flywheel_tools.terminal.progress import with_progress
 from flywheel_tools.training.descent import descend
 from flywheel_tools.training.export import export
 
@@ -61,12 +61,12 @@ class Policy(nn.Module):
 
 @functools.cache
 def _optimiser(plant_name: str) -> Optimiser:
-    return Optimiser(PLANTS[plant_name])
+    return Optimiser(plant_named(plant_name))
 
 
 def _examples(plant_name: str, seed: int, changed: bool, index: int) -> tuple[Array, Array] | None:
     """Windows and optimal inputs of one run. As in closed loop, the first state stands in for the time before it."""
-    plant, rng = PLANTS[plant_name], np.random.default_rng([seed, _STREAM, changed, index])
+    plant, rng = plant_named(plant_name), np.random.default_rng([seed, _STREAM, changed, index])
     start = plant.random_starts(rng, 1)[0]
     if rng.random() < _SMALL_STARTS:
         start = rng.normal(0, plant.state_scales) * rng.uniform(0.2, 2)

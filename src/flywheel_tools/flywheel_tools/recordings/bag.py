@@ -11,7 +11,7 @@ from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typest
 from rosbags.typesys.store import Typestore
 
 from flywheel_bringup.bag_metadata import listed_end_ns, listed_files, listed_topics
-from flywheel_control.config import InputError
+from flywheel_control.files.config import InputError
 from flywheel_tools.recordings.containers import DAMAGE, Message, Topic, read_container
 
 _BAG_FILE = re.compile(r".+\.((mcap|db3)(\.zstd)?|bag(\.active)?)", re.IGNORECASE)

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from flywheel_bringup.bag_metadata import IMU_TYPE, choose_imu_topic
-from flywheel_control.compiled import Array
-from flywheel_control.config import InputError
-from flywheel_control.message_fields import BODY_FRAME, to_ns
+from flywheel_control.files.config import InputError
+from flywheel_control.recording.message_fields import BODY_FRAME, to_ns
+from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
 from flywheel_tools.recordings.bag import Bag, UnknownTypeError
 from flywheel_tools.recordings.gyro_join import GyroJoin, sensors_read

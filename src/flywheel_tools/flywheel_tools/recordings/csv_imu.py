@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from flywheel_control.config import InputError
+from flywheel_control.files.config import InputError
 from flywheel_control.units import NS_PER_S
 from flywheel_tools.recordings.csv_sensor import COLUMNS_HELP, CsvOptions, CsvSensors
 from flywheel_tools.recordings.gyro_join import GyroJoin

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from flywheel_control.compiled import Array
-from flywheel_control.config import InputError
+from flywheel_control.files.config import InputError
+from flywheel_control.records import Array
 from flywheel_tools.recordings.column_names import COLUMNS_OPTION, ECHOED_IMU, FRACTION
 from flywheel_tools.recordings.csv_table import Table, holds_numbers
 from flywheel_tools.recordings.csv_time import Clock, CountedClock, column_clock, unit_from_steps

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from flywheel_control.compiled import Array
-from flywheel_control.config import InputError
+from flywheel_control.files.config import InputError
+from flywheel_control.records import Array
 
 BLOCK = 10_000  # rows
 LONGEST_LINE = 100_000  # characters

@@ -8,8 +8,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from flywheel_control.compiled import Array
-from flywheel_control.config import InputError
+from flywheel_control.files.config import InputError
+from flywheel_control.records import Array
 from flywheel_tools.recordings.csv_table import Table, holds_numbers
 from flywheel_tools.recordings.headings import TIME, UNITS
 

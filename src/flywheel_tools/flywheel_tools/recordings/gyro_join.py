@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from flywheel_control.compiled import Array
+from flywheel_control.records import Array
 
 _MOST_WAITING = 2_000_000  # gyroscope samples
 _REACH = (0.05, 0.25)  # s; three of the gyroscope's periods, within these bounds. Further off, the rates are missing

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from flywheel_control.compiled import Array
-from flywheel_control.config import InputError
+from flywheel_control.files.config import InputError
+from flywheel_control.records import Array
 from flywheel_tools.recordings.csv_table import Table
 from flywheel_tools.recordings.csv_time import column_clock
 

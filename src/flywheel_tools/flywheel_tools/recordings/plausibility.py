@@ -6,10 +6,12 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from flywheel_control import rate_unit
-from flywheel_control.compiled import Array, Record, compiled, new_record
-from flywheel_control.imu import IMU_PERIOD, IMU_PERIOD_NS, Resampler
-from flywheel_control.mounting import body_from_sensor
+from flywheel_control.compiled import compiled
+from flywheel_control.imu import rate_unit
+from flywheel_control.imu.rate_unit import RateUnit
+from flywheel_control.imu.resampling import IMU_PERIOD, IMU_PERIOD_NS, Resampler
+from flywheel_control.machine.mounting import body_from_sensor
+from flywheel_control.records import Array
 from flywheel_control.units import GRAVITY
 
 SLIGHT_TILT_DEG, MOST_TILT_DEG = 12, 40
@@ -83,7 +85,7 @@ class RateCheck:
     """Live ingestion's test for a gyroscope in deg/s, summed over a recording."""
 
     def __init__(self) -> None:
-        self._resampler, self._unit = Resampler(), new_record(rate_unit.RATE_UNIT)
+        self._resampler, self._unit = Resampler(), rate_unit.RateUnit()
         self._tally = np.zeros(4, np.int64)  # the last stamp, samples since a gap, those for deg/s, those against
 
     def finds_degrees(self, stamps_ns: Array, samples: Array) -> bool:
@@ -95,7 +97,7 @@ class RateCheck:
 
 
 @compiled
-def _count_evidence(unit: Record, tally: Array, stamps_ns: Array, samples: Array) -> None:
+def _count_evidence(unit: RateUnit, tally: Array, stamps_ns: Array, samples: Array) -> None:
     for index, stamp_ns in enumerate(stamps_ns):
         tally[0], tally[1] = stamp_ns, tally[1] + 1 if stamp_ns == tally[0] + IMU_PERIOD_NS else 1
         unit.evidence, unit.in_degrees = 1.0, True  # from where only evidence moves it, either way

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from flywheel_control.compiled import Array
-from flywheel_control.config import InputError
-from flywheel_control.imu import LONGEST_GAP_NS
-from flywheel_control.mounting import BODY_AXES, body_from_sensor
+from flywheel_control.files.config import InputError
+from flywheel_control.imu.resampling import LONGEST_GAP_NS
+from flywheel_control.machine.mounting import BODY_AXES, body_from_sensor
+from flywheel_control.records import Array
 from flywheel_control.units import GRAVITY, NS_PER_S
 from flywheel_tools.recordings import plausibility
 from flywheel_tools.recordings.bag import Bag, is_bag

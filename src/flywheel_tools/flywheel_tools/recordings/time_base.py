@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flywheel_control.compiled import Array
-from flywheel_control.sample_clock import SampleClock
+from flywheel_control.imu.sample_clock import SampleClock
+from flywheel_control.records import Array
 
 _SPAN = 32  # samples, over which bunches even out
 

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from flywheel_control.classifier import Debouncer, ModeClassifier
-from flywheel_control.compiled import Array
-from flywheel_control.feedforward.selection import Source
-from flywheel_control.imu import IMU_PERIOD_NS, unbroken_runs
-from flywheel_control.message_fields import GAIN_FIELDS, imu_values, requested_gains, to_ns
-from flywheel_control.mode_features import CLASSIFIER_WINDOW
-from flywheel_control.modes import Mode
-from flywheel_control.rig import Rig
-from flywheel_control.scheduler import SCHEDULER_WINDOW, GainScheduler
+from flywheel_control.core.feedforward.selection import Source
+from flywheel_control.imu.resampling import IMU_PERIOD_NS, unbroken_runs
+from flywheel_control.inference.classifier import Debouncer, ModeClassifier
+from flywheel_control.inference.mode_features import CLASSIFIER_WINDOW
+from flywheel_control.inference.modes import Mode
+from flywheel_control.inference.scheduler import SCHEDULER_WINDOW, GainScheduler
+from flywheel_control.inference.window import is_due
+from flywheel_control.machine.rig import Rig
+from flywheel_control.recording.message_fields import GAIN_FIELDS, imu_values, requested_gains, to_ns
+from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
-from flywheel_control.window import is_due
 from flywheel_tools.replay.findings import Finding, keep_by_stamp
 
 # The networks work in float32, and sum in another order in a batch or on another processor.

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from flywheel_control.compiled import Array
-from flywheel_control.imu import IMU_PERIOD_NS, LONGEST_GAP_NS
+from flywheel_control.imu.resampling import IMU_PERIOD_NS, LONGEST_GAP_NS
+from flywheel_control.records import Array
 from flywheel_tools.replay.dead_channels import CLIPPED, FROZEN, ZEROED, Judged, judged
 
 _DROPOUT = 1.75  # periods between two samples, with room for jitter

@@ -5,14 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from flywheel_control import gain_guard
-from flywheel_control.compiled import Array, Record, compiled, new_record
-from flywheel_control.controller import answer, new_controller
-from flywheel_control.mailbox import MAILBOX, put_imu
-from flywheel_control.message_fields import command_frames, read_inputs, sensor_frames, to_ns
-from flywheel_control.rig import CHANNELS, Rig
-from flywheel_control.sample import SAMPLE
-from flywheel_control.supervisor import Request
+from flywheel_control.compiled import compiled
+from flywheel_control.core import gain_guard
+from flywheel_control.core.loop import ControlLoop
+from flywheel_control.core.mailbox import Mailbox, put_imu
+from flywheel_control.core.sample import Sample
+from flywheel_control.core.step import control_step
+from flywheel_control.core.supervisor import Request
+from flywheel_control.design.assembly import new_control_loop
+from flywheel_control.machine.axes import CHANNELS
+from flywheel_control.machine.rig import Rig
+from flywheel_control.recording.message_fields import command_frames, read_inputs, sensor_frames, to_ns
+from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
 from flywheel_tools.replay.findings import Finding
 
@@ -23,11 +27,11 @@ STATE, COMMAND, INPUTS = "rotor/state", "bearing/command", "bearing/inputs"
 
 
 class CurrentCheck:
-    """The controller remembers all its past, so the comparison runs from the loop's first sample to the first break."""
+    """The loop remembers all its past, so the comparison runs from the loop's first sample to the first break."""
 
     def __init__(self, rig: Rig) -> None:
         self.currents = Finding(" A", note=f"the bag has no {INPUTS}; make it with --record")
-        self._rig, self._controller, self._mailbox = rig, new_controller(rig), new_record(MAILBOX)
+        self._rig, self._loop, self._mailbox = rig, new_control_loop(rig), Mailbox()
         self._waiting: dict[str, deque[Any]] = {name: deque(maxlen=_MOST_WAITING) for name in (STATE, COMMAND, INPUTS)}
         self._has_ended = self._has_probed = False
 
@@ -43,7 +47,7 @@ class CurrentCheck:
     def _check(self, state: Any, command: Any, inputs: Any) -> None:
         if not self.currents.compared:
             self.currents.note = f"It was recorded with the rig '{inputs.rig}'." * (inputs.rig != self._rig.name)
-        samples = np.zeros(len(inputs.request), SAMPLE)
+        samples = np.zeros(len(inputs.request), Sample.dtype)
         try:
             samples["frame"], recorded = sensor_frames(state), command_frames(command)
             read_inputs(inputs, samples)
@@ -56,7 +60,7 @@ class CurrentCheck:
             return
         repeatable = int(np.append(samples["unrepeatable"], True).argmax())
         was_probing, reason = samples["probing"].copy(), "commissioning or the standby took over"
-        _repeat_block(self._controller, self._mailbox, samples[:repeatable])
+        _repeat_block(self._loop, self._mailbox, samples[:repeatable])
         self._has_probed |= bool(was_probing.any())
         if not self._has_probed and samples["probing"].any():  # so the frames hold no response to today's probe
             repeatable, reason = (
@@ -81,23 +85,23 @@ class CurrentCheck:
         self.currents.note = f"{self.currents.note} The comparison ends at {time:.1f} s, where {reason}.".strip()
 
 
-def _change(was: Record, now: Record, channel: int) -> str:
+def _change(was: np.void, now: np.void, channel: int) -> str:
     if was["flag_bits"] != now["flag_bits"]:
         return f"the flags (1 amplifiers, 2 spin permit) were {was['flag_bits']}, and are now {now['flag_bits']}"
     return f"{CHANNELS[channel]} was {was['current'][channel]:.4f} A, and is now {now['current'][channel]:.4f} A"
 
 
 @compiled
-def _repeat_block(controller: Record, mailbox: Record, samples: Array) -> None:
-    """Answer recorded frames again, with what each took from outside."""
+def _repeat_block(loop: ControlLoop, mailbox: Mailbox, samples: Array) -> None:
+    """Take the control step on recorded frames again, with what each took from outside."""
     for index in range(len(samples)):
         sample = samples[index]
         if sample.took_gains:
             gain_guard.copy_request(mailbox.gains, sample.requested)
-            mailbox.gains_serial += np.uint64(1)
+            mailbox.gains_serial += 1
         if sample.took_imu:
             put_imu(mailbox, sample.imu, sample.imu_stamp_ns, sample.imu_posted_age, 0)
         if sample.request != Request.NONE:
-            mailbox.request, mailbox.request_serial = sample.request, mailbox.request_serial + np.uint64(1)
-        controller.stopping = sample.stopping
-        answer(controller, mailbox, sample, sample.overtaken)
+            mailbox.request, mailbox.request_serial = sample.request, mailbox.request_serial + 1
+        mailbox.stop = sample.stopping
+        control_step(loop, mailbox, sample, sample.overtaken)

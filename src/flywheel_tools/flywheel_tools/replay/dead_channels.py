@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flywheel_control.compiled import Array
-from flywheel_control.imu import LONGEST_GAP_NS
+from flywheel_control.imu.resampling import LONGEST_GAP_NS
+from flywheel_control.records import Array
 
 SOUND, CLIPPED, FROZEN, ZEROED = range(4)
 

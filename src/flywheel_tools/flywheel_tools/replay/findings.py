@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from flywheel_control.compiled import Array
-from flywheel_control.message_fields import to_ns
+from flywheel_control.recording.message_fields import to_ns
+from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
 
 _MOST_UNCLAIMED = 20_000  # answers to samples that the bag lacks

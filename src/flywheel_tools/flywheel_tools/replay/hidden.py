@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from flywheel_control.rig import Rig
+from flywheel_control.machine.rig import Rig
 from flywheel_control.units import MICROMETRE, RPM
-from flywheel_sim.bench import spin_up_time
-from flywheel_sim.offline import simulate
-from flywheel_sim.trace import peak_offset
-from flywheel_tools.paper_suite import over_high_bump
+from flywheel_sim.plant.bench import spin_up_time
+from flywheel_sim.plant.trace import peak_offset
+from flywheel_sim.runs.offline import simulate
+from flywheel_tools.tuning.paper_suite import over_high_bump
 
 WITHOUT_GYROSCOPE = "It has no angular rates: turns and ramps cannot be named, and the rotor feels no gyroscopic load."
 WITHOUT_GRAVITY = "Gravity was put back as if the road were level, so the load of a slope is missing."

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from flywheel_control.imu_check import LARGEST_BIAS
-from flywheel_control.imu_ingestion import ImuIngestion
-from flywheel_control.imu_pairing import Vector
-from flywheel_control.message_fields import imu_reading, imu_values
+from flywheel_control.imu.check import LARGEST_BIAS
+from flywheel_control.imu.ingestion import ImuIngestion
+from flywheel_control.imu.pairing import Vector
+from flywheel_control.recording.message_fields import imu_reading, imu_values
 from flywheel_tools.replay.findings import Finding, keep_by_stamp
 
 # The gyroscope's bias may have been learnt before the recording began.

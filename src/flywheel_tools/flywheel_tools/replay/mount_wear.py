@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from flywheel_control.imu import IMU_PERIOD, EvenSamples
-from flywheel_control.rig import Rig
+from flywheel_control.imu.resampling import IMU_PERIOD, EvenSamples
+from flywheel_control.machine.rig import Rig
 from flywheel_health.fatigue import FatigueLife
 from flywheel_health.imu_rate import SLOWEST_IMU, raw_period
 from flywheel_health.model import HealthModel

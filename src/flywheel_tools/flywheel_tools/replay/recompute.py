@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from flywheel_bringup.bag_metadata import IMU_TYPE
-from flywheel_control.rig import Rig
+from flywheel_control.machine.rig import Rig
 from flywheel_tools.recordings.bag import UnknownTypeError
 from flywheel_tools.recordings.recording import Recording
 from flywheel_tools.replay.advice_check import AdviceCheck

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flywheel_control.classifier import Debouncer, ModeClassifier
-from flywheel_control.compiled import Array
-from flywheel_control.imu import IMU_PERIOD, IMU_PERIOD_NS, EvenSamples, Resampler, unbroken_runs
-from flywheel_control.imu_check import ImuCheck
-from flywheel_control.modes import Mode, Span, spans
-from flywheel_control.scheduler import GainScheduler, modes_before
+from flywheel_control.imu.check import ImuCheck
+from flywheel_control.imu.resampling import IMU_PERIOD, IMU_PERIOD_NS, EvenSamples, Resampler, unbroken_runs
+from flywheel_control.inference.classifier import Debouncer, ModeClassifier
+from flywheel_control.inference.modes import Mode, Span, spans
+from flywheel_control.inference.scheduler import GainScheduler, modes_before
+from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
-from flywheel_sim.advice import Schedule
-from flywheel_sim.course import STEP
-from flywheel_sim.recorded_motion import STEP_NS
+from flywheel_sim.driving.course import STEP
+from flywheel_sim.runs.node_inputs import Schedule
+from flywheel_sim.runs.recorded_motion import STEP_NS
 from flywheel_tools.recordings.recording import Recording
 from flywheel_tools.replay.coverage import Coverage
 

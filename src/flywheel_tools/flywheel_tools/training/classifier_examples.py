@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from flywheel_control.compiled import Array
-from flywheel_control.imu import IMU_PERIOD
-from flywheel_control.mode_features import FeatureStream
-from flywheel_control.modes import Mode
-from flywheel_control.rig import Rig
+from flywheel_control.imu.resampling import IMU_PERIOD
+from flywheel_control.inference.mode_features import FeatureStream
+from flywheel_control.inference.modes import Mode
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
-from flywheel_sim.course import STEP
+from flywheel_sim.driving.course import STEP
 from flywheel_tools.training.field_drives import field_drive
 from flywheel_tools.training.field_sensors import field_recording
 from flywheel_tools.training.random_drives import random_drive, with_sensor_faults

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from flywheel_control.compiled import Array
-from flywheel_control.modes import Mode, Span, spans
-from flywheel_sim.drive import Drive
+from flywheel_control.inference.modes import Mode, Span, spans
+from flywheel_control.records import Array
+from flywheel_sim.driving.drive import Drive
 
 DEADLINE = 0.3  # s from an event's onset
 

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from flywheel_control.classifier import CLASSIFIER_FILE, Debouncer
-from flywheel_control.compiled import Array
-from flywheel_control.mode_features import FeatureStream
-from flywheel_control.rig import Rig
+from flywheel_control.inference.classifier import CLASSIFIER_FILE, Debouncer
+from flywheel_control.inference.mode_features import FeatureStream
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
-from flywheel_sim.drive import Drive
-from flywheel_tools.progress import in_parallel
+from flywheel_sim.driving.drive import Drive
+from flywheel_tools.terminal.progress import in_parallel
 from flywheel_tools.training.classifier_examples import DRIVE_DURATION, FIELD_STREAM, field_examples, paper_examples
 from flywheel_tools.training.classifier_score import ClassifierScore
 from flywheel_tools.training.export import export

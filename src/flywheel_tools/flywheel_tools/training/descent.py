@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from flywheel_tools.progress import with_progress
+from flywheel_tools.terminal.progress import with_progress
 
 
 def descend(

@@ -8,7 +8,7 @@ from pathlib import Path
 import onnx
 import torch
 
-from flywheel_control.network import MODEL_FORMATS
+from flywheel_control.inference.network import MODEL_FORMATS
 
 
 def export(

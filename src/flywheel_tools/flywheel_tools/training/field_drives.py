@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from flywheel_control.rig import Rig
-from flywheel_sim.drive import Drive, drive
-from flywheel_sim.scenario import Bump, Ramp
-from flywheel_sim.vehicle import Vehicle
+from flywheel_control.machine.rig import Rig
+from flywheel_sim.driving.drive import Drive, drive
+from flywheel_sim.driving.scenario import Bump, Ramp
+from flywheel_sim.driving.vehicle import Vehicle
 from flywheel_tools.training.random_drives import Driver
 
 _FASTEST_KMH = {"A": 140, "B": 120, "C": 45, "D": 20}  # drivers slow down for a rough road

@@ -7,12 +7,12 @@ import numpy as np
 from scipy import signal
 from scipy.spatial.transform import Rotation
 
-from flywheel_control.compiled import Array
-from flywheel_control.imu import resample
-from flywheel_control.modes import Mode
+from flywheel_control.imu.resampling import resample
+from flywheel_control.inference.modes import Mode
+from flywheel_control.records import Array
 from flywheel_control.units import GRAVITY, NS_PER_S
-from flywheel_sim.course import STEP
-from flywheel_sim.drive import Drive
+from flywheel_sim.driving.course import STEP
+from flywheel_sim.driving.drive import Drive
 
 _WITHOUT_GYROSCOPE, _WITHOUT_GRAVITY, _UNCALIBRATED = 0.35, 0.1, 0.3  # shares of the loggers
 

@@ -12,19 +12,19 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from flywheel_bringup.shipped import shipped_vehicle
-from flywheel_control.compiled import Array
-from flywheel_control.imu import resample
-from flywheel_control.rig import Rig
+from flywheel_control.imu.resampling import resample
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 from flywheel_control.units import KM_H, RPM
-from flywheel_sim.bench import spin_up_time
-from flywheel_sim.drive import Drive, drive
-from flywheel_sim.imu_sensor import read_imu
-from flywheel_sim.scenario import Accelerate, Brake, Bump, Event, Ramp, Scenario, Turn
-from flywheel_sim.vehicle import Vehicle
-from flywheel_tools.paper_suite import CARS
+from flywheel_sim.driving.drive import Drive, drive
+from flywheel_sim.driving.imu_sensor import read_imu
+from flywheel_sim.driving.scenario import Accelerate, Brake, Bump, Event, Ramp, Scenario, Turn
+from flywheel_sim.driving.vehicle import Vehicle
+from flywheel_sim.plant.bench import spin_up_time
+from flywheel_tools.tuning.paper_suite import CARS
 
 _STRIPES = 5
-_HELD_OUT_SHARE = 0.25
+_HELD_OUT_FRACTION = 0.25
 _VARIED_IN_VEHICLE = (
     *("sprung_mass_kg", "suspension_stiffness_n_per_m", "pitch_inertia_kg_m2", "roll_inertia_kg_m2"),
     *("unsprung_mass_kg", "tyre_stiffness_n_per_m", "contact_patch_m"),
@@ -104,7 +104,7 @@ class Driver:
 
     def _draw(self, low: float, high: float) -> float:
         """Evenly on a logarithmic scale, within this split's stripes."""
-        within = (1 - _HELD_OUT_SHARE, 1) if self._held_out else (0, 1 - _HELD_OUT_SHARE)
+        within = (1 - _HELD_OUT_FRACTION, 1) if self._held_out else (0, 1 - _HELD_OUT_FRACTION)
         return low * (high / low) ** ((self._rng.integers(_STRIPES) + self._rng.uniform(*within)) / _STRIPES)
 
     def _draw_speed(self, low_kmh: float, high_kmh: float) -> float:

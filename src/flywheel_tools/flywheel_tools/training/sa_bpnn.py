@@ -6,9 +6,9 @@ import math
 import torch
 from torch import Tensor, nn
 
-from flywheel_control.mode_features import FORWARD, SLOPE, mean_feature
-from flywheel_control.modes import BRAKE_DECELERATION, RAMP_SLOPE, Mode
-from flywheel_tools.progress import with_progress
+from flywheel_control.inference.mode_features import FORWARD, SLOPE, mean_feature
+from flywheel_control.inference.modes import BRAKE_DECELERATION, RAMP_SLOPE, Mode
+from flywheel_tools.terminal.progress import with_progress
 
 # The source paper's table 1.
 INITIAL_TEMPERATURE = 100.0

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from flywheel_control.modes import Mode
-from flywheel_control.rig import GAINS_SHAPE
+from flywheel_control.inference.modes import Mode
+from flywheel_control.machine.axes import GAINS_SHAPE
 from flywheel_control.units import GRAVITY
 from flywheel_tools.training.descent import descend
 

@@ -6,30 +6,31 @@ from typing import Any
 import numpy as np
 import torch
 
-from flywheel_control.classifier import ModeClassifier
-from flywheel_control.compiled import Array
-from flywheel_control.feedforward.selection import Source
-from flywheel_control.gain_set import checked_gain_set
-from flywheel_control.modes import Mode
-from flywheel_control.rig import GROUPS, D, P, Rig
-from flywheel_control.scheduler import (
+from flywheel_control.core.feedforward.selection import Source
+from flywheel_control.design.gain_region import admissible_region
+from flywheel_control.design.speed_limits import permitted_speed
+from flywheel_control.inference.classifier import ModeClassifier
+from flywheel_control.inference.modes import Mode
+from flywheel_control.inference.scheduler import (
     SCHEDULER_FILE,
     SCHEDULER_PERIOD_NS,
     SCHEDULER_WINDOW,
     GainScheduler,
     modes_before,
 )
-from flywheel_control.speed_limits import permitted_speed
+from flywheel_control.inference.window import Window, is_due
+from flywheel_control.machine.axes import GROUPS, D, P
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
-from flywheel_control.window import Window, is_due
-from flywheel_sim.bench import spin_up_time
-from flywheel_tools.progress import in_parallel
+from flywheel_sim.plant.bench import spin_up_time
+from flywheel_tools.terminal.progress import in_parallel
 from flywheel_tools.training.classifier_score import true_modes_at
 from flywheel_tools.training.export import export
 from flywheel_tools.training.random_drives import random_drive
 from flywheel_tools.training.scheduler_network import Examples, WithRestingGains, fit_scheduler_network
+from flywheel_tools.tuning.baseline_gains import RestingGains, optimise_resting_gains
 from flywheel_tools.tuning.gain_labels import demand
-from flywheel_tools.tuning.resting_gains import RestingGains, optimise_resting_gains
 
 _SPEEDS = 5
 _DRIVES = 400
@@ -57,9 +58,9 @@ def train_scheduler(rig: Rig, folder: Path, seed: int, effort: float) -> dict[st
     top_speed = permitted_speed(rig)
     network = fit_scheduler_network(examples, top_speed, max(round(_GRADIENT_STEPS * effort), 100), seed)
     inputs = {"window": examples.window[:2], "mode": examples.mode[:2], "speed": examples.speed[:2]}
-    gain_set = checked_gain_set(rig)
-    by_band = np.array([resting.gains_at((band + 0.5) * gain_set.band_width) for band in range(max(gain_set.bands, 1))])
-    whole = WithRestingGains(network, torch.as_tensor(by_band, dtype=torch.float32), float(gain_set.band_width))
+    region = admissible_region(rig)
+    by_band = np.array([resting.gains_at((band + 0.5) * region.band_width) for band in range(max(region.bands, 1))])
+    whole = WithRestingGains(network, torch.as_tensor(by_band, dtype=torch.float32), float(region.band_width))
     export(whole, inputs, folder / SCHEDULER_FILE, kind="scheduler", rig_name=rig.name, rig_fingerprint=rig.fingerprint)
 
     windows, modes, speeds, gains, true_modes = labelled(_HELD_OUT_DRIVES, "Labelling held-out drives", held_out=True)

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from flywheel_control.config import InputError
-from flywheel_control.network import MAX_MODEL_BYTES
-from flywheel_tools.errors import RunError
-from flywheel_tools.outputs import Kind, check_output, head, replacing
+from flywheel_control.files.config import InputError
+from flywheel_control.inference.network import MAX_MODEL_BYTES
+from flywheel_tools.terminal.errors import RunError
+from flywheel_tools.terminal.outputs import Kind, check_output, head, replacing
 
 
 @contextmanager

@@ -10,14 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
-from flywheel_control.compiled import Array
-from flywheel_control.rig import AXIAL, RADIAL, TILT, Rig
-from flywheel_sim.advice import Schedule
-from flywheel_sim.drive import Drive
-from flywheel_sim.offline import simulate
-from flywheel_sim.trace import after_lift_off
-from flywheel_tools.progress import in_parallel
-from flywheel_tools.tuning.gain_ladder import LEVELS, TOP, Ladder
+from flywheel_control.machine.axes import AXIAL, RADIAL, TILT
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
+from flywheel_sim.driving.drive import Drive
+from flywheel_sim.plant.trace import after_lift_off
+from flywheel_sim.runs.node_inputs import Schedule
+from flywheel_sim.runs.offline import simulate
+from flywheel_tools.terminal.progress import in_parallel
+from flywheel_tools.tuning.gain_sweep import LEVELS, TOP, Ladder
 
 _GRID = np.array([0, 40, 72, 100, TOP])
 _TOLERATED_EXCESS = 1.1  # over the best offset, on drives where no levels keep the target

@@ -9,13 +9,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flywheel_control.compiled import Array, compiled
-from flywheel_control.rig import AXIAL, RADIAL, TILT, Rig
-from flywheel_control.scheduler import SCHEDULER_WINDOW
-from flywheel_sim.course import STEP
-from flywheel_sim.drive import Drive
-from flywheel_sim.trace import ROW, ROW_NS
-from flywheel_tools.tuning.gain_ladder import Ladder, on_all_levels
+from flywheel_control.compiled import compiled
+from flywheel_control.inference.scheduler import SCHEDULER_WINDOW
+from flywheel_control.machine.axes import AXIAL, RADIAL, TILT
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
+from flywheel_sim.driving.course import STEP
+from flywheel_sim.driving.drive import Drive
+from flywheel_sim.plant.trace import ROW, ROW_NS
+from flywheel_tools.tuning.gain_sweep import Ladder, on_all_levels
 from flywheel_tools.tuning.targets import tuning_aim
 
 HEADROOM = 2.5

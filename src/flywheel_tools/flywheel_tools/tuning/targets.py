@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from flywheel_control.feedforward.selection import Source
-from flywheel_control.imu import AT_REST
-from flywheel_control.rig import Rig
-from flywheel_sim.course import STEP
-from flywheel_sim.drive import Drive
-from flywheel_tools.housing_motion import tilt_moments
+from flywheel_control.core.feedforward.selection import Source
+from flywheel_control.imu.resampling import AT_REST
+from flywheel_control.machine.rig import Rig
+from flywheel_sim.driving.course import STEP
+from flywheel_sim.driving.drive import Drive
+from flywheel_tools.tuning.housing_motion import tilt_moments
 
 # What tuning aims for; the rest is for other roads and the network's error. The IMU also comes late now and then, and
 # the housing's target is largely taken up by noise, whose peaks grow with the length of a drive.

@@ -1,0 +1,164 @@
+"""Checks each displacement reading by what a rotor can do, and stands in for a sensor that has failed."""
+
+import math
+from typing import Final
+
+import numpy as np
+
+from flywheel_control.compiled import clamp, compiled
+from flywheel_control.core.faults import Fault, Faults, count
+from flywheel_control.link.frames import SensorFrame, largest_displacement
+from flywheel_control.machine.axes import AXIAL_CHANNEL, CHANNEL_COUNT, OTHER_PLANE, X
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array, Record
+
+_REACH = 4.0  # clearances, beyond which a reading cannot be the rotor
+_FASTEST_MOTION = 0.05  # m/s, that passes the spike test with no history
+_FASTEST_ROTOR = 0.2  # m/s, that a calm rotor cannot reach between two samples
+_SPIKE_NOISE = 10.0  # standard deviations
+_LONGEST_SPIKE = 2  # samples
+_LEAST_STEP = 0.15  # of the clearance
+_MOST_NOISE = 10.0  # times the rig's
+_FAILED_AFTER = 3e-3  # s without a new, possible reading
+_LEAST_NOISE = 0.3  # of the rig's: a sensor that had this much cannot repeat itself for long
+_TELLING_CURRENT = 0.25  # of the limit: a rotor that is pushed this much harder must move
+
+
+class DisplacementCheck(Record):
+    centre: Final[Array] = np.zeros(CHANNEL_COUNT)
+    reach: Final[Array] = np.zeros(CHANNEL_COUNT)
+    spike_size: Final[float]
+    least_step: Final[Array] = np.zeros(CHANNEL_COUNT)
+    least_noise: Final[float]
+    most_roughness: Final[float]
+    telling_current: Final[float]
+    bearings_from_sensors: Final[Array] = np.zeros((CHANNEL_COUNT, CHANNEL_COUNT))
+    # The results.
+    displacement: Array = np.zeros(CHANNEL_COUNT)  # in the bearings' planes
+    largest: float = 0.0  # of the three bearings
+    faulty: int = 0  # channels
+    isolated: int = 0  # channels that get no current; `monitoring` sets them
+    # Between samples.
+    reading: Array = np.zeros(CHANNEL_COUNT)  # the last that was believed
+    has_reading: bool = False
+    calm: bool = False
+    spike_samples: int = 0
+    jump: Array = np.zeros(CHANNEL_COUNT)  # m, at the start of a spike
+    steps: Array = np.zeros(CHANNEL_COUNT)  # m, the sum of those since lift-off
+    change: Array = np.zeros(CHANNEL_COUNT)  # m, from one reading to the next
+    noise_level: Array = np.zeros(CHANNEL_COUNT)  # m, the mean size of that
+    roughness: Array = np.zeros(
+        CHANNEL_COUNT
+    )  # m, the mean size of its own change: twice the noise, however the rotor moves
+    invalid_time: Array = np.zeros(CHANNEL_COUNT)
+    frozen_time: Array = np.zeros(CHANNEL_COUNT)
+    current_at_freeze: Array = np.zeros(CHANNEL_COUNT)
+    failed: Array = np.zeros(CHANNEL_COUNT, np.uint8)  # Numba has no arrays of booleans in records
+
+
+def new_displacement_check(rig: Rig) -> DisplacementCheck:
+    sensor, clearance = rig.displacement_sensor, rig.clearances
+    hardest_motion = 5 * rig.largest_forces[X] / rig.rotor.mass_kg * rig.period**2
+    return DisplacementCheck(
+        centre=np.array(sensor.centre_m),
+        bearings_from_sensors=rig.channels_from_axes @ np.linalg.inv(rig.sensors_from_axes),
+        reach=_REACH * clearance,
+        spike_size=_SPIKE_NOISE * math.sqrt(2) * sensor.noise_m,
+        least_step=_LEAST_STEP * clearance,
+        most_roughness=_MOST_NOISE * 2 * sensor.noise_m + hardest_motion + 0.01 * rig.radial.clearance_m,
+        least_noise=_LEAST_NOISE * sensor.noise_m or math.inf,
+        telling_current=_TELLING_CURRENT * rig.amplifier.max_current_a,
+    )
+
+
+@compiled
+def is_usable(
+    check: DisplacementCheck, faults: Faults, frame: SensorFrame, levitated: bool, dt: float, since_usable: float
+) -> bool:
+    """Whether the controller may step on this frame. If so, `check.displacement` is what it should use."""
+    usable, jumps = True, False
+    for channel in range(CHANNEL_COUNT):
+        reading = frame.displacement[channel] - check.centre[channel]
+        valid = abs(reading) <= check.reach[channel]  # false for NaN
+        # It drains slowly, so that a sensor cannot stall all five axes by being valid now and then.
+        invalid_time = check.invalid_time[channel] + (-dt / 4 if valid else dt)
+        check.invalid_time[channel] = clamp(invalid_time, 0.0, 2 * _FAILED_AFTER)
+        usable &= valid or check.invalid_time[channel] > _FAILED_AFTER
+        change = abs(reading - check.reading[channel])
+        jumps |= valid and not check.failed[channel] and change > check.spike_size + _FASTEST_MOTION * since_usable
+    if not usable:
+        count(faults, Fault.UNUSABLE_FRAME, 1)
+        return False
+    # A jump that stays is followed. So is one from a rotor that is already moving fast.
+    if jumps and check.has_reading and check.calm and check.spike_samples < _LONGEST_SPIKE:
+        count(faults, Fault.SPIKE, check.spike_samples == 0)
+        if check.spike_samples == 0:
+            for channel in range(CHANNEL_COUNT):
+                jump = frame.displacement[channel] - check.centre[channel] - check.reading[channel]
+                check.jump[channel] = jump if abs(jump) > _FASTEST_ROTOR * since_usable else 0.0
+        check.spike_samples += 1
+        return False
+    if jumps and check.spike_samples > 0:
+        _note_steps(check, frame)
+    check.calm, check.spike_samples, check.has_reading = not jumps, 0, True
+
+    _take_readings(check, frame, levitated, dt)
+    check.faulty = check.isolated
+    for channel in range(CHANNEL_COUNT):
+        check.steps[channel] *= levitated
+        stepped = abs(check.steps[channel]) > check.least_step[channel]
+        check.faulty |= (
+            check.failed[channel] > 0 or stepped or check.roughness[channel] > check.most_roughness
+        ) << channel
+        displacement = check.bearings_from_sensors[channel, channel] * _believed(check, channel)
+        if channel != AXIAL_CHANNEL:
+            displacement += check.bearings_from_sensors[channel, OTHER_PLANE[channel]] * _believed(
+                check, OTHER_PLANE[channel]
+            )
+        check.displacement[channel] = displacement
+    check.largest = largest_displacement(check.displacement)
+    return True
+
+
+@compiled
+def _note_steps(check: DisplacementCheck, frame: SensorFrame) -> None:
+    """A rotor that had jumped would have gone on moving. A reading that stays where it jumped to is the sensor's."""
+    for channel in range(CHANNEL_COUNT):
+        change = frame.displacement[channel] - check.centre[channel] - check.reading[channel]
+        if abs(change - check.jump[channel]) < abs(check.jump[channel]) / 2:
+            check.steps[channel] += change
+
+
+@compiled
+def _take_readings(check: DisplacementCheck, frame: SensorFrame, levitated: bool, dt: float) -> None:
+    for channel in range(CHANNEL_COUNT):
+        reading = frame.displacement[channel] - check.centre[channel]
+        if not abs(reading) <= check.reach[channel]:
+            check.failed[channel] = True
+        elif reading != check.reading[channel]:
+            change = reading - check.reading[channel]
+            roughness = min(abs(change - check.change[channel]), 3 * check.most_roughness)
+            check.roughness[channel] += (roughness - check.roughness[channel]) / 100
+            check.noise_level[channel] += (min(abs(change), check.spike_size) - check.noise_level[channel]) / 50
+            check.change[channel] = change
+            check.reading[channel], check.current_at_freeze[channel] = reading, frame.current[channel]
+            check.frozen_time[channel], check.failed[channel] = 0.0, False
+        elif levitated:  # on its backup bearings, a rotor may well lie still
+            check.frozen_time[channel] += dt
+            pushed = abs(frame.current[channel] - check.current_at_freeze[channel]) > check.telling_current
+            was_noisy = check.noise_level[channel] > check.least_noise
+            check.failed[channel] |= check.frozen_time[channel] > _FAILED_AFTER and (pushed or was_noisy)
+
+
+@compiled
+def _is_lost(check: DisplacementCheck, channel: int) -> bool:
+    return check.failed[channel] > 0 or check.isolated >> channel & 1 == 1
+
+
+@compiled
+def _believed(check: DisplacementCheck, channel: int) -> float:
+    """For a lost sensor, the other plane's reading or the centre: neither winds the controller up."""
+    if not _is_lost(check, channel):
+        return check.reading[channel]
+    other_plane = OTHER_PLANE[channel]
+    return check.reading[other_plane] if channel != AXIAL_CHANNEL and not _is_lost(check, other_plane) else 0.0

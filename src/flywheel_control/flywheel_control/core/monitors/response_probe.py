@@ -1,0 +1,101 @@
+"""A small sinusoidal force that should move the rotor by a given amplitude along x, y and z, for `response_check`."""
+
+import math
+from typing import Final
+
+import numpy as np
+
+from flywheel_control.compiled import compiled
+from flywheel_control.core.controller import Controller, response
+from flywheel_control.core.controller.linear_form import term_responses
+from flywheel_control.core.monitors.probing import largest_fraction
+from flywheel_control.core.parameters import Parameters
+from flywheel_control.machine.axes import GROUP_OF_AXIS, TRANSLATION_COUNT, Y
+from flywheel_control.machine.responses import plant_response
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array, Record
+
+TONES = 4
+
+# Of the loop's bandwidth. Above it, the rotor's own motion is small; far above, contact would no longer hamper it.
+_LOWEST_TONE, _HIGHEST_TONE = 0.85, 2.4
+_HIGHEST_FREQUENCY = 1400.0  # rad/s
+_SEPARATION = 0.3  # of the bandwidth, between a tone and other vibration
+_LARGEST_MOTION = 0.2  # of the displacement limit
+
+
+class ResponseProbe(Record):
+    frequencies: Final[Array] = np.zeros(TONES)  # rad/s
+    plant_stiffness: Final[Array] = np.zeros(
+        (TONES, TRANSLATION_COUNT), complex
+    )  # N/m along each axis, without the controller
+    terms: Final[Array] = np.zeros((TONES, TRANSLATION_COUNT, 3), complex)  # [tone, axis, P I D]
+    largest_force: Final[Array] = np.zeros((TONES, TRANSLATION_COUNT))
+    largest_motion: Final[float]  # m
+    separation: Final[float]  # rad/s
+    harmonics: Final[int]  # of the rotor's speed, that the readings hold
+    # For the tone in use.
+    tone: int = 0
+    stiffness: Array = np.zeros(TRANSLATION_COUNT, complex)  # of the closed loop
+    largest: Array = np.zeros(TRANSLATION_COUNT)  # m
+    phasor: complex = 1 + 0j
+    phasor_step: complex = 0j
+    motion: Array = np.zeros(TRANSLATION_COUNT)  # m, the amplitude aimed for; `response_check` sets it
+    force: Array = np.zeros(TRANSLATION_COUNT)  # the result
+
+
+def new_response_probe(rig: Rig, bandwidth: float) -> ResponseProbe:
+    to_channels = np.linalg.inv(rig.channels_from_axes).T
+    frequencies = np.geomspace(_LOWEST_TONE * bandwidth, min(_HIGHEST_TONE * bandwidth, _HIGHEST_FREQUENCY), TONES)
+    compliance = np.linalg.inv(rig.sensors_from_axes) @ plant_response(rig, frequencies, 0.0) / rig.ki @ to_channels
+    return ResponseProbe(
+        frequencies=frequencies,
+        plant_stiffness=1 / compliance.diagonal(axis1=1, axis2=2)[:, :TRANSLATION_COUNT]
+        + rig.kx @ rig.channels_from_axes[:, :TRANSLATION_COUNT],
+        terms=np.transpose(
+            [term_responses(rig, group, frequencies) for group in GROUP_OF_AXIS[:TRANSLATION_COUNT]], (2, 0, 1)
+        ),
+        largest_force=np.outer(largest_fraction(rig, frequencies), rig.largest_forces[:TRANSLATION_COUNT]),
+        largest_motion=_LARGEST_MOTION * rig.offset_limit_m,
+        separation=_SEPARATION * bandwidth,
+        harmonics=max(len(rig.displacement_sensor.runout_m), 1),
+    )
+
+
+@compiled
+def choose_tone(probe: ResponseProbe, speed: float, other_frequency: float, avoided_tone: int) -> None:
+    """Of those that keep clear of other vibration, the furthest from one tone."""
+    best, best_score = 0, -math.inf
+    for tone in range(TONES):
+        separation = 2 * abs(probe.frequencies[tone] - other_frequency)
+        for harmonic in range(1, probe.harmonics + 1):  # the higher ones are smaller, so they may come nearer
+            separation = min(separation, harmonic * abs(probe.frequencies[tone] - harmonic * speed))
+        score = min(separation / probe.separation, 1.0) + 0.1 * abs(tone - avoided_tone) + 0.05 * (tone == probe.tone)
+        if score > best_score:
+            best, best_score = tone, score
+    probe.tone = best
+
+
+@compiled
+def tune(probe: ResponseProbe, parameters: Parameters, controller: Controller) -> None:
+    """To the tone and the gains in force."""
+    for axis in range(TRANSLATION_COUNT):
+        feedback = response(controller, GROUP_OF_AXIS[axis], probe.terms[probe.tone, axis])
+        probe.stiffness[axis] = probe.plant_stiffness[probe.tone, axis] + feedback
+        probe.largest[axis] = min(
+            probe.largest_motion, probe.largest_force[probe.tone, axis] / abs(probe.stiffness[axis])
+        )
+    step = probe.frequencies[probe.tone] * parameters.period
+    probe.phasor, probe.phasor_step = probe.phasor * (1 / abs(probe.phasor)), complex(math.cos(step), math.sin(step))
+
+
+@compiled
+def phasor_along(probe: ResponseProbe, axis: int) -> complex:
+    """The radial motion is a circle, which adds the least to the displacement."""
+    return probe.phasor * 1j if axis == Y else probe.phasor
+
+
+@compiled
+def push(probe: ResponseProbe) -> None:
+    for axis in range(TRANSLATION_COUNT):
+        probe.force[axis] = probe.motion[axis] * (probe.stiffness[axis] * phasor_along(probe, axis)).real

@@ -1,0 +1,176 @@
+"""The control step. The live loop, the topics loop, the offline simulator and the replay all call it."""
+
+import math
+
+from flywheel_control.compiled import compiled, copy_into
+from flywheel_control.core import (
+    command_hold,
+    controller,
+    excitation,
+    faults,
+    frame_order,
+    gain_guard,
+    monitoring,
+    reference,
+    supervision,
+)
+from flywheel_control.core.allocation import allocate
+from flywheel_control.core.faults import Fault
+from flywheel_control.core.feedforward import imu_intake, selection, unbalance
+from flywheel_control.core.loop import ControlLoop
+from flywheel_control.core.mailbox import Mailbox
+from flywheel_control.core.monitors import displacement_check, ringing, speed_check
+from flywheel_control.core.sample import Sample
+from flywheel_control.core.supervisor import Request, State, is_down, is_levitated
+from flywheel_control.link.frames import COMMAND_MAGIC, ENABLE_AMPLIFIERS, HOLD_WINDOW, SPIN_PERMIT, SensorFrame
+from flywheel_control.machine.axes import AXIS_COUNT, CHANNEL_COUNT, GROUP_COUNT
+
+_RECOVERY_TIME = 1.0  # s on fallback gains, after an excursion or the loss of a source of feedforward
+_GAP = 1.5  # periods
+_LOOP_RESTART = Fault.LOOP_RESTART.value
+
+
+@compiled
+def control_step(loop: ControlLoop, mailbox: Mailbox, sample: Sample, overtaken: bool) -> None:
+    """Fill in the rest of a sample from its frame. `overtaken` says that a newer frame is already waiting."""
+    frame, command, period = sample.frame, sample.command, loop.parameters.period
+    sample.overtaken, sample.stopping = overtaken, mailbox.stop
+    sample.request, sample.took_gains, sample.took_imu = Request.NONE, False, False
+    dt = frame_order.elapsed(loop.order, loop.faults, frame, period)
+    sample.in_order = dt > 0
+    if sample.in_order:
+        loop.since_step += dt
+        loop.inputs.continuous &= loop.order.continuous
+        monitoring.check_machine(loop, frame, dt)
+        imu_intake.step(loop.imu_intake, loop.feedforward.imu_predictor, mailbox, sample, dt)
+    if overtaken or not sample.in_order:
+        faults.count(loop.faults, Fault.LATE_FRAME, 1)
+        sample.held = True
+    else:
+        check, levitated = loop.displacement_check, is_levitated(loop.supervisor)
+        sample.held = not displacement_check.is_usable(check, loop.faults, frame, levitated, dt, loop.since_step)
+
+    sample.excited = False
+    if sample.held:
+        command_hold.recent_mean(loop.hold, period, command.current)
+    else:
+        dt, loop.since_step = loop.since_step, 0.0
+        supervision.step(loop, mailbox, sample, dt)
+        _feed_forward(loop, frame, dt)
+        _schedule(loop, mailbox, sample, dt)
+        monitoring.probe(loop, dt)
+        if not is_down(loop.supervisor.state):
+            _control(loop, sample, dt)
+        _excite(loop, sample)
+        if is_down(loop.supervisor.state):
+            command.current[:] = 0.0
+        monitoring.check_forces(loop, frame, command.current, dt)
+        command_hold.remember(loop.hold, command.current, period)
+    _complete(loop, sample)
+
+
+@compiled
+def _note_currents(loop: ControlLoop, frame: SensorFrame, is_gap: bool) -> None:
+    if is_gap:  # over which the bench has held the recent mean
+        command_hold.recent_mean(loop.hold, loop.parameters.period, loop.flowed)
+        return
+    for channel in range(CHANNEL_COUNT):
+        is_possible = abs(frame.current[channel]) <= 2 * loop.parameters.max_current  # false for NaN
+        loop.flowed[channel] = frame.current[channel] if is_possible else loop.commanded[channel]
+
+
+@compiled
+def _feed_forward(loop: ControlLoop, frame: SensorFrame, dt: float) -> None:
+    feedforward, parameters, before = loop.feedforward, loop.parameters, loop.feedforward.in_use
+    is_gap, levitated = dt > _GAP * parameters.period, is_levitated(loop.supervisor)
+    is_excursion = levitated and loop.displacement_check.largest > parameters.excursion
+    _note_currents(loop, frame, is_gap)
+    disturbed = (is_gap and dt > HOLD_WINDOW / 2) or is_excursion or is_down(loop.supervisor.state)
+    speed = monitoring.signed_speed(loop)
+    rings = ringing.step(loop.ringing, loop.faults, loop.flowed, loop.guard.gains, speed, disturbed, dt)
+
+    if not levitated or not loop.inputs.continuous:
+        selection.pause(feedforward)
+    elif is_excursion or rings:
+        selection.isolate(feedforward, parameters, loop.outputs.steady_force, loop.faults)
+    else:
+        selection.feed(feedforward, parameters, loop.outputs.steady_force, loop.faults, frame, speed, dt)
+    loop.recovery_time = _RECOVERY_TIME if is_excursion or feedforward.in_use < before else loop.recovery_time - dt
+
+
+@compiled
+def _schedule(loop: ControlLoop, mailbox: Mailbox, sample: Sample, dt: float) -> None:
+    guard, speed = loop.guard, loop.speed_check.speed
+    if mailbox.gains_serial != loop.gains_serial and sample.frame.time_ns >= mailbox.gains_due_ns:
+        loop.gains_serial, sample.took_gains = mailbox.gains_serial, True
+        gain_guard.copy_request(sample.requested, mailbox.gains)
+        if not gain_guard.request(guard, loop.gain_region, mailbox.gains, speed):
+            faults.count(loop.faults, Fault.REJECTED_GAINS, 1)
+    # A rotor in trouble needs the stiff gains, and a measurement needs steady ones.
+    if loop.faults.latched or loop.recovery_time > 0 or loop.excitation.samples_left > 0:
+        gain_guard.fall_back(guard)
+    is_burst = gain_guard.is_burst_loss(guard, dt > _GAP * loop.parameters.period, dt)
+    ceiling = loop.ringing.lowest_ceiling if is_burst else loop.ringing.ceiling
+    speed_is_known = not speed_check.is_unobservable(loop.speed_check)
+    gain_guard.step(guard, loop.gain_region, loop.feedforward.in_use, ceiling, speed, dt)
+    if not speed_is_known:
+        gain_guard.allow_for_unknown_speed(guard, loop.gain_region)
+    controller.schedule(loop.controller, guard.gains, monitoring.signed_speed(loop), speed_is_known)
+
+
+@compiled
+def _control(loop: ControlLoop, sample: Sample, dt: float) -> None:
+    parameters, inputs, outputs = loop.parameters, loop.inputs, loop.outputs
+    displacement, speed, angle = loop.displacement_check.displacement, monitoring.signed_speed(loop), sample.frame.angle
+    centred = reference.centring(loop.supervisor.progress)
+    learns = centred == 1 and math.isfinite(angle) and loop.speed_check.turning and not loop.saturated
+    angle = angle if math.isfinite(angle) else 0.0
+    unbalance.step(loop.unbalance, loop.controller, parameters, inputs.error, speed * learns, angle)
+
+    reference.compare(loop.reference, parameters, centred, displacement, inputs)
+    copy_into(inputs.feedforward, loop.feedforward.force)
+    inputs.dt, inputs.recovering = dt, loop.recovery_time > 0
+    controller.step(loop.controller, inputs, outputs)
+    inputs.continuous = True
+
+    for axis in range(AXIS_COUNT):
+        probe = monitoring.probe_force(loop, axis)
+        loop.force[axis] = outputs.force[axis] + inputs.feedforward[axis] + loop.unbalance.force[axis] + probe
+    loop.saturated = allocate(parameters, loop.force, displacement, sample.command.current, inputs.excess)
+    selection.observe(loop.feedforward, parameters, inputs, outputs, displacement, loop.flowed, speed)
+
+
+@compiled
+def _excite(loop: ControlLoop, sample: Sample) -> None:
+    if loop.excitation.samples_left > 0:
+        is_centred = loop.displacement_check.largest < loop.parameters.displacement_limit
+        sample.excited = loop.supervisor.state == State.LEVITATING and is_centred
+        if sample.excited:
+            excitation.add(loop.excitation, sample.frame.sequence, loop.parameters.max_current, sample.command.current)
+        else:
+            loop.excitation.samples_left = 0
+
+
+@compiled
+def _complete(loop: ControlLoop, sample: Sample) -> None:
+    command, feedforward = sample.command, loop.feedforward
+    command.magic, command.sequence, command.flag_bits = COMMAND_MAGIC, sample.frame.sequence, 0
+    if not is_down(loop.supervisor.state):
+        command.flag_bits |= ENABLE_AMPLIFIERS
+    if loop.supervisor.spin_permit and not (sample.stopping or loop.faults.latched):
+        command.flag_bits |= SPIN_PERMIT
+    copy_into(loop.commanded, command.current)
+    for group in range(GROUP_COUNT):
+        copy_into(sample.gains[group], loop.guard.gains[group])
+    sample.state, sample.speed, sample.latched_faults = (
+        loop.supervisor.state,
+        loop.speed_check.speed,
+        loop.faults.latched,
+    )
+    sample.unrepeatable = sample.excited or loop.excitation.samples_left > 0 or loop.faults.counts[_LOOP_RESTART] > 0
+    sample.probing, sample.fallback = loop.response_check.running, loop.guard.time_left == 0
+    sample.source, sample.imu_age = feedforward.in_use, feedforward.imu_predictor.age
+    copy_into(sample.imu, loop.imu_intake.newest)
+    copy_into(
+        sample.feedforward_gain, feedforward.housing.gain if feedforward.housing.healthy else feedforward.imu.gain
+    )

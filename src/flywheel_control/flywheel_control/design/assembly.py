@@ -1,0 +1,69 @@
+"""Puts a rig's control loop together, from its parts and the design's results."""
+
+import functools
+import math
+
+import numpy as np
+
+from flywheel_control.core.controller.pid import new_pid
+from flywheel_control.core.feedforward.selection import new_feedforward
+from flywheel_control.core.feedforward.unbalance import new_unbalance
+from flywheel_control.core.gain_region import GainRegion
+from flywheel_control.core.loop import ControlLoop
+from flywheel_control.core.monitors.clearance_check import new_clearance_check
+from flywheel_control.core.monitors.coil_check import new_coil_check
+from flywheel_control.core.monitors.displacement_check import new_displacement_check
+from flywheel_control.core.monitors.force_balance import new_force_balance
+from flywheel_control.core.monitors.gyroscopic_speed import new_gyroscopic_speed
+from flywheel_control.core.monitors.response_check import new_response_check
+from flywheel_control.core.monitors.ringing import new_ringing
+from flywheel_control.core.monitors.speed_bound import new_speed_bound
+from flywheel_control.core.monitors.speed_check import new_speed_check
+from flywheel_control.core.monitors.tilt_limit import new_tilt_limit
+from flywheel_control.core.parameters import new_parameters
+from flywheel_control.design.axis_model import axis_model
+from flywheel_control.design.gain_region import admissible_region
+from flywheel_control.design.speed_limits import gyroscopic_allowance, permitted_speed
+from flywheel_control.machine.axes import FIRST_AXIS, GROUP_COUNT, RADIAL_CHANNEL_COUNT
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array, copy_of
+
+_HIGHEST_BANDWIDTH = 900.0  # rad/s, which keeps the probes below the resonance of a rotor on its backup bearings
+
+
+def new_control_loop(rig: Rig) -> ControlLoop:
+    """For a rotor on its backup bearings. Raises InputError if no gains hold the rig."""
+    return copy_of(_assembled(rig))
+
+
+@functools.lru_cache(maxsize=16)
+def _assembled(rig: Rig) -> ControlLoop:
+    region = admissible_region(rig)
+    # The natural frequency of the rotor on the stiffest gains.
+    bandwidth = min(math.sqrt((region.p_range[0, :, 1] / rig.inertias[list(FIRST_AXIS)]).max()), _HIGHEST_BANDWIDTH)
+    return ControlLoop(
+        parameters=new_parameters(rig),
+        gain_region=region,
+        speed_check=new_speed_check(rig),
+        coil_check=new_coil_check(rig),
+        speed_bound=new_speed_bound(rig),
+        displacement_check=new_displacement_check(rig),
+        clearance_check=new_clearance_check(rig),
+        ringing=new_ringing(rig, _noise_currents(rig, region), region.d_range[0, :, 0, 0]),
+        feedforward=new_feedforward(rig),
+        response_check=new_response_check(rig, bandwidth),
+        unbalance=new_unbalance(rig),
+        controller=new_pid(rig, region.cross, region.unknown_speed_cross),
+        gyroscopic_speed=new_gyroscopic_speed(rig, bandwidth),
+        force_balance=new_force_balance(rig),
+        tilt_limit=new_tilt_limit(permitted_speed(rig), gyroscopic_allowance(rig)),
+    )
+
+
+def _noise_currents(rig: Rig, region: GainRegion) -> Array:
+    """The mean square (A²) that sensor noise drives through a radial and the axial coil, on the stiffest gains."""
+    radial, axial, tilt = (
+        axis_model(rig, group).noise_loss(region.p_range[0, group, 1], region.d_range[0, group, -1, 1])
+        for group in range(GROUP_COUNT)
+    )
+    return np.array([(radial + tilt) / RADIAL_CHANNEL_COUNT, axial]) / rig.amplifier.coil_resistance_ohm

@@ -1,0 +1,45 @@
+"""How fast the rotor of a rig may turn."""
+
+from flywheel_control.design.gain_region import admissible_region, highest_admissible_speed, voltage_shortfall
+from flywheel_control.machine.rig import Rig
+from flywheel_control.units import RPM
+
+# The motor must have stopped driving before the admissible gain region ends.
+_REGION_FRACTION = 0.98
+_REACTION_TIME = 0.03  # s, for the checked speed to follow the true one
+
+_GYROSCOPIC_FRACTION = 0.75  # of the bearings' largest moment; the rest is for weight, bumps and control
+
+
+def gyroscopic_allowance(rig: Rig) -> float:
+    """The moment (N·m) that holding a spinning rotor in a tilting housing may take."""
+    span = rig.rotor.upper_plane_m - rig.rotor.lower_plane_m
+    return _GYROSCOPIC_FRACTION * (rig.radial.ki * rig.amplifier.max_current_a * span)
+
+
+def permitted_speed(rig: Rig) -> float:
+    """The speed (rad/s) above which the spin permit is withdrawn."""
+    rotor = rig.rotor
+    holds_tilt = gyroscopic_allowance(rig) / (rotor.polar_inertia_kg_m2 * rig.motor.housing_tilt_rate_rad_s)
+    overshoot = _REACTION_TIME * rig.motor.torque_n_m / rotor.polar_inertia_kg_m2
+    has_gains = highest_admissible_speed(admissible_region(rig))
+    if has_gains >= rig.motor.top_speed_rpm * RPM * (1 - 1e-9):  # the whole range, with a motor's overshoot at its end
+        return min(holds_tilt, 1.01 * has_gains)
+    return max(min(holds_tilt, _REGION_FRACTION * has_gains, has_gains - overshoot), 0.0)
+
+
+def speed_shortfall(rig: Rig) -> str | None:
+    """Why the rotor may not reach its top speed, if it may not."""
+    permitted, top = permitted_speed(rig), rig.motor.top_speed_rpm * RPM
+    if permitted >= top:
+        return None
+    if shortfall := voltage_shortfall(rig, permitted):
+        return shortfall
+    checked = highest_admissible_speed(admissible_region(rig))
+    if permitted < 0.9 * checked or checked > 0.999 * top:
+        why = "holding motor.housing_tilt_rate_rad_s would take more than three quarters of the bearings' moment"
+    elif not rig.motor.direction_confirmed:
+        why = "tilt needs cross-feedback, which waits for motor.direction_confirmed; run `flywheel commission` at speed"
+    else:
+        why = "the loop lags too much at the rotor's nutation for any tilt gains to keep the sensitivity limit"
+    return f"above {permitted / RPM:.0f} r/min, {why}"

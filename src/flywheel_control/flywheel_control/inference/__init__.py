@@ -1,0 +1,1 @@
+"""The driving-mode classifier and the gain scheduler."""

@@ -1,0 +1,65 @@
+"""Asks a network for the bearing gains, from the recent IMU samples, the driving mode and the rotor speed."""
+
+from pathlib import Path
+
+import numpy as np
+
+from flywheel_control.core.gain_guard import REQUEST_SHAPE
+from flywheel_control.imu.resampling import FROZEN_SAMPLES
+from flywheel_control.inference.modes import Mode
+from flywheel_control.inference.network import Network
+from flywheel_control.inference.window import Window, in_batches, is_due
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
+
+SCHEDULER_FILE = "scheduler.onnx"
+SCHEDULER_PERIOD_NS = 10_000_000
+SCHEDULER_WINDOW = 64  # samples
+
+
+def modes_before(stamps_ns: Array, mode_stamps_ns: Array, modes: Array, earlier: int = Mode.CRUISE) -> Array:
+    """The newest mode from before each stamp. One with the same stamp may still be on its way, so never counts."""
+    return np.concatenate([[earlier], modes])[np.searchsorted(mode_stamps_ns, stamps_ns)].astype(np.int64)
+
+
+class GainScheduler:
+    def __init__(self, models: Path) -> None:
+        self._path = models / SCHEDULER_FILE
+        self._network = Network(self._path, "scheduler")
+        self.window = Window(SCHEDULER_WINDOW)
+
+    def mismatch(self, rig: Rig) -> str | None:
+        """What to tell the user if the model was made for another rig, on which its gains must not be used."""
+        if self._network.metadata.get("rig_fingerprint") == rig.fingerprint:
+            return None
+        return (
+            f"{self._path} was trained for another rig ('{self._network.metadata.get('rig_name')}'): "
+            f"'{rig.name}' is running on fallback gains. `flywheel train --rig FILE` makes a model for it"
+        )
+
+    def add(self, stamps_ns: Array, samples: Array, modes: Array, speeds: Array) -> tuple[Array, Array]:
+        """Take the next unbroken samples of the even stream, each with its mode and rotor speed.
+
+        Gives, once a period, the sample's index and the gains [source, group, term].
+        """
+        return self._schedule(self.window, stamps_ns, samples, modes, speeds)
+
+    def run(self, stamps_ns: Array, samples: Array, modes: Array, speeds: Array) -> tuple[Array, Array]:
+        """What a new scheduler gives for a whole unbroken stream. Threads may share this."""
+        return self._schedule(Window(SCHEDULER_WINDOW), stamps_ns, samples, modes, speeds)
+
+    def _schedule(
+        self, window: Window, stamps_ns: Array, samples: Array, modes: Array, speeds: Array
+    ) -> tuple[Array, Array]:
+        window.add(stamps_ns, samples)
+        answered, gains = [np.empty(0, int)], [np.empty((0, *REQUEST_SHAPE))]
+        for batch in in_batches(np.flatnonzero(is_due(stamps_ns, SCHEDULER_PERIOD_NS))):
+            windows = window.after(batch)
+            # A frozen IMU would hide every bump, so without gains the loop is better off.
+            alive = (windows[:, -FROZEN_SAMPLES - 1 :] != windows[:, -1:]).any(axis=(1, 2))
+            answered.append(batch[alive])
+            gains.append(self.gains(windows, modes[batch], speeds[batch])[alive])
+        return np.concatenate(answered), np.concatenate(gains)
+
+    def gains(self, windows: Array, modes: Array, speeds: Array) -> Array:
+        return self._network(window=windows, mode=np.eye(len(Mode))[modes], speed=speeds).astype(float)

@@ -1,0 +1,46 @@
+"""The causal window of recent samples that a network reads, sample by sample or over a whole recording."""
+
+import numpy as np
+
+from flywheel_control.imu.resampling import IMU_PERIOD_NS, LONGEST_GAP_NS
+from flywheel_control.records import Array
+
+_BATCH = 256  # windows
+
+
+class Window:
+    """The last samples of the even stream. `blank`, or else the first sample, stands in for the time before it."""
+
+    def __init__(self, length: int, blank: Array | None = None) -> None:
+        self._length, self._blank, self._offsets = length, blank, np.arange(length)
+        self._samples = np.empty((0, 0), np.float32)
+        self.stamp_ns: int | None = None
+        self.unbroken = 0  # how many samples have come without one missing
+
+    def continues(self, stamp_ns: int) -> bool:
+        """Whether a sample with this stamp carries the stream on. If not, adding it starts the window afresh."""
+        return self.stamp_ns is not None and 0 < stamp_ns - self.stamp_ns <= LONGEST_GAP_NS
+
+    def add(self, stamps_ns: Array, samples: Array) -> None:
+        """Take the next unbroken samples."""
+        first_ns = int(stamps_ns[0])
+        if self.continues(first_ns):
+            earlier = self._samples[1 - self._length :]
+        else:
+            earlier = np.tile(samples[0] if self._blank is None else self._blank, (self._length - 1, 1))
+        self._samples = np.concatenate([earlier, samples], dtype=np.float32)
+        self.unbroken = len(samples) + (self.unbroken if self.stamp_ns == first_ns - IMU_PERIOD_NS else 0)
+        self.stamp_ns = int(stamps_ns[-1])
+
+    def after(self, indices: Array) -> Array:
+        """[index, sample, channel], oldest first: the windows that end with these of the samples just added."""
+        return self._samples.take(indices[:, None] + self._offsets, axis=0)
+
+
+def in_batches(indices: Array) -> list[Array]:
+    return [indices[first : first + _BATCH] for first in range(0, len(indices), _BATCH)]
+
+
+def is_due(stamp_ns: int | Array, period_ns: int) -> bool | Array:
+    """Whether a network that runs once a period runs on this sample. By stamp, so that a replay chooses alike."""
+    return stamp_ns % period_ns < IMU_PERIOD_NS

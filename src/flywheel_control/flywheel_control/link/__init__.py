@@ -1,0 +1,1 @@
+"""The bench link: its frames and its sockets."""

@@ -1,0 +1,1 @@
+"""The rig file, and the model of the machine that it describes."""

@@ -1,0 +1,1 @@
+"""The black box, its event log, and our messages as arrays."""

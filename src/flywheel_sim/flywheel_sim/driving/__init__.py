@@ -1,0 +1,1 @@
+"""A scenario, driven: road, vehicle, and what the vehicle's sensors report."""

@@ -1,0 +1,30 @@
+"""What the vehicle's IMU reports of a drive."""
+
+import math
+
+import numpy as np
+import scipy
+
+from flywheel_control.machine.rig import VehicleImu
+from flywheel_control.records import Array
+from flywheel_control.units import NS_PER_S
+from flywheel_sim.driving.course import STEP
+from flywheel_sim.driving.drive import IMU_STREAM, Drive
+
+
+def read_imu(drive: Drive, imu: VehicleImu) -> tuple[Array, Array]:
+    """Stamps (ns) and samples [stamp, 6]. A sample is stamped on arrival, so its content is older by the latency."""
+    period_ns = round(NS_PER_S / imu.rate_hz)
+    stamps_ns = np.arange(period_ns, round(drive.duration * NS_PER_S) + 1, period_ns)
+
+    # The exact response of a first-order lag to an input that is linear between its points.
+    span = 2 * math.pi * imu.bandwidth_hz * STEP
+    decay = math.exp(-span)
+    mean_decay = (1 - decay) / span
+    lag = [1 - mean_decay, mean_decay - decay], [1, -decay]
+
+    sensed, time = stamps_ns / NS_PER_S - imu.latency_s, drive.time
+    filtered = (channel[0] + scipy.signal.lfilter(*lag, channel - channel[0]) for channel in drive.motion.T)
+    samples = np.stack([np.interp(sensed, time, channel) for channel in filtered], axis=1)
+    noise = np.repeat([imu.force_noise_density, imu.rate_noise_density], 3) * math.sqrt(imu.rate_hz / 2)
+    return stamps_ns, samples * (1 + imu.scale_error) + noise * drive.rng(IMU_STREAM).standard_normal(samples.shape)

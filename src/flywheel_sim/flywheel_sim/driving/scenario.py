@@ -1,0 +1,94 @@
+"""The scenario file: a vehicle, a road and what happens on it. Times count from the first sample."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from flywheel_control.files.config import Document, NonNegative, Number, Positive, Section
+
+MAX_DURATION = 3600  # s
+MAX_EVENTS = 2000
+
+Speed = Annotated[Number, Field(ge=0, le=250)]
+Acceleration = Annotated[Number, Field(ge=0.05, le=15)]
+Transition = Annotated[Number, Field(ge=0.01, le=10)]
+
+
+class Bump(Section):
+    """An obstacle across the road, which the front wheels reach at `at_s`."""
+
+    type: Literal["bump"] = "bump"
+    at_s: NonNegative
+    height_m: Annotated[Number, Field(ge=-0.3, le=0.3)]  # negative for a dip
+    length_m: Annotated[Number, Field(ge=0.05, le=20)] = 0.34
+
+
+class Turn(Section):
+    type: Literal["turn"] = "turn"
+    at_s: NonNegative
+    duration_s: Positive
+    radius_m: Annotated[Number, Field(ge=2)]
+    direction: Annotated[Literal["left", "right"], BeforeValidator(lambda value: str(value).lower())] = "left"
+    steering_time_s: Transition = 0.5
+
+
+class Ramp(Section):
+    """A slope that the front wheels reach at `at_s`. The road is level again after `length_m`."""
+
+    type: Literal["ramp"] = "ramp"
+    at_s: NonNegative
+    slope_deg: Annotated[Number, Field(ge=-35, le=35)]  # positive uphill
+    length_m: Positive
+    blend_m: Annotated[Number, Field(ge=0.2, le=500)] = 2.0
+
+
+class Brake(Section):
+    type: Literal["brake"] = "brake"
+    at_s: NonNegative
+    to_speed_kmh: Speed = 0
+    deceleration_m_s2: Acceleration = 8.0
+    rise_time_s: Transition = 0.15
+
+
+class Accelerate(Section):
+    type: Literal["accelerate"] = "accelerate"
+    at_s: NonNegative
+    to_speed_kmh: Speed
+    acceleration_m_s2: Acceleration = 2.0
+    rise_time_s: Transition = 0.5
+
+
+def _lower_type(event: Any) -> Any:
+    if not isinstance(event, dict):
+        return event
+    return dict(
+        ("type", str(value).lower()) if str(key).lower() == "type" else (key, value) for key, value in event.items()
+    )
+
+
+Event = Bump | Turn | Ramp | Brake | Accelerate
+
+
+class Scenario(Document):
+    vehicle: str = "car1"  # a shipped vehicle's name, or a path from the scenario's folder
+    duration_s: Annotated[Number, Field(ge=1, le=MAX_DURATION)]
+    speed_kmh: Speed  # at the start
+    rotor_speed_rpm: NonNegative | None = None  # the rig's nominal speed if not given
+    roughness: Literal["smooth", "A", "B", "C", "D", "E"] = "B"  # the class of ISO 8608
+    seed: Annotated[int, Field(ge=0)] = 0
+    events: Annotated[
+        tuple[Annotated[Event, Field(discriminator="type"), BeforeValidator(_lower_type)], ...],
+        Field(max_length=MAX_EVENTS),
+    ] = ()
+
+    @field_validator("roughness", mode="before")
+    @classmethod
+    def _any_case(cls, value: Any) -> Any:
+        return (value.upper() if len(value) == 1 else value.lower()) if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _check_times(self) -> Self:
+        for index, event in enumerate(self.events):
+            if event.at_s >= self.duration_s:
+                raise ValueError(f"events[{index}].at_s: expected less than duration_s, found {event.at_s:g}")
+        return self

@@ -1,0 +1,1 @@
+"""The plant behind the bench link, as hardware behaves, with injected faults."""

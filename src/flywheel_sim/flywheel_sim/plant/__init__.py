@@ -1,0 +1,1 @@
+"""The simulated machine: rotor, bearings, amplifiers and sensors."""

@@ -1,0 +1,174 @@
+"""The far end of the bench link: a rotor on a moving housing, which gives sensor frames and takes commands."""
+
+from typing import Final
+
+import numpy as np
+
+from flywheel_control.compiled import clamp, compiled
+from flywheel_control.core.supervisor import LIFT_TIME, STEADY_TIME
+from flywheel_control.link.frames import (
+    AMPLIFIERS_ON,
+    ENABLE_AMPLIFIERS,
+    HOUSING_MOTION_VALID,
+    SENSOR_MAGIC,
+    SPIN_PERMIT,
+    CommandFrame,
+    SensorFrame,
+)
+from flywheel_control.machine.axes import AXIS_COUNT, CHANNEL_COUNT, TRANSLATION_COUNT
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array, Record, UInt32
+from flywheel_control.units import NS_PER_S
+from flywheel_sim.driving.course import STEP
+from flywheel_sim.driving.drive import Drive
+from flywheel_sim.plant.rotor import SimulatedRotor, advance, follow, housing_motion, lag_weights, new_rotor, runout
+
+_SHAKE_SAMPLES = 64  # of the housing's own motion, kept for the sensors' latency
+
+
+class _HousingSensors(Record):
+    fitted: Final[bool] = False
+    latency: Final[float] = 0.0
+    lag: Final[Array] = np.zeros(2)
+    scale: Final[float] = 1.0
+    noise: Final[Array] = np.zeros(6)
+    input: Array = np.zeros(6)
+    output: Array = np.zeros(6)
+    shakes: Array = np.zeros((_SHAKE_SAMPLES, CHANNEL_COUNT))
+
+
+class SimulatedBench(Record):
+    rotor: SimulatedRotor
+    housing_sensors: _HousingSensors = _HousingSensors()
+    period_ns: Final[int]
+    displacement_noise: Final[float]
+    sensor_centre: Final[Array] = np.zeros(CHANNEL_COUNT)
+    motor_torque: float
+    target_speed: float
+    noise_count: Final[int]  # of random numbers in a sample
+    noise: Array = np.zeros(CHANNEL_COUNT + 6)
+    time_ns: int = 0
+    sequence: UInt32 = 0
+    drive_start_ns: int = 0  # the bench time at which the drive's series begin
+    motion: Array = np.zeros(9)
+    extra_force: Array = np.zeros(3)  # m/s², beside the drive's
+    # The command in force.
+    flag_bits: UInt32 = 0
+    command: Array = np.zeros(CHANNEL_COUNT)
+
+
+def new_bench(rig: Rig, drive: Drive) -> SimulatedBench:
+    bench = SimulatedBench(
+        rotor=new_rotor(rig),
+        period_ns=round(rig.period * NS_PER_S),
+        displacement_noise=rig.displacement_sensor.noise_m,
+        sensor_centre=np.array(rig.displacement_sensor.centre_m),
+        motor_torque=rig.motor.torque_n_m,
+        target_speed=drive.rotor_speed,
+        noise_count=CHANNEL_COUNT + 6 * (rig.housing_sensors is not None),
+    )
+    bench.rotor.speed = drive.initial_rotor_speed
+    if sensors := rig.housing_sensors:
+        bench.housing_sensors = _HousingSensors(
+            fitted=True,
+            latency=sensors.latency_s,
+            lag=np.array(lag_weights(sensors.bandwidth_hz, rig.period)),
+            scale=1 + sensors.scale_error,
+            noise=np.repeat([sensors.force_noise_m_s2, sensors.rate_noise_rad_s], 3),
+            input=drive.motion[0],
+            output=drive.motion[0],
+        )
+    return bench
+
+
+@compiled
+def sense(bench: SimulatedBench, motion: Array, rng: np.random.Generator, frame: SensorFrame) -> None:
+    """Fill in the frame for the present sample."""
+    for index in range(bench.noise_count):
+        bench.noise[index] = rng.standard_normal()
+    sense_with(bench, motion, bench.noise, frame)
+
+
+@compiled
+def sense_with(bench: SimulatedBench, motion: Array, noise: Array, frame: SensorFrame) -> None:
+    """The same with given standard normal numbers: the displacement sensors', then the housing sensors'."""
+    rotor, sensors = bench.rotor, bench.housing_sensors
+    frame.magic, frame.sequence, frame.time_ns = SENSOR_MAGIC, bench.sequence, bench.time_ns
+    frame.flag_bits = AMPLIFIERS_ON if bench.flag_bits & ENABLE_AMPLIFIERS else 0
+    for channel in range(CHANNEL_COUNT):
+        error = runout(rotor, channel) + bench.sensor_centre[channel] + bench.displacement_noise * noise[channel]
+        frame.displacement[channel] = rotor.sensed[channel] + error
+        frame.current[channel] = rotor.current[channel]
+    frame.speed, frame.angle = rotor.speed, rotor.angle
+    if not sensors.fitted:
+        return
+    frame.flag_bits |= HOUSING_MOTION_VALID
+    row, fraction = _place(len(motion), (bench.time_ns - bench.drive_start_ns) * 1e-9 - sensors.latency)
+    for axis in range(6):
+        value = motion[row, axis] + fraction * (motion[row + 1, axis] - motion[row, axis])
+        if rotor.has_mount and axis < AXIS_COUNT:
+            value += _shake(bench, axis)
+        sensors.output[axis] = follow(sensors.output[axis], sensors.input[axis], value, sensors.lag[0], sensors.lag[1])
+        sensors.input[axis] = value
+        reading = sensors.scale * sensors.output[axis] + sensors.noise[axis] * noise[CHANNEL_COUNT + axis]
+        if axis < 3:
+            frame.specific_force[axis] = reading
+        else:
+            frame.angular_rate[axis - 3] = reading
+
+
+@compiled
+def _shake(bench: SimulatedBench, axis: int) -> float:
+    """The housing's acceleration or tilt rate on its mount, one latency ago."""
+    rotor, sensors, now = bench.rotor, bench.housing_sensors, bench.time_ns // bench.period_ns
+    is_force = axis < TRANSLATION_COUNT  # known for the middle of the last substep
+    sensors.shakes[now % _SHAKE_SAMPLES, axis] = housing_motion(rotor, axis)
+    ago = clamp((sensors.latency - is_force * rotor.dt / 2) / (bench.period_ns * 1e-9), 0.0, _SHAKE_SAMPLES - 2.0)
+    later, earlier = (
+        sensors.shakes[(now - int(ago)) % _SHAKE_SAMPLES, axis],
+        sensors.shakes[(now - int(ago) - 1) % _SHAKE_SAMPLES, axis],
+    )
+    return later + (ago - int(ago)) * (earlier - later)
+
+
+@compiled
+def step(bench: SimulatedBench, motion: Array, command: CommandFrame) -> None:
+    """Go on to the next sample under the command in force. The command for this sample's frame applies from then on."""
+    period = bench.period_ns * 1e-9
+    row, fraction = _place(len(motion), (bench.time_ns - bench.drive_start_ns) * 1e-9 + period / 2)
+    for axis in range(6):
+        change = motion[row + 1, axis] - motion[row, axis]
+        bench.motion[axis] = motion[row, axis] + fraction * change
+        if axis >= 3:
+            bench.motion[axis + 3] = change / STEP if 0 < fraction < 1 else 0.0
+        else:
+            bench.motion[axis] += bench.extra_force[axis]
+
+    wanted_speed = bench.target_speed if bench.flag_bits & SPIN_PERMIT else 0.0
+    torque = (wanted_speed - bench.rotor.speed) * bench.rotor.polar_inertia / period
+    advance(bench.rotor, bench.command, clamp(torque, -bench.motor_torque, bench.motor_torque), bench.motion)
+
+    bench.flag_bits = command.flag_bits
+    for channel in range(CHANNEL_COUNT):
+        bench.command[channel] = command.current[channel] if command.flag_bits & ENABLE_AMPLIFIERS else 0.0
+    bench.time_ns += bench.period_ns
+    bench.sequence += 1
+
+
+@compiled
+def _place(rows: int, time: float) -> tuple[int, float]:
+    """The row of the drive's series before a time, and how far the time lies towards the next."""
+    place = clamp(time / STEP, 0.0, rows - 1.0)
+    row = min(int(place), rows - 2)
+    return row, place - row
+
+
+def expected_speed(rig: Rig, drive: Drive, time: Array) -> Array:
+    """The rotor speed (rad/s) of a run in which lift-off goes to plan."""
+    acceleration = rig.motor.torque_n_m / rig.rotor.polar_inertia_kg_m2
+    return np.clip((time - LIFT_TIME - STEADY_TIME) * acceleration, drive.initial_rotor_speed, drive.rotor_speed)
+
+
+def spin_up_time(rig: Rig, speed: float) -> float:
+    """From the first sample until the rotor has lifted off and reached a speed (rad/s)."""
+    return LIFT_TIME + STEADY_TIME + speed * rig.rotor.polar_inertia_kg_m2 / rig.motor.torque_n_m

@@ -1,0 +1,115 @@
+"""The simulated bench, stepped one answered frame at a time."""
+
+import socket
+import time
+
+import numpy as np
+
+from flywheel_control.compiled import compiled
+from flywheel_control.link import udp
+from flywheel_control.link.frames import (
+    COMMAND_BYTES,
+    COMMAND_DTYPE,
+    COMMAND_MAGIC,
+    SENSOR_DTYPE,
+    CommandFrame,
+    SensorFrame,
+)
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
+from flywheel_sim.driving.drive import BENCH_STREAM, Drive
+from flywheel_sim.plant.bench import SimulatedBench, new_bench, sense, step
+from flywheel_sim.plant.trace import new_trace, note_sample
+
+PATIENCE = 20.0  # s of wall time for one answer
+
+
+class NoAnswerError(Exception):
+    def __init__(self) -> None:
+        super().__init__(f"the bearing loop has not answered for {PATIENCE:g} s")
+
+
+class LockstepBench:
+    def __init__(self, rig: Rig, drive: Drive) -> None:
+        self.trace = new_trace(drive.duration)
+        self._bench, self._motion, self._rng = new_bench(rig, drive), drive.motion, drive.rng(BENCH_STREAM)
+        self._frame = np.zeros(1, SENSOR_DTYPE)
+        sense(self._bench, self._motion, self._rng, self._frame[0])
+
+    @property
+    def time_ns(self) -> int:
+        return int(self._bench.time_ns)
+
+    @property
+    def frame(self) -> Array:
+        """The frame that waits for its answer, as a block of one."""
+        return self._frame
+
+    def compile(self) -> None:
+        """Pay for compilation now, rather than in the first block."""
+        _exchange(-1, self._bench, self._motion, self._rng, self._frame, self._frame[:0], self.trace)
+
+    def follow(self, motion: Array, start_ns: int) -> None:
+        """Carry on with another series of motion, which begins at this bench time. The trace is then of no use."""
+        self._motion, self._bench.drive_start_ns = motion, start_ns
+        self.trace[-1]["samples"] = 0
+
+    def apply(self, command: CommandFrame) -> None:
+        _apply(self._bench, self._motion, self._rng, self._frame[0], command, self.trace)
+
+    def exchange_until(self, end_ns: int, connection: socket.socket) -> Array:
+        """Run over the bench link, and give the frames that were answered."""
+        frames = np.zeros(max(-((self.time_ns - end_ns) // int(self._bench.period_ns)), 0), SENSOR_DTYPE)
+        done, last_answer = 0, time.monotonic()
+        while True:
+            answered = _exchange(
+                connection.fileno(), self._bench, self._motion, self._rng, self._frame, frames[done:], self.trace
+            )
+            done += answered
+            if done == len(frames):
+                return frames
+            if answered:
+                last_answer = time.monotonic()
+            elif time.monotonic() - last_answer > PATIENCE:
+                raise NoAnswerError
+            time.sleep(0.01)  # a closed port refuses at once
+
+
+@compiled
+def _apply(
+    bench: SimulatedBench,
+    motion: Array,
+    rng: np.random.Generator,
+    frame: SensorFrame,
+    command: CommandFrame,
+    trace: Array,
+) -> None:
+    note_sample(trace, bench.time_ns, bench.rotor)
+    step(bench, motion, command)
+    sense(bench, motion, rng, frame)
+
+
+@compiled
+def _exchange(
+    descriptor: int,
+    bench: SimulatedBench,
+    motion: Array,
+    rng: np.random.Generator,
+    frame: Array,
+    sent: Array,
+    trace: Array,
+) -> int:
+    """Fill `sent` with answered frames. Returns how many, which is fewer if the socket timed out."""
+    command = np.zeros(1, COMMAND_DTYPE)
+    for count in range(len(sent)):
+        udp.send(descriptor, frame)
+        while True:
+            length = udp.receive(descriptor, command, True)
+            if length < 0:
+                return count
+            is_command = length == COMMAND_BYTES and command[0].magic == COMMAND_MAGIC
+            if is_command and command[0].sequence == frame[0].sequence:
+                break
+        sent[count] = frame[0]
+        _apply(bench, motion, rng, frame[0], command[0], trace)
+    return len(sent)

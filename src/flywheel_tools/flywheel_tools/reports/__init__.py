@@ -1,0 +1,1 @@
+"""From a run's result to its summary and its HTML report."""

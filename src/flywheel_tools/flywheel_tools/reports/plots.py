@@ -1,0 +1,98 @@
+"""The figures of a run's report."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle
+
+from flywheel_control.inference.modes import Mode, Span
+from flywheel_control.machine.axes import CHANNELS, GAINS_SHAPE, GROUPS, D, P
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
+from flywheel_control.units import GRAVITY, MICROMETRE
+from flywheel_tools.reports.curves import Curves
+from flywheel_tools.reports.page import LIMIT_COLOUR
+
+_MODE_COLOURS = dict(zip(Mode, ("#e4e4e4", "#e69f00", "#56b4e9", "#009e73", "#cc79a7"), strict=True))
+_LIMIT: dict[str, Any] = {"color": LIMIT_COLOUR, "linestyle": "--", "linewidth": 1}
+_UNJUDGED: dict[str, Any] = {"facecolor": "#f0e44280", "edgecolor": "#8a8000", "linewidth": 0.5}  # no mode is yellow
+_LEGEND: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+
+
+def timeline(rig: Rig, curves: Curves, detected: list[Span], true: list[Span] | None) -> Figure:
+    figure = Figure(figsize=(11, 13), layout="constrained")
+    force, rate, modes, p_gains, d_gains, offset, currents = figure.subplots(
+        7, sharex=True, height_ratios=[1, 1, 0.5, 1, 1, 1.3, 1.2]
+    )
+    time, motion = curves.motion.lines()
+    _lines(force, "Disturbance: specific force, less 1 g", "m/s²", time, motion[:, :3] - [0, 0, GRAVITY], "xyz")
+    _lines(rate, "Disturbance: angular rate", "rad/s", time, motion[:, 3:], ("roll", "pitch", "yaw"))
+    _mode_bars(modes, {"detected": detected} | ({"true": true} if true else {}))
+
+    # Tilt gains as the stiffness and damping that they give at the bearings, to share an axis with the others.
+    lever_squared = (rig.rotor.upper_plane_m**2 + rig.rotor.lower_plane_m**2) / 2
+    time, gains = curves.gains.lines()
+    gains = gains.reshape(-1, *GAINS_SHAPE) / np.array([1, 1, lever_squared])[:, None]
+    names = (*GROUPS[:2], "tilt, at the bearings")
+    _lines(p_gains, "Gains: P", "N/µm", time, gains[:, :, P] * MICROMETRE, names)
+    _lines(d_gains, "Gains: D", "kN·s/m", time, gains[:, :, D] / 1000, names)
+
+    time, offsets = curves.offset.lines()
+    limit = rig.offset_limit_m / MICROMETRE
+    offset.axhline(limit, label=f"{limit:g} µm limit", **_LIMIT)
+    _lines(offset, "Offset, after lift-off", "µm", time, offsets / MICROMETRE, ("offset",))
+    offset.set_ylim(bottom=0)
+    # Magnets carry the weight, so the static current i₀ of the paper's equation 2 is zero.
+    _lines(currents, "Compensation currents |i − i₀|: envelope", "A", *curves.currents.lines(), CHANNELS)
+    end = max(detected[-1].end, curves.unjudged.max(initial=0)) if detected else None
+    currents.set(xlabel="time (s)", xlim=(0, end), ylim=(0, None))
+    if len(curves.unjudged):
+        for axes in figure.axes:
+            _shade(axes, curves.unjudged)
+        offset.legend(**_LEGEND)
+    return figure
+
+
+def orbits(rig: Rig, displacement: Array) -> Figure:
+    figure = Figure(figsize=(9, 4.4), layout="constrained")
+    displacement = displacement / MICROMETRE
+    limit = rig.offset_limit_m / MICROMETRE
+    reach = 1.1 * max(limit, np.abs(displacement[:, :4]).max(initial=0))
+    for axes, plane, points in zip(
+        figure.subplots(1, 2), ("upper", "lower"), (displacement[:, :2], displacement[:, 2:4]), strict=True
+    ):
+        axes.plot(*points.T, linewidth=0.5)
+        axes.add_patch(Circle((0, 0), limit, fill=False, **_LIMIT))
+        axes.set(title=f"Orbit: {plane} bearing", xlabel="x (µm)", ylabel="y (µm)", aspect=1)
+        axes.set(xlim=(-reach, reach), ylim=(-reach, reach))
+        axes.grid(alpha=0.3)
+    return figure
+
+
+def _lines(axes: Axes, title: str, unit: str, time: Array, values: Array, names: str | tuple[str, ...]) -> None:
+    for column, name in zip(values.T, names, strict=True):
+        axes.plot(time, column, label=name, linewidth=0.8)
+    axes.set_title(title, loc="left")
+    axes.set_ylabel(unit)
+    axes.grid(alpha=0.3)
+    axes.legend(**_LEGEND)
+
+
+def _shade(axes: Axes, spans: Array) -> None:
+    bars, limits = [(start, end - start) for start, end in spans.tolist()], axes.get_ylim()
+    axes.broken_barh(bars, (0, 1), transform=axes.get_xaxis_transform(), label="unjudged", **_UNJUDGED)
+    axes.set_ylim(limits)
+
+
+def _mode_bars(axes: Axes, bars_by_name: dict[str, list[Span]]) -> None:
+    for mode, colour in _MODE_COLOURS.items():
+        # An edge lets a brief event show.
+        edge: dict[str, Any] = {} if mode == Mode.CRUISE else {"edgecolor": colour, "linewidth": 0.4}
+        for height, stretches in enumerate(bars_by_name.values()):
+            bars = [(span.start, span.end - span.start) for span in stretches if span.mode == mode]
+            axes.broken_barh(bars, (height - 0.4, 0.8), facecolor=colour, label=None if height else mode.label, **edge)
+    axes.set_title("Driving mode", loc="left")
+    axes.set_yticks(range(len(bars_by_name)), list(bars_by_name))
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, ncols=2, columnspacing=0.8, handlelength=1)

@@ -1,0 +1,1 @@
+"""What every command needs: progress, errors, streams and output files."""

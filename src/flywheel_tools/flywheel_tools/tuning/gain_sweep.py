@@ -1,0 +1,109 @@
+"""A line through the checked gain set from soft to stiff, and what the simulated rotor does on each of its levels."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from flywheel_control.core.controller.cross_feedback import factors
+from flywheel_control.core.feedforward.selection import Source, with_only
+from flywheel_control.core.gain_region import nearest_member, speed_band
+from flywheel_control.design.axis_model import axis_model
+from flywheel_control.design.gain_region import admissible_region
+from flywheel_control.imu.resampling import AT_REST
+from flywheel_control.machine.axes import GROUP_COUNT, RADIAL, D, P
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
+from flywheel_sim.driving.course import STEP, STOP_TIME
+from flywheel_sim.driving.drive import Drive
+from flywheel_sim.runs.node_inputs import Schedule
+from flywheel_sim.runs.offline import simulate
+
+_MOTION_FRACTION = 0.1  # that is simulated, since a touchdown on a soft level would spoil the rest of the drive
+
+LEVELS = np.linspace(0, 1, 129)
+TOP = len(LEVELS) - 1
+_SIMULATED_LEVELS = np.linspace(0, 1, 4)
+
+
+def _smoothing(levels: Array, degree: int) -> Array:
+    """The matrix from values at some levels to a fitted polynomial's at LEVELS.
+
+    The optimum between radial and tilt gains is flat, and any kink in offset or loss would make it jump about.
+    """
+    return (np.vander(LEVELS, degree + 1) @ np.linalg.pinv(np.vander(levels, degree + 1))).T
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """P rises evenly in its logarithm. Each group's D lies at a fixed share of the range that its P allows."""
+
+    rig: Rig
+    speed: float  # rad/s
+    damping_shares: tuple[float, ...]
+
+    @cached_property
+    def gains(self) -> Array:
+        """[level, group, term]"""
+        return self._gains_at(LEVELS)
+
+    def at(self, levels: Array) -> Array:
+        """The gains [..., group, term] for a level [..., group] of each group."""
+        return self.gains[levels, np.arange(3)]
+
+    def loss(self, levels: Array) -> float:
+        return float(self.losses[levels, np.arange(3)].sum())
+
+    def _gains_at(self, levels: Array) -> Array:
+        region = admissible_region(self.rig)
+        band = speed_band(region, self.speed)
+        gains = np.empty((len(levels), 3, 2))
+        for group, share in enumerate(self.damping_shares):
+            lowest, highest = region.p_range[band, group]
+            for index, p in enumerate(lowest * (highest / lowest) ** levels):
+                least, most = (nearest_member(region, band, group, p, d)[1] for d in (0.0, np.inf))
+                gains[index, group] = p, least + share * (most - least)
+        return gains
+
+    @cached_property
+    def losses(self) -> Array:
+        """[level, group]: the loss (W) from sensor noise. Carrying the load costs the same on every level."""
+        gains, cross = self.gains, factors(admissible_region(self.rig).cross, self.speed)
+        models = [axis_model(self.rig, group, self.speed, cross) for group in range(GROUP_COUNT)]
+        losses = [model.noise_loss(gains[:, group, P], gains[:, group, D]) for group, model in enumerate(models)]
+        return np.exp(np.log(np.maximum(losses, 1e-12)) @ _smoothing(LEVELS, 2)).T
+
+    def simulated_offsets(self, drive: Drive) -> Array:
+        """[trace row, group, simulated level]: each group's offset on fixed gains, without feedforward.
+
+        This is the vehicle's doing alone: a network cannot know the sensors' noise, and unbalance does not grow.
+        """
+        quiet_sensor = self.rig.displacement_sensor.model_copy(update={"noise_m": 0.0, "runout_m": ()})
+        balanced = self.rig.rotor.model_copy(update={"eccentricity_m": 0.0})
+        plant = self.rig.model_copy(
+            update={"displacement_sensor": quiet_sensor, "rotor": balanced, "housing_sensors": None}
+        )
+        small = replace(drive, motion=AT_REST + _MOTION_FRACTION * (drive.motion - AT_REST))
+        schedules = [Schedule.fixed(gains, drive.duration) for gains in self._gains_at(_SIMULATED_LEVELS)]
+        unaided = with_only(self.rig, Source.NONE)
+        offsets = [simulate(unaided, small, schedule, plant=plant)["group_offset"] for schedule in schedules]
+        return np.stack(offsets, axis=-1) / _MOTION_FRACTION
+
+    def release_offsets(self, template: Drive) -> Array:
+        """[simulated level]: the radial offset from 1 m/s² of load that changes as fast as braking ends."""
+        motion = np.tile(AT_REST, (round(1 / STEP), 1))
+        motion[:, 0] = np.interp(np.arange(len(motion)) * STEP, [0.8, 0.8 + STOP_TIME], [0, 1])
+        at_rest = replace(self, speed=0.0)  # the same radial gains, with tilt gains that the loop accepts at rest
+        offsets = at_rest.simulated_offsets(replace(template, duration=0.99, rotor_speed=0.0, motion=motion))
+        return offsets[-len(offsets) // 4 :, RADIAL].max(axis=0)
+
+
+def stiffest_gains(rig: Rig, speed: float) -> Array:
+    """[group, term]: the highest P that the loop accepts at a speed (rad/s), with the least D."""
+    return Ladder(rig, speed, (0.0,) * 3).gains[TOP]
+
+
+def on_all_levels(offsets: Array) -> Array:
+    """From the simulated levels, on the last axis, to LEVELS. No level counts as worse than a softer one."""
+    fitted = np.exp(np.log(np.maximum(offsets, 1e-12)) @ _smoothing(_SIMULATED_LEVELS, 2))
+    return np.minimum.accumulate(fitted, axis=-1)

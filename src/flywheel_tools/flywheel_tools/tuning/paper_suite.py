@@ -1,0 +1,67 @@
+"""The source paper's cases, for each of its three cars."""
+
+from dataclasses import dataclass
+from itertools import product
+
+from flywheel_bringup.shipped import shipped_vehicle
+from flywheel_control.inference.modes import Mode
+from flywheel_control.machine.rig import Rig
+from flywheel_control.units import KM_H, RPM
+from flywheel_sim.driving.drive import Drive, drive
+from flywheel_sim.driving.scenario import Brake, Bump, Event, Ramp, Scenario, Turn
+from flywheel_sim.plant.bench import spin_up_time
+
+CARS = ("car1", "car2", "car3")
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    mode: Mode
+    scenario: Scenario
+
+    def drive(self, rig: Rig) -> Drive:
+        return drive(self.scenario, shipped_vehicle(self.scenario.vehicle), rig)
+
+
+def over_high_bump(rig: Rig, car: str, rotor_speed_rpm: float, onset: float) -> Drive:
+    """The harshest of the cases, the 70 mm bump at 20 km/h, reached at `onset` (s)."""
+    events = (Bump(at_s=onset, height_m=0.07),)
+    scenario = Scenario(
+        format_version=1, duration_s=onset + 1.5, speed_kmh=20, rotor_speed_rpm=rotor_speed_rpm, events=events
+    )
+    return drive(scenario, shipped_vehicle(car), rig)
+
+
+def paper_suite(rig: Rig, seed: int = 0, rotor_speed: float | None = None) -> list[Case]:
+    """At the rig's nominal speed, unless one (rad/s) is given. `seed` chooses the roads and the sensors' noise."""
+    rotor_speed_rpm = rig.motor.nominal_speed_rpm if rotor_speed is None else rotor_speed / RPM
+    onset = spin_up_time(rig, rotor_speed_rpm * RPM) + 0.5
+    cases: list[Case] = []
+
+    def add(name: str, mode: Mode, speed_kmh: float, duration: float, *events: Event) -> None:
+        for car in CARS:
+            scenario = Scenario(
+                format_version=1,
+                vehicle=car,
+                duration_s=round(onset + duration, 1),
+                speed_kmh=speed_kmh,
+                rotor_speed_rpm=rotor_speed_rpm,
+                seed=1000 * seed + len(cases),
+                events=events,
+            )
+            cases.append(Case(f"{name} at {speed_kmh:g} km/h, {car}", mode, scenario))
+
+    low, high = Bump(at_s=onset, height_m=0.04, length_m=0.335), Bump(at_s=onset, height_m=0.07, length_m=0.34)
+    for bump, speed in product((low, high), (5, 12, 20)):
+        add(f"{bump.height_m * 1000:g} mm bump", Mode.BUMP, speed, 1.5 + 4 / (speed * KM_H), bump)
+    add("both bumps", Mode.BUMP, 12, 3.5, low, high.model_copy(update={"at_s": onset + 2.6 / (12 * KM_H)}))
+    for radius, speed in product((6, 8, 10), (5, 12, 20, 24)):
+        add(f"{radius} m turn", Mode.TURN, speed, 4.5, Turn(at_s=onset, duration_s=3, radius_m=radius))
+    for slope, speed in product((10, 20), (5, 12, 20, 24)):
+        ramp = Ramp(at_s=onset, slope_deg=slope, length_m=12)
+        add(f"{slope}° ramp", Mode.RAMP, speed, 1.5 + 18 / (speed * KM_H), ramp)
+    for speed in (5, 15, 20):
+        add("braking", Mode.BRAKE, speed, 2.5, Brake(at_s=onset))
+    add("cruise", Mode.CRUISE, 50, 10)
+    return cases

@@ -1,0 +1,42 @@
+"""The whole system offline: IMU, ingestion, classifier and scheduler, feeding the simulated loop."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from flywheel_control.imu.resampling import EvenSamples, resample
+from flywheel_control.inference.classifier import ModeClassifier
+from flywheel_control.inference.scheduler import SCHEDULER_PERIOD_NS, GainScheduler, modes_before
+from flywheel_control.inference.window import is_due
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
+from flywheel_control.units import NS_PER_S
+from flywheel_sim.driving.drive import Drive
+from flywheel_sim.driving.imu_sensor import read_imu
+from flywheel_sim.plant.bench import expected_speed
+from flywheel_sim.runs.node_inputs import Schedule
+
+
+class Detection(NamedTuple):
+    imu: EvenSamples
+    modes: Array  # that the scheduler would know at each sample
+
+    def look_up(self, gains_by_mode: Array) -> Schedule:
+        """With a table in the place of the scheduler's network, asked just as often."""
+        due = is_due(self.imu.stamps_ns, SCHEDULER_PERIOD_NS)
+        return Schedule(self.imu.completed_ns[due], gains_by_mode[self.modes[due]])
+
+
+class Networks:
+    def __init__(self, models: Path) -> None:
+        self.classifier, self.scheduler = ModeClassifier(models), GainScheduler(models)
+
+    def detect(self, rig: Rig, drive: Drive) -> Detection:
+        even = resample(*read_imu(drive, rig.imu))
+        detected = self.classifier.run(even.stamps_ns, even.samples)
+        return Detection(even, modes_before(even.stamps_ns, detected.stamps_ns, detected.modes))
+
+    def schedule(self, rig: Rig, drive: Drive) -> Schedule:
+        even, modes = self.detect(rig, drive)
+        speeds = expected_speed(rig, drive, even.stamps_ns / NS_PER_S)
+        due, gains = self.scheduler.run(even.stamps_ns, even.samples, modes, speeds)
+        return Schedule(even.completed_ns[due], gains)

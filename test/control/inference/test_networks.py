@@ -1,0 +1,80 @@
+"""The shipped models, and the code around them."""
+
+import numpy as np
+import pytest
+
+from flywheel_control.files.config import InputError
+from flywheel_control.imu.resampling import resample
+from flywheel_control.inference.classifier import Debouncer, ModeClassifier
+from flywheel_control.inference.modes import Mode
+from flywheel_control.inference.network import SHIPPED_MODELS, Network
+from flywheel_control.inference.scheduler import GainScheduler
+from flywheel_sim.driving.imu_sensor import read_imu
+from flywheel_tools.training.classifier_score import ClassifierScore
+from flywheel_tools.training.random_drives import random_drive
+from flywheel_tools.tuning.paper_suite import paper_suite
+from support import LONG_RIG, RIG, driven
+
+BUMP = driven({"type": "bump", "at_s": 2, "height_m": 0.07}, duration_s=4, roughness="B")
+STAMPS_NS, SAMPLES, _ = resample(*read_imu(BUMP, RIG.imu))
+
+
+def classify(drives):
+    classifier, score = ModeClassifier(SHIPPED_MODELS), ClassifierScore()
+    for drive in drives:
+        stamps_ns, modes, _ = classifier.run(*resample(*read_imu(drive, RIG.imu))[:2])
+        score.add(drive, stamps_ns * 1e-9, modes)
+    return score.summary()
+
+
+def test_the_classifier_names_every_held_out_event_and_99_percent_in_time():
+    score = classify(random_drive(RIG, (99, index), 60, 0, held_out=True).drive for index in range(20))
+    assert score["named_at_all"] == score["events"] > 100 and score["named_in_time"] >= 0.99 * score["events"]
+    assert score["false_events_per_minute"] <= 1
+
+
+def test_the_classifier_names_every_event_of_the_paper_suite_in_time():
+    score = classify(case.drive(RIG) for case in paper_suite(RIG))
+    assert score["named_in_time"] == score["events"] >= 90
+    assert score["false_events_per_minute"] <= 1
+
+
+def test_sample_by_sample_the_classifier_gives_its_batch_answers_also_after_time_runs_backwards():
+    classifier = ModeClassifier(SHIPPED_MODELS)
+    expected = classifier.run(STAMPS_NS, SAMPLES)[1]
+    assert Mode.BUMP in expected
+    for _ in range(2):
+        answers = [classifier.add(*sample) for sample in zip(STAMPS_NS[:, None], SAMPLES[:, None], strict=True)]
+        assert [mode for answer in answers for mode in answer.modes] == expected.tolist()
+
+
+def test_sample_by_sample_the_scheduler_gives_its_batch_answers_and_stiffens_for_a_bump():
+    scheduler = GainScheduler(SHIPPED_MODELS)
+    expected = scheduler.run(STAMPS_NS, SAMPLES, np.zeros(len(SAMPLES), int), np.full(len(SAMPLES), 300.0))[1]
+    singly = zip(STAMPS_NS[:, None], SAMPLES[:, None], strict=True)
+    answers = [scheduler.add(*sample, np.array([0]), np.array([300.0]))[1] for sample in singly]
+    assert np.concatenate(answers) == pytest.approx(expected, rel=1e-4)
+    assert expected[210, 0, 1, 0] > 1.5 * expected[190, 0, 1, 0]
+
+
+def test_the_debouncer_lets_no_flicker_through():
+    noisy = [0] * 20 + [1, 0, 2, 0, 3, 4] * 5 + [0] * 20 + [2] * 10 + [2, 2, 0, 0, 2, 1] * 10 + [0] * 20
+    modes = Debouncer().add_all(np.eye(5)[noisy])
+    assert modes[np.flatnonzero(np.diff(modes)) + 1].tolist() == [Mode.TURN, Mode.CRUISE]
+
+
+def test_the_scheduler_knows_its_rig():
+    scheduler = GainScheduler(SHIPPED_MODELS)
+    assert scheduler.mismatch(RIG) is None
+    assert "fallback gains" in scheduler.mismatch(LONG_RIG)
+
+
+def test_a_wrong_model_file_is_named(tmp_path):
+    (tmp_path / "text.onnx").write_text("not a model")
+    for path, message in (
+        (tmp_path / "text.onnx", "not an ONNX model"),
+        (tmp_path / "absent.onnx", "No such file"),
+        (SHIPPED_MODELS / "classifier.onnx", "expected a scheduler model"),
+    ):
+        with pytest.raises(InputError, match=message):
+            Network(path, "scheduler")

@@ -1,0 +1,73 @@
+"""`flywheel evaluate`, and the targets on the reference rig with the shipped models."""
+
+import numpy as np
+import pytest
+
+from flywheel_control.inference.network import SHIPPED_MODELS
+from flywheel_sim.plant.trace import peak_offset
+from flywheel_sim.runs.offline import simulate
+from flywheel_tools.evaluation.shortfall import score_sources
+from flywheel_tools.tuning.frontier import explore, fixed_policy
+from flywheel_tools.tuning.gain_sweep import Ladder
+from flywheel_tools.tuning.paper_suite import paper_suite
+from flywheel_tools.tuning.scheduled_run import Networks
+from flywheel_tools.tuning.suite_score import Suite
+from flywheel_tools.tuning.targets import force_share
+from support import RIG, changed_rig, driven, flywheel, in_process, shaken, unaided
+
+BUMP = driven({"type": "bump", "at_s": 1.6, "height_m": 0.07}, roughness="B", duration_s=2.6)
+
+
+def test_the_whole_paper_suite_is_held_within_the_target_of_each_source():
+    suite, networks = Suite(RIG), Networks(SHIPPED_MODELS)
+    scores = score_sources(RIG, suite, suite.schedules(lambda drive: networks.schedule(RIG, drive)))
+    unaided_um, imu_um, housing_um = (score["peak_offset_um"] for score in scores.values())
+    assert len(suite.cases) == 93 and unaided_um <= 25 and imu_um <= 10 and housing_um <= 2.5
+
+
+def test_every_target_is_met_and_reported(tmp_path, small_suite):
+    result = in_process("evaluate", "--drives", 40, "--report", tmp_path / "flywheel-evaluate.html")
+    assert [target for target in result["targets"] if not target["met"]] == []
+    assert (result["status"], len(result["targets"]), len(result["controllers"])) == (0, 14, 6)
+
+    stiffest, equal_loss, *_, whole = result["controllers"].values()
+    assert whole["peak_offset_um"] <= 2.5 and whole["cruise_loss_w"] <= 0.16
+    assert equal_loss["mean_loss_w"] == pytest.approx(whole["mean_loss_w"], rel=0.02)
+    assert whole["peak_offset_um"] < stiffest["peak_offset_um"] < equal_loss["peak_offset_um"]
+    report = (tmp_path / "flywheel-evaluate.html").read_text()
+    assert all(text in report for text in ("Simulated", "cruise loss (W)", "One gain set per mode", "<svg"))
+
+
+def test_models_of_another_rig_are_refused(tmp_path):
+    run = flywheel("evaluate", "--rig", "long", folder=tmp_path)
+    assert (run.returncode, run.stdout) == (2, "") and "flywheel train --rig long" in run.stderr
+
+
+@pytest.mark.parametrize("target", [10e-6, 20e-6])
+def test_the_optimisers_levels_keep_the_target_and_softer_ones_do_not(target):
+    ladder = Ladder(RIG, BUMP.rotor_speed, (0.02,) * 3)
+    policy = fixed_policy(ladder, [BUMP])
+    levels = explore(unaided(), ladder, [BUMP], policy, "").cheapest(target)
+    found, softer = (peak_offset(simulate(unaided(), BUMP, policy(0, each))) for each in (levels, levels - [0, 6, 0]))
+    assert found == pytest.approx(target, rel=0.06) and softer > target
+
+
+def test_the_force_that_a_drive_takes_is_that_of_the_gyroscopic_moment():
+    drive = shaken(1, 1000, lambda t: np.array([0, 0, 0, 0, 1.1, 0]))
+    assert force_share(RIG, drive) == pytest.approx(0.25 * 1000 * 1.1 / (120 * 8 * 0.24))
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"amplifier": {"max_current_a": 1.5, "continuous_current_a": 1}}, "times the force that the bearings have"),
+        ({"housing_sensors": {"offset_target_m": 0.5e-6}}, "sensor noise"),
+    ],
+)
+def test_a_missed_target_is_explained(change, reason):
+    rig = changed_rig(**change, motor={"housing_tilt_rate_rad_s": 0.1})
+    suite = Suite(
+        rig, cases=[case for case in paper_suite(rig) if case.name.startswith(("70 mm bump at 20", "cruise"))]
+    )
+    schedules = [Networks(SHIPPED_MODELS).schedule(rig, drive) for drive in suite.drives]
+    assert reason in list(score_sources(rig, suite, schedules).values())[-1]["why"]

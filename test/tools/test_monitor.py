@@ -1,0 +1,71 @@
+"""The live panel, off screen, against a real graph; and what `ros2 param` would show of that graph."""
+
+import contextlib
+
+import pyqtgraph
+import pytest
+from rcl_interfaces.srv import DescribeParameters, ListParameters
+
+from flywheel_control.core.supervisor import State
+from flywheel_tools.monitor.panel import Panel
+from flywheel_tools.nodes.monitor_feed import MonitorFeed
+from probe import probe
+from support import flywheel, wait_until
+
+
+@pytest.fixture
+def panel(monkeypatch):
+    monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
+    pyqtgraph.mkQApp()
+    with contextlib.closing(MonitorFeed()) as feed:
+        panel = Panel(feed)
+        panel.timer.stop()
+        yield panel
+
+
+def test_the_panel_finds_a_graph_shows_it_and_lifts_and_lands_its_rotor(bench, panel):
+    def shows(condition):
+        wait_until(lambda: panel.refresh() or condition(), "the panel")
+
+    panel.refresh()
+    assert panel.state.text() == "no data" and not panel.buttons["levitate"].isEnabled()
+    bench.emulate()
+    bench.run_graph("--imu", "link")
+    shows(lambda: panel.state.text() == "landed" and panel.facts["Mode"].text() == "cruise")
+    assert panel.graphs.currentText() == "/flywheel"
+
+    shows(
+        lambda: (
+            panel.buttons["levitate"].click()
+            or ("levitate: " in panel.answer.text() and "offers" not in panel.answer.text())
+        )
+    )
+    shows(lambda: panel.facts["Speed"].text() == "3000 r/min" and panel.faults.text() == "No faults")
+    assert panel.state.text() == "levitating" and "N/µm" in panel.facts["Radial"].text()
+    lines = [chart.listDataItems()[0] for chart in panel.findChildren(pyqtgraph.PlotWidget)]
+    assert len(lines) == 4 and all(len(line.xData) > 100 for line in lines)
+    assert not panel.grab().isNull()
+
+    bench.node("mode_classifier").suspend()
+    shows(lambda: "mode_classifier: silent" in panel.faults.text() and panel.facts["Mode"].text() == "–")
+    bench.node("mode_classifier").resume()
+    shows(panel.buttons["land"].isEnabled)
+    panel.buttons["land"].click()
+    shows(lambda: panel.state.text() == "landed")
+    assert bench.state == State.LANDED and panel.answer.text().startswith("land: ")
+
+    with probe("/flywheel") as ros:
+        for node in ("bearing_controller", "imu_ingest", "mode_classifier", "gain_scheduler", "bench_driver"):
+            names = ros.call(ListParameters, f"{node}/list_parameters").result.names
+            names = [name for name in names if name not in ("use_sim_time", "start_type_description_service")]
+            request = DescribeParameters.Request(names=names)
+            for each in ros.call(DescribeParameters, f"{node}/describe_parameters", request).descriptors:
+                assert each.description and (each.read_only or "P " in each.additional_constraints)
+                assert each.type not in (2, 3) or each.integer_range or each.floating_point_range, each.name
+
+
+def test_without_a_display_the_monitor_says_so(tmp_path, monkeypatch):
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
+        monkeypatch.delenv(name, raising=False)
+    run = flywheel("monitor", folder=tmp_path)
+    assert run.returncode == 2 and "needs a display" in run.stderr
