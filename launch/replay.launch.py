@@ -5,15 +5,14 @@ from pathlib import Path
 
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, RegisterEventHandler
-from launch.event_handlers import OnProcessIO
-from launch.events.process import ProcessIO
+from launch.event_handlers import OnProcessExit
+from launch.events.process import ProcessExited
 
-from flywheel_bringup.graph import environment
+from flywheel_bringup.graph import Graph, NodeSpec, environment
 from flywheel_bringup.launching import BOOLEANS, common_arguments, end_launch, launch_actions, optional_path
 from flywheel_bringup.replay import REPLAY_NAMESPACE, player_command, recorded_imu_topic, replay_graph
 from flywheel_control.files.config import InputError
 from flywheel_control.runtime.processes import Lifetime
-from flywheel_sim.runs.recorded_motion import READY
 
 
 def _start(context: LaunchContext) -> list[Action]:
@@ -30,21 +29,20 @@ def _start(context: LaunchContext) -> list[Action]:
         return nodes
 
     switches = {name: given[name].lower() == "true" for name in ("loop", "paused")}
-    unstarted = [
-        ExecuteProcess(
-            cmd=player_command(Path(bag), topic, graph.namespace, rate, **switches),
-            prefix=" ".join(Lifetime.ENDS_WITH_OWNER.value),
-            name="player",
-            additional_env=environment(),
-            output="screen",
-            on_exit=end_launch,
-        )
-    ]
+    player = ExecuteProcess(
+        cmd=player_command(Path(bag), topic, graph.namespace, rate, **switches),
+        prefix=" ".join(Lifetime.ENDS_WITH_OWNER.value),
+        name="player",
+        additional_env=environment(),
+        output="screen",
+        on_exit=end_launch,
+    )
 
-    def play_when_ready(event: ProcessIO) -> Action | None:
-        return unstarted.pop() if unstarted and READY.encode() in event.text else None
+    def play(event: ProcessExited, context: LaunchContext) -> Action:
+        return end_launch(event, context) if event.returncode or context.is_shutdown else player
 
-    return [RegisterEventHandler(OnProcessIO(on_stdout=play_when_ready)), *nodes]
+    (wait,) = launch_actions(Graph(graph.namespace, (NodeSpec("graph_wait", {}, "flywheel_sim"),)), given["log_level"])
+    return [RegisterEventHandler(OnProcessExit(target_action=wait, on_exit=play)), wait, *nodes]
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -176,7 +176,7 @@ def test_the_launch_file_runs_a_scenario_and_fails_if_that_does(tmp_path):
     command = [shutil.which("ros2"), "launch", "flywheel_bringup", "sim.launch.py", f"scenario:={short_bump(tmp_path)}"]
     with started(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as run:
         output = run.communicate(timeout=PATIENCE)[0]
-    assert re.search(r"done: peak offset \d+.*, 0 touchdowns", output), output
+    assert re.search(r"done: peak displacement \d+.*, 0 touchdowns", output), output
     assert run.returncode == 0 and "Traceback" not in output and "has died" not in output
 
     tight = write_yaml(tmp_path / "rig.yaml", changed_rig(unaided(), offset_limit_m=5e-6).model_dump())

@@ -1,4 +1,4 @@
-"""The graph under a recording that is being played: the advisers, and the loop on a simulated rotor."""
+"""The graph under a recording that is being played: the scheduling nodes, and the loop on a simulated rotor."""
 
 from pathlib import Path
 

@@ -17,7 +17,7 @@ float32 rotor_speed  # rad/s, without sign, as checked against the rotor's angle
 float32 coil_heat    # of the hottest coil's I^2 t budget
 
 # Over the samples since the previous status.
-float32 offset        # m, the largest measured, sensor noise included
+float32 offset        # m, the largest measured displacement, sensor noise included
 float32 peak_current  # A, measured
 float32 loss          # W, mean, in the coils
 
@@ -39,7 +39,7 @@ float32[2] clearance      # m, radial and axial
 float32[5] sensor_centre  # m, what rotor/state reads when the rotor is centred
 
 # Counts since the loop started.
-uint64 rejected_gains  # requests outside the checked set
+uint64 rejected_gains  # requests outside the admissible gain region
 uint64 lost_frames     # gaps in the sequence
-uint64 late_frames     # old, repeated or overtaken: answered with the recent mean
+uint64 late_frames     # old, repeated or overtaken: commanded the recent mean
 uint64 other_faults    # passing or not; /diagnostics counts each kind

@@ -5,4 +5,4 @@ float32[3] specific_force  # m/s^2 at the housing, in body axes
 float32[3] angular_rate    # rad/s, in body axes
 float32 speed              # m/s
 uint8 mode                 # a DrivingMode constant
-float32 offset             # m, the rotor's largest since the previous message
+float32 offset             # m, the rotor's largest displacement since the previous message

@@ -1,4 +1,4 @@
-"""Turns the even IMU stream into body axes and SI units, removes the gyroscope's bias, and names what is wrong."""
+"""Puts the resampled IMU stream in body axes and SI, removes the gyroscope's bias, and names what is wrong."""
 
 import math
 from typing import Final

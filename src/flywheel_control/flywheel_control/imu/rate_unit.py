@@ -32,7 +32,7 @@ class RateUnit(Record):
 
 @compiled
 def step(unit: RateUnit, sample: Array, count: int) -> None:
-    """Take the `count`th sample of an even stream: in body axes, the force in m/s², and the rate as reported."""
+    """Take the `count`th sample of a resampled stream: in body axes, the force in m/s², and the rate as reported."""
     if count == 1:
         unit.evidence, unit.in_degrees = 0.0, False
     _filter(unit, sample, count)

@@ -1,4 +1,4 @@
-"""From raw IMU samples to the even stream that the networks read.
+"""From raw IMU samples to the uniformly resampled stream that the networks read.
 
 A sample is six numbers: specific force (m/s²), then angular rate (rad/s), each along x forward, y left and z up.
 """
@@ -47,13 +47,13 @@ class _ResamplerState(Record):
 class EvenSamples(NamedTuple):
     stamps_ns: Array
     samples: Array
-    completed_ns: Array  # an even sample exists only once the raw one after it has arrived
+    completed_ns: Array  # a resampled one exists only once the raw one after it has arrived
 
 
 class Resampler:
     """Puts samples on the multiples of a period. Bad ones are dropped and counted.
 
-    Slower samples are interpolated. Faster ones are averaged, lest vibration alias into the band of the body's motion.
+    Slower samples are interpolated. Faster ones are averaged, or vibration would alias into the body's own band.
     """
 
     def __init__(self, period_ns: int = IMU_PERIOD_NS) -> None:
@@ -64,7 +64,7 @@ class Resampler:
         return {name: count for name, count in zip(_COUNTED, self._state.counts.tolist(), strict=True) if count}
 
     def add(self, stamps_ns: Array, samples: Array) -> EvenSamples:
-        """The even samples that these raw ones complete."""
+        """The uniform samples that these raw ones complete."""
         return EvenSamples(*_resample(self._state, stamps_ns, np.ascontiguousarray(samples, float)))
 
 
@@ -78,7 +78,7 @@ def averaging_time(rate_hz: float) -> float:
 
 
 def unbroken_runs(stamps_ns: Array, period_ns: int = IMU_PERIOD_NS) -> list[slice]:
-    """The stretches of an even stream in which no sample is missing."""
+    """The stretches of a resampled stream in which no sample is missing."""
     edges = [0, *(np.flatnonzero(np.diff(stamps_ns) != period_ns) + 1).tolist(), len(stamps_ns)]
     return [slice(*edges[index : index + 2]) for index in range(len(edges) - 1) if len(stamps_ns)]
 

@@ -1,4 +1,4 @@
-"""Names the driving mode from the even IMU stream: causal features, a small network, and a debouncer."""
+"""Names the driving mode from the resampled IMU stream: causal features, a small network, and a debouncer."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -14,32 +14,32 @@ from flywheel_control.units import NS_PER_S
 CLASSIFIER_FILE = "classifier.onnx"
 
 _CONFIDENT = 0.75
-# Answers in a row before the mode changes. An event is named quickly and let go slowly.
-_ANSWERS_TO_ENTER = {Mode.CRUISE: 8, Mode.BUMP: 4, Mode.TURN: 3, Mode.RAMP: 3, Mode.BRAKE: 2}
-_ANSWERS_TO_END_BUMP = 20  # the rear wheels are usually still to come
-_LEAST_ANSWERS_IN_EVENT = 12
+# Network outputs in a row before the mode changes. An event is named quickly and let go slowly.
+_OUTPUTS_TO_ENTER = {Mode.CRUISE: 8, Mode.BUMP: 4, Mode.TURN: 3, Mode.RAMP: 3, Mode.BRAKE: 2}
+_OUTPUTS_TO_END_BUMP = 20  # the rear wheels are usually still to come
+_LEAST_OUTPUTS_IN_EVENT = 12
 
 
 class Debouncer:
     def __init__(self) -> None:
         self.mode = self._candidate = Mode.CRUISE
-        self._answers_for_candidate = self._answers_in_mode = 0
+        self._outputs_for_candidate = self._outputs_in_mode = 0
 
     def add(self, probabilities: Array) -> Mode:
         likeliest = Mode(int(probabilities.argmax()))
         candidate = likeliest if probabilities[likeliest] >= _CONFIDENT else self.mode
-        self._answers_for_candidate = self._answers_for_candidate + 1 if candidate == self._candidate else 1
+        self._outputs_for_candidate = self._outputs_for_candidate + 1 if candidate == self._candidate else 1
         self._candidate = candidate
-        self._answers_in_mode += 1
+        self._outputs_in_mode += 1
         ends_bump = (self.mode, candidate) == (Mode.BUMP, Mode.CRUISE)
-        needed = _ANSWERS_TO_END_BUMP if ends_bump else _ANSWERS_TO_ENTER[candidate]
-        settled = self.mode == Mode.CRUISE or self._answers_in_mode >= _LEAST_ANSWERS_IN_EVENT
-        if candidate != self.mode and settled and self._answers_for_candidate >= needed:
-            self.mode, self._answers_in_mode = candidate, 0
+        needed = _OUTPUTS_TO_END_BUMP if ends_bump else _OUTPUTS_TO_ENTER[candidate]
+        settled = self.mode == Mode.CRUISE or self._outputs_in_mode >= _LEAST_OUTPUTS_IN_EVENT
+        if candidate != self.mode and settled and self._outputs_for_candidate >= needed:
+            self.mode, self._outputs_in_mode = candidate, 0
         return self.mode
 
     def add_all(self, probabilities: Array) -> Array:
-        return np.array([self.add(answer) for answer in probabilities], np.uint8)
+        return np.array([self.add(output) for output in probabilities], np.uint8)
 
 
 class Classification(NamedTuple):
@@ -60,7 +60,7 @@ class ModeClassifier:
             stream.add(np.array([stamp_ns]), np.zeros((1, 6)))
 
     def add(self, stamps_ns: Array, samples: Array) -> Classification:
-        """Take the next unbroken samples of the even stream, and answer once a period."""
+        """Take the next unbroken samples of the resampled stream, and classify once a period."""
         if self.features.is_rewound_by(int(stamps_ns[0])):
             self.debouncer = Debouncer()
         return self._classify(self.features, self.debouncer, stamps_ns, samples)

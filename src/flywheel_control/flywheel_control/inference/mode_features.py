@@ -63,7 +63,7 @@ class FeatureStream:
         return self._window.stamp_ns is not None and stamp_ns <= self._window.stamp_ns
 
     def add(self, stamps_ns: Array, samples: Array) -> tuple[Array, Array]:
-        """Take the next unbroken samples of the even stream. Gives the stamps that are due, and their features."""
+        """Take the next unbroken samples of the resampled stream. Gives the stamps that are due, and their features."""
         first_ns, last_ns = int(stamps_ns[0]), self._window.stamp_ns
         if self.is_rewound_by(first_ns):
             self._filters = FeatureFilters()
@@ -88,7 +88,7 @@ def mean_feature(channel: int, span: int, value: float) -> tuple[int, float]:
 
 @compiled
 def vehicle_motion(filters: FeatureFilters, samples: Array) -> Array:
-    """[sample, channel] for the next samples of the even stream."""
+    """[sample, channel] for the next samples of the resampled stream."""
     motion = np.ones((len(samples), KNOWN + 1), np.float32)
     for index, sample in enumerate(samples):
         attitude.update(filters.attitude, sample)

@@ -38,7 +38,7 @@ class GainScheduler:
         )
 
     def add(self, stamps_ns: Array, samples: Array, modes: Array, speeds: Array) -> tuple[Array, Array]:
-        """Take the next unbroken samples of the even stream, each with its mode and rotor speed.
+        """Take the next unbroken samples of the resampled stream, each with its mode and rotor speed.
 
         Gives, once a period, the sample's index and the gains [source, group, term].
         """
@@ -52,14 +52,14 @@ class GainScheduler:
         self, window: Window, stamps_ns: Array, samples: Array, modes: Array, speeds: Array
     ) -> tuple[Array, Array]:
         window.add(stamps_ns, samples)
-        answered, gains = [np.empty(0, int)], [np.empty((0, *REQUEST_SHAPE))]
+        indices, gains = [np.empty(0, int)], [np.empty((0, *REQUEST_SHAPE))]
         for batch in in_batches(np.flatnonzero(is_due(stamps_ns, SCHEDULER_PERIOD_NS))):
             windows = window.after(batch)
             # A frozen IMU would hide every bump, so without gains the loop is better off.
             alive = (windows[:, -FROZEN_SAMPLES - 1 :] != windows[:, -1:]).any(axis=(1, 2))
-            answered.append(batch[alive])
+            indices.append(batch[alive])
             gains.append(self.gains(windows, modes[batch], speeds[batch])[alive])
-        return np.concatenate(answered), np.concatenate(gains)
+        return np.concatenate(indices), np.concatenate(gains)
 
     def gains(self, windows: Array, modes: Array, speeds: Array) -> Array:
         return self._network(window=windows, mode=np.eye(len(Mode))[modes], speed=speeds).astype(float)

@@ -9,7 +9,7 @@ _BATCH = 256  # windows
 
 
 class Window:
-    """The last samples of the even stream. `blank`, or else the first sample, stands in for the time before it."""
+    """The last samples of the resampled stream. `blank`, or else the first sample, stands in for the time before it."""
 
     def __init__(self, length: int, blank: Array | None = None) -> None:
         self._length, self._blank, self._offsets = length, blank, np.arange(length)

@@ -15,7 +15,6 @@ import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.exceptions import ParameterException
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.signals import SignalHandlerOptions
@@ -24,7 +23,7 @@ from flywheel_control.files.config import InputError
 from flywheel_control.inference.network import SHIPPED_MODELS
 from flywheel_control.link.udp import Address
 from flywheel_control.machine.rig import Rig, load_rig
-from flywheel_control.nodes.inputs import QUEUE_DEPTH, Inputs
+from flywheel_control.nodes.inputs import QUEUE_DEPTH, new_inputs
 from flywheel_control.runtime.discovery import discovery_environment
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
@@ -46,9 +45,7 @@ class FlywheelNode(Node):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._diagnostics = self.output(DiagnosticArray, "/diagnostics")
-        self.inputs = Inputs(self)
-        self._chores = SingleThreadedExecutor()
-        self._chores.add_node(self)
+        self.inputs = new_inputs(self)
         self._next_chores = self._next_diagnostics = 0.0
 
     def output(self, message_type: type, topic: str) -> Publisher:
@@ -115,7 +112,7 @@ class FlywheelNode(Node):
         self.inputs.handle(timeout)
         if (now := time.monotonic()) >= self._next_chores:
             self._next_chores = now + _CHORES_PERIOD
-            self._chores.spin_once(timeout_sec=0)
+            self.inputs.serve()
         if now >= self._next_diagnostics:
             self._next_diagnostics = now + _DIAGNOSTICS_PERIOD
             self._publish_diagnostics()

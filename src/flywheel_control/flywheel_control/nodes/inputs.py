@@ -1,14 +1,15 @@
-"""A node's subscriptions, waited on directly.
+"""A node's subscriptions, served by rclpy's executor or, where rclpy allows, by a wait set of our own.
 
-rclpy's executor rebuilds its wait set, with every parameter service in it, for each message. At our rates that alone
-takes a third of the processor time of the whole graph.
+The executor rebuilds its wait set, with every parameter service in it, for each message. benchmarks/executor.py shows
+what that costs at our rates.
 """
 
+import time
 from collections.abc import Callable
 from typing import Any, cast
 
 from rclpy.callback_groups import CallbackGroup
-from rclpy.impl.implementation_singleton import rclpy_implementation
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
@@ -18,39 +19,28 @@ from flywheel_control.units import NS_PER_S
 QUEUE_DEPTH = 200  # enough for a node that is held up for a second
 _MOST_SUBSCRIPTIONS = 8
 
-# A best-effort subscriber hears both kinds of publisher, and cannot hold one up by freezing.
-_BEST_EFFORT = QoSProfile(depth=QUEUE_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
-_DEEP = QoSProfile(depth=20 * QUEUE_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)  # for a disk that hesitates
-
-
-class _HiddenFromExecutor(CallbackGroup):
-    def can_execute(self, entity: Any) -> bool:
-        return False
-
 
 class Inputs:
+    """With rclpy's public interface alone."""
+
     def __init__(self, node: Node) -> None:
-        self._node, self._group = node, _HiddenFromExecutor()
-        self._subscriptions: dict[Subscription, bool] = {}
-        self._wait_set = rclpy_implementation.WaitSet(_MOST_SUBSCRIPTIONS, 1, 0, 0, 0, 0, node.context.handle)
-        self._never = node.create_guard_condition(lambda: None, self._group)  # a wait set may not be empty
+        self._node, self._group = node, node.default_callback_group
+        self._executor = SingleThreadedExecutor(context=node.context)
+        self._executor.add_node(node)
+        self._subscriptions: dict[Subscription, tuple[Callable[[Any, Any], None], bool]] = {}
+        self._has_taken = self._is_serving = False
 
     def add(
         self, message_type: type, topic: str, callback: Callable[[Any], None], *, wakes: bool = True
     ) -> Subscription:
-        """Topics are read in the order of adding. One that does not wake the node is read when another does."""
-        subscription = self._node.create_subscription(
-            message_type, topic, callback, _BEST_EFFORT, callback_group=self._group
-        )
-        self._subscriptions[subscription] = wakes
-        return subscription
+        """Topics are read in the order of adding. One that does not wake the node may wait until another does."""
+        return self._subscribe(message_type, topic, lambda message, _: callback(message), wakes=wakes, raw=False)
 
     def add_serialized(self, message_type: type, topic: str, callback: Callable[[int, bytes], None]) -> None:
-        """For a recorder: each message as it was sent, with the time (ns) of sending. It does not wake the node."""
-        subscription = self._node.create_subscription(
-            message_type, topic, cast(Any, callback), _DEEP, callback_group=self._group, raw=True
+        """For a recorder: each message as it was sent, with the time (ns) of sending."""
+        self._subscribe(
+            message_type, topic, lambda data, info: callback(info["source_timestamp"], data), wakes=False, raw=True
         )
-        self._subscriptions[subscription] = False
 
     def remove(self, subscription: Subscription) -> None:
         del self._subscriptions[subscription]
@@ -58,17 +48,74 @@ class Inputs:
 
     def handle(self, timeout: float) -> None:
         """Wait for a message, then pass all that have arrived to their callbacks."""
+        if self._is_serving:  # called from a service, inside the executor
+            time.sleep(timeout)
+            return
+        for count in range(QUEUE_DEPTH):
+            self._has_taken = False
+            self.serve(0 if count else timeout)
+            if not self._has_taken:
+                break
+
+    def serve(self, timeout: float = 0) -> None:
+        """Run one callback that is ready, such as a service's."""
+        self._is_serving = True
+        try:
+            self._executor.spin_once(timeout_sec=timeout)
+        finally:
+            self._is_serving = False
+
+    def _subscribe(
+        self, kind: type, topic: str, callback: Callable[[Any, Any], None], wakes: bool, raw: bool
+    ) -> Subscription:
+        def take(message: Any, info: Any) -> None:
+            self._has_taken = True
+            callback(message, info)
+
+        # A best-effort subscriber hears both kinds of publisher, and cannot hold one up by freezing. A recorder's queue
+        # is deep, for a disk that hesitates.
+        qos = QoSProfile(depth=QUEUE_DEPTH * (20 if raw else 1), reliability=ReliabilityPolicy.BEST_EFFORT)
+        subscription = self._node.create_subscription(
+            kind, topic, cast(Any, take), qos, callback_group=self._group, raw=raw
+        )
+        self._subscriptions[subscription] = callback, wakes
+        return subscription
+
+
+class _HiddenFromExecutor(CallbackGroup):
+    def can_execute(self, entity: Any) -> bool:
+        return False
+
+
+class WaitSetInputs(Inputs):
+    """With rclpy's private bindings."""
+
+    def __init__(self, node: Node) -> None:
+        from rclpy.impl.implementation_singleton import rclpy_implementation
+
+        self._wait_set = rclpy_implementation.WaitSet(_MOST_SUBSCRIPTIONS, 1, 0, 0, 0, 0, node.context.handle)
+        super().__init__(node)
+        self._group = _HiddenFromExecutor()
+        self._never = node.create_guard_condition(lambda: None, self._group)  # a wait set may not be empty
+        self.handle(0)
+
+    def handle(self, timeout: float) -> None:
         self._wait_set.clear_entities()
         self._wait_set.add_guard_condition(self._never.handle)
-        for subscription, wakes in self._subscriptions.items():
+        for subscription, (_, wakes) in self._subscriptions.items():
             if wakes:
                 self._wait_set.add_subscription(subscription.handle)
         self._wait_set.wait(round(timeout * NS_PER_S))
-        for subscription in self._subscriptions:
+        for subscription, (callback, _) in self._subscriptions.items():
             for _ in range(subscription.qos_profile.depth):
                 if (taken := subscription.handle.take_message(subscription.msg_type, subscription.raw)) is None:
                     break
-                if subscription.raw:
-                    subscription.callback(taken[1]["source_timestamp"], taken[0])
-                else:
-                    subscription.callback(taken[0])
+                callback(*taken)
+
+
+def new_inputs(node: Node) -> Inputs:
+    """A system's rclpy is not pinned, so its private bindings may have changed."""
+    try:
+        return WaitSetInputs(node)
+    except (ImportError, AttributeError, TypeError):
+        return Inputs(node)

@@ -125,7 +125,8 @@ class LoopProcess:
         if not self._has_served:
             self._begin()
         if self._owner is not None:  # a simulated rotor needs no landing
-            self._mailbox.quit |= self._mailbox.stop or bool(select.select([self._owner], [], [], 0)[0])
+            if self._mailbox.stop or select.select([self._owner], [], [], 0)[0]:
+                self._mailbox.quit = True
             return
         mark_alive(self._memory)
         if self._published.written != self._written:

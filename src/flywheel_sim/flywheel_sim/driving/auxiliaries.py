@@ -11,7 +11,7 @@ COOLANT, AMBIENT = 24.0, 23.0  # °C
 _RESISTANCE, _MAGNETS, _D_INDUCTANCE, _Q_INDUCTANCE = 0.035, 0.023, 6.3e-5, 1.3e-4
 _TORQUE_PER_CURRENT, _D_FRACTION = 0.42, 0.6
 
-# A lithium-ion cell: its open-circuit voltage from empty to full, as shares of the full one.
+# A lithium-ion cell: its open-circuit voltage from empty to full, as fractions of the full one.
 _OPEN_CIRCUIT = (0.7, 0.795, 0.825, 0.845, 0.858, 0.872, 0.898, 0.919, 0.94, 0.965, 0.996)
 _CELL_RESISTANCE = 0.045  # ohms
 
@@ -33,8 +33,8 @@ class BackupBattery:
     def feed(self, coil_loss: float, duration: float) -> tuple[float, float]:
         """The pack's voltage, and its current, which is negative."""
         pack = self._settings
-        shares = np.linspace(0, 1, len(_OPEN_CIRCUIT))
-        open_circuit = pack.full_cell_voltage_v * float(np.interp(self.soc, shares, _OPEN_CIRCUIT))
+        charges = np.linspace(0, 1, len(_OPEN_CIRCUIT))
+        open_circuit = pack.full_cell_voltage_v * float(np.interp(self.soc, charges, _OPEN_CIRCUIT))
         current = -(pack.standby_power_w + coil_loss) / (open_circuit * pack.cells_in_series * pack.cells_in_parallel)
         self.soc = max(self.soc + current * duration / 3600 / pack.cell_capacity_ah, 0.0)
         return (open_circuit + _CELL_RESISTANCE * current) * pack.cells_in_series, current * pack.cells_in_parallel

@@ -38,7 +38,7 @@ _LATENESS = 5  # samples
 _OVERLOAD, _SHOCK = 0.75, 1.5  # of the axial and the radial bearings' largest force
 
 
-# What the bench saw. Offsets and touchdowns count while the rotor spins or may.
+# What the bench saw. Displacements and touchdowns count while the rotor spins or may.
 class Observed(Record):
     samples: int = 0
     missed_deadlines: int = 0

@@ -9,13 +9,13 @@ from flywheel_control.design.speed_limits import permitted_speed
 from flywheel_control.imu.resampling import IMU_PERIOD_NS, Resampler
 from flywheel_control.link.udp import open_link
 from flywheel_control.nodes import messages
-from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
+from flywheel_control.nodes.base import DISCOVERING, OK, WARN, Diagnosis, FlywheelNode, run_node
 from flywheel_control.recording.message_fields import imu_values, to_ns
 from flywheel_control.units import RPM
 from flywheel_msgs.msg import RotorState
 from flywheel_sim.nodes.graph_wait import GRAPH, wait_for_graph
-from flywheel_sim.runs.lockstep import LockstepBench, NoAnswerError
-from flywheel_sim.runs.recorded_motion import READY, STEP_NS, RecordedMotion
+from flywheel_sim.runs.lockstep import LockstepBench, NoCommandError
+from flywheel_sim.runs.recorded_motion import STEP_NS, RecordedMotion
 
 _RESEND_TIME = 1.0  # s
 _MOST_BEHIND = 150  # samples
@@ -47,13 +47,13 @@ class RotorSim(FlywheelNode):
         try:
             self._catch_up()
             self._is_ready = True
-            print(READY, flush=True)
+            self.get_logger().info("The simulated rotor is at speed, and waits for samples.")
             while True:
                 self.spin_once()
                 if self._waiting:
                     self._take_samples()
                     self._catch_up()
-        except NoAnswerError as error:
+        except NoCommandError as error:
             self.get_logger().error(str(error))
             return 3
 
@@ -82,7 +82,7 @@ class RotorSim(FlywheelNode):
             return Diagnosis(
                 WARN, "the recording plays faster than the rotor can be simulated; parts are left out", values
             )
-        return Diagnosis(OK, "following imu/data" if self._is_ready else "waiting for the graph", values)
+        return Diagnosis(OK, "following imu/data" if self._is_ready else DISCOVERING, values)
 
 
 def main() -> None:

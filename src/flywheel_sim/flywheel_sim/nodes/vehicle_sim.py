@@ -24,17 +24,17 @@ from flywheel_sim.driving.imu_sensor import read_imu
 from flywheel_sim.nodes.graph_wait import GRAPH, wait_for_graph
 from flywheel_sim.nodes.health_inputs import HealthInputs
 from flywheel_sim.plant import trace
-from flywheel_sim.runs.lockstep import PATIENCE, LockstepBench, NoAnswerError
+from flywheel_sim.runs.lockstep import PATIENCE, LockstepBench, NoCommandError
 from flywheel_sim.runs.node_inputs import TOPIC_DELAY_NS
 from flywheel_sim.runs.result import RunResult
 from flywheel_sim.runs.setup import load_drive
 
 _RESEND_TIME = 1.0  # s
-_ADVICE_PATIENCE = 3.0  # s, after which the run goes on without a network that has fallen silent
+_NODE_PATIENCE = 3.0  # s, after which the run goes on without a network that has fallen silent
 
 
 class Follower:
-    """How far a node has answered the IMU stream. One that falls silent is not waited for until it speaks again."""
+    """How far a node has followed the IMU stream. One that falls silent is not waited for until it speaks again."""
 
     def __init__(self, period_ns: int) -> None:
         self.awaited = False
@@ -91,7 +91,7 @@ class VehicleSim(FlywheelNode):
             for block_end_ns in [*range(TOPIC_DELAY_NS, end_ns, SCHEDULER_PERIOD_NS), end_ns]:
                 self._run_block(block_end_ns)
                 time.sleep(max(start + block_end_ns / NS_PER_S - time.monotonic(), 0))
-        except NoAnswerError as error:
+        except NoCommandError as error:
             self.get_logger().error(str(error))
             return 3
         return self._finish(time.monotonic() - start)
@@ -123,7 +123,7 @@ class VehicleSim(FlywheelNode):
             rows, self._health_row = self._bench.trace[self._health_row : row], row
             self._health_inputs.publish(end_ns, rows, float(self._drive.speed[round(end_ns / NS_PER_S / STEP)]))
         if due:
-            self._wait_for_advice(int(self._imu_stamps_ns[due - 1]))
+            self._wait_for_nodes(int(self._imu_stamps_ns[due - 1]))
 
     def _exchange_until(self, end_ns: int) -> Array:
         """Gives the frames that went over the link. Those that went over topics have been published already."""
@@ -135,14 +135,14 @@ class VehicleSim(FlywheelNode):
                 if self.spin_until(lambda: self._bench.time_ns > now_ns, _RESEND_TIME):
                     break
             else:
-                raise NoAnswerError
+                raise NoCommandError
         return self._bench.frame[:0]
 
-    def _wait_for_advice(self, imu_stamp_ns: int) -> None:
+    def _wait_for_nodes(self, imu_stamp_ns: int) -> None:
         """Hold the clock for the other nodes, so that the result does not depend on how busy the machine is."""
         followers = (self._classifier, self._scheduler, self._controller)
         self.spin_once(0)
-        if not self.spin_until(lambda: not any(each.is_behind(imu_stamp_ns) for each in followers), _ADVICE_PATIENCE):
+        if not self.spin_until(lambda: not any(each.is_behind(imu_stamp_ns) for each in followers), _NODE_PATIENCE):
             for follower, what in zip(followers, ("driving modes", "gains", "checked IMU samples"), strict=True):
                 if follower.is_behind(imu_stamp_ns):
                     follower.awaited = False
@@ -193,7 +193,8 @@ class VehicleSim(FlywheelNode):
                 statuses=np.array([status[1:] for status in self._statuses], trace.ControlStatus.dtype),
             ).save(Path(self._result_file))
         else:
-            self.get_logger().info(f"done: peak offset {peak / MICROMETRE:.1f} µm (simulated), {touchdowns} touchdowns")
+            result = f"peak displacement {peak / MICROMETRE:.1f} µm (simulated), {touchdowns} touchdowns"
+            self.get_logger().info(f"done: {result}")
         return int(peak > self._rig.offset_limit_m or touchdowns > 0 or self._has_latched)
 
     def diagnose(self) -> Diagnosis:

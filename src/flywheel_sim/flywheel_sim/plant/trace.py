@@ -25,18 +25,18 @@ from flywheel_sim.plant.rotor import SimulatedRotor, rigid_motion
 ROW_NS = 5_000_000
 ROW = ROW_NS / NS_PER_S
 
-# By then the rotor has had time to lift off and settle. Offsets and touchdowns count from here, wherever it is.
+# By then the rotor has had time to lift off and settle. Displacements and touchdowns count from here in any case.
 LIFT_OFF_TIME = 0.4  # s
 
 
 class TraceRow(Record):
-    offset: Float32 = 0.0  # m, peak
+    offset: Float32 = 0.0  # m, the peak of `largest_displacement`
     plane_offset: Float32 = 0.0  # m, the peak at the two radial bearings
     forward_range: Array = np.zeros(2, np.float32)  # m, the least and the most of upper x
     group_offset: Array = np.zeros(
         GROUP_COUNT, np.float32
     )  # m, the peaks that radial, axial and tilt motion give alone at a bearing
-    displacement: Array = np.zeros(CHANNEL_COUNT, np.float32)  # m, at the peak offset
+    displacement: Array = np.zeros(CHANNEL_COUNT, np.float32)  # m, at that peak
     current: Array = np.zeros(CHANNEL_COUNT, np.float32)  # A, mean
     current_envelope: Array = np.zeros(CHANNEL_COUNT, np.float32)  # A, the peak of each magnitude
     peak_current: Float32 = 0.0  # A

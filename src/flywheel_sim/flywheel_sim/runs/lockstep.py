@@ -1,4 +1,4 @@
-"""The simulated bench, stepped one answered frame at a time."""
+"""The simulated bench, stepped one frame and its command at a time."""
 
 import socket
 import time
@@ -21,12 +21,12 @@ from flywheel_sim.driving.drive import BENCH_STREAM, Drive
 from flywheel_sim.plant.bench import SimulatedBench, new_bench, sense, step
 from flywheel_sim.plant.trace import new_trace, note_sample
 
-PATIENCE = 20.0  # s of wall time for one answer
+PATIENCE = 20.0  # s of wall time for one command
 
 
-class NoAnswerError(Exception):
+class NoCommandError(Exception):
     def __init__(self) -> None:
-        super().__init__(f"the bearing loop has not answered for {PATIENCE:g} s")
+        super().__init__(f"the bearing loop has sent no command for {PATIENCE:g} s")
 
 
 class LockstepBench:
@@ -42,7 +42,7 @@ class LockstepBench:
 
     @property
     def frame(self) -> Array:
-        """The frame that waits for its answer, as a block of one."""
+        """The frame that waits for its command, as a block of one."""
         return self._frame
 
     def compile(self) -> None:
@@ -58,20 +58,20 @@ class LockstepBench:
         _apply(self._bench, self._motion, self._rng, self._frame[0], command, self.trace)
 
     def exchange_until(self, end_ns: int, connection: socket.socket) -> Array:
-        """Run over the bench link, and give the frames that were answered."""
+        """Run over the bench link, and give the frames that got their command."""
         frames = np.zeros(max(-((self.time_ns - end_ns) // int(self._bench.period_ns)), 0), SENSOR_DTYPE)
-        done, last_answer = 0, time.monotonic()
+        done, last_command = 0, time.monotonic()
         while True:
-            answered = _exchange(
+            exchanged = _exchange(
                 connection.fileno(), self._bench, self._motion, self._rng, self._frame, frames[done:], self.trace
             )
-            done += answered
+            done += exchanged
             if done == len(frames):
                 return frames
-            if answered:
-                last_answer = time.monotonic()
-            elif time.monotonic() - last_answer > PATIENCE:
-                raise NoAnswerError
+            if exchanged:
+                last_command = time.monotonic()
+            elif time.monotonic() - last_command > PATIENCE:
+                raise NoCommandError
             time.sleep(0.01)  # a closed port refuses at once
 
 
@@ -99,7 +99,7 @@ def _exchange(
     sent: Array,
     trace: Array,
 ) -> int:
-    """Fill `sent` with answered frames. Returns how many, which is fewer if the socket timed out."""
+    """Fill `sent` with frames that get their command. Returns how many, which is fewer if the socket timed out."""
     command = np.zeros(1, COMMAND_DTYPE)
     for count in range(len(sent)):
         udp.send(descriptor, frame)

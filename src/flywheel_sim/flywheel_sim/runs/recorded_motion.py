@@ -14,7 +14,6 @@ from flywheel_sim.plant.bench import spin_up_time
 from flywheel_sim.plant.trace import ROW_NS
 
 STEP_NS = round(STEP * NS_PER_S)
-READY = "The simulated rotor is at speed, and waits for samples."  # at which a launch file starts its player
 
 _BRIDGE_TIME = 0.5  # s
 _KEPT_ROWS = 50  # of the past, for the housing sensors' latency

@@ -5,11 +5,10 @@ from typing import Any
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
-from flywheel_control.nodes.inputs import Inputs
+from flywheel_control.nodes.inputs import new_inputs
 from flywheel_msgs.msg import BearingStatus, DrivingMode, RotorState
 from flywheel_tools.monitor.readings import Readings
 
@@ -27,8 +26,7 @@ class MonitorFeed:
             start_parameter_services=False,
             enable_rosout=False,
         )
-        self._executor, self._inputs = SingleThreadedExecutor(context=self._context), Inputs(self._node)
-        self._executor.add_node(self._node)
+        self._inputs = new_inputs(self._node)
         self._inputs.add(DiagnosticArray, "/diagnostics", self._on_diagnostics)
         self._subscriptions: list[Any] = []
         self._clients: dict[str, Any] = {}
@@ -56,7 +54,7 @@ class MonitorFeed:
     def poll(self) -> None:
         self._inputs.handle(0)
         for _ in range(3):  # an answer takes one turn to arrive, and one to be passed on
-            self._executor.spin_once(timeout_sec=0)
+            self._inputs.serve()
 
     def ask(self, service: str) -> None:
         client, readings = self._clients[service], self.readings
