@@ -38,7 +38,7 @@ _POLLS_FROZEN_BEFORE_KILL = 5
 def loop_program(role: str, options: LoopOptions, descriptors: Sequence[int]) -> Program:
     """The descriptors are the link's socket, the private memory and the shared memory."""
     arguments = [role, options.model_dump_json(exclude_unset=True), *map(str, descriptors)]
-    lifetime = Lifetime.DETACHED if role == LOOP else Lifetime.OUTLIVES_OWNER
+    lifetime = Lifetime.DETACHED if role == LOOP and options.on_bench else Lifetime.OUTLIVES_OWNER
     # Without SPT_NOENV, the process's new title would overwrite the environment that other programs see.
     return Program("flywheel_control.runtime.loop_process", arguments, lifetime, {"SPT_NOENV": "1"}, descriptors)
 

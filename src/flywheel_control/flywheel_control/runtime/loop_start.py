@@ -67,7 +67,8 @@ def _start(options: LoopOptions, dead_loop: LoopMemory | None) -> LoopMemory:
                 descriptors = (link.fileno(), private.fileno(), memory.file.fileno())
                 owner = ProcessOwner({LOOP: loop_program(LOOP, options, descriptors)})
                 owner.start(LOOP)
-                owner.wait(LOOP)
+                if options.on_bench:
+                    owner.wait(LOOP)  # for the process that detaches it
             ready = LoopMemory.attach(options.listen)
         except BaseException:  # such as Ctrl-C, after which nobody else would stop it
             memory.mailbox.stop = True
