@@ -1,8 +1,10 @@
 """Faults as timelines: the whole controller against the emulator, with time advanced by hand."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from flywheel_control.core.faults import Fault, labels
@@ -36,56 +38,57 @@ def latched(bench):
     return labels(bench.loop.core.faults.latched)
 
 
-def assert_landed_unharmed(bench, state):
+def assert_landed_unharmed(bench, state, peak_um):
+    """Here and below, a bound on the displacement lies about 30 % above the result."""
     assert bench.state == state
     assert (bench.observed.touchdowns, bench.observed.dropped_time, bench.observed.bad_commands) == (0, 0, 0)
-    assert bench.observed.peak_offset < 50e-6
-    assert 0 < bench.observed.landing_velocity < 0.01  # a fall from the centre arrives at 0.05 m/s
+    assert bench.observed.peak_offset < peak_um * 1e-6
+    assert 0 < bench.observed.landing_velocity < 0.002  # a fall from the centre arrives at 0.05 m/s
 
 
 @pytest.mark.parametrize(
-    ("fault", "counted"),
+    ("fault", "counted", "peak_um"),
     [
-        ("lossy@2+1", Fault.LOST_FRAME),
-        ("lost@2.03+0.0025", Fault.LOST_FRAME),
-        ("late@2+1", Fault.LATE_FRAME),
-        ("repeated@2+1", Fault.LATE_FRAME),
-        ("reordered@2+1", Fault.LATE_FRAME),
-        ("short@2+1", Fault.LOST_FRAME),
-        ("non-finite@2.03+0.001:4", Fault.UNUSABLE_FRAME),
-        ("spike@2.03:4", Fault.SPIKE),
-        ("restart@2.03", Fault.BENCH_RESTART),
-        ("frozen-sensor@2.5+0.001:1", None),
-        ("amplifier-flag@2.03+0.005", Fault.AMPLIFIER),
-        ("speed-jump@2.03+0.001", None),
-        ("speed-zero@2+0.1", Fault.SPEED_SIGNAL),
-        ("angle-frozen@2+0.1", Fault.SPEED_SIGNAL),
+        ("lossy@2+1", Fault.LOST_FRAME, 4),
+        ("lost@2.03+0.0025", Fault.LOST_FRAME, 8.5),
+        ("late@2+1", Fault.LATE_FRAME, 4),
+        ("repeated@2+1", Fault.LATE_FRAME, 2),
+        ("reordered@2+1", Fault.LATE_FRAME, 4),
+        ("short@2+1", Fault.LOST_FRAME, 4),
+        ("non-finite@2.03+0.001:4", Fault.UNUSABLE_FRAME, 3.5),
+        ("spike@2.03:4", Fault.SPIKE, 2),
+        ("restart@2.03", Fault.BENCH_RESTART, 7),
+        ("frozen-sensor@2.5+0.001:1", None, 2.2),
+        ("amplifier-flag@2.03+0.005", Fault.AMPLIFIER, 2),
+        ("speed-jump@2.03+0.001", None, 2),
+        ("speed-zero@2+0.1", Fault.SPEED_SIGNAL, 2),
+        ("angle-frozen@2+0.1", Fault.SPEED_SIGNAL, 2.2),
     ],
 )
-def test_a_passing_fault_is_counted_and_ridden_through(fault, counted):
+def test_a_passing_fault_is_counted_and_ridden_through(fault, counted, peak_um):
     bench = at_speed(fault)
     samples = bench.run(2)
     assert (samples["command"]["flag_bits"] == ENABLE_AMPLIFIERS | SPIN_PERMIT).all()
-    assert bench.observed.peak_offset < 50e-6
+    assert bench.observed.peak_offset < peak_um * 1e-6
     assert counted is None or bench.loop.core.faults.counts[counted] > 0
 
 
 @pytest.mark.parametrize(
-    ("fault", "name"),
+    ("fault", "name", "peak_um"),
     [
-        ("speed-zero@2", "speed_signal"),
-        ("speed-jump@2", "speed_signal"),
-        ("speed-reversed@2", "speed_signal"),
-        ("speed-frozen@1", "speed_signal"),
-        ("angle-frozen@2", "speed_signal"),
-        ("amplifier-flag@2", "amplifier"),
-        ("overload@3", "overheated_coil"),
+        ("speed-zero@2", "speed_signal", 2),
+        ("speed-jump@2", "speed_signal", 2),
+        ("speed-reversed@2", "speed_signal", 2),
+        ("speed-frozen@1", "speed_signal", 2),
+        ("angle-frozen@2", "speed_signal", 12),
+        ("amplifier-flag@2", "amplifier", 2),
+        ("overload@3", "overheated_coil", 8.5),
     ],
 )
-def test_a_lasting_fault_spins_the_rotor_down_and_lands_it(fault, name):
+def test_a_lasting_fault_spins_the_rotor_down_and_lands_it(fault, name, peak_um):
     bench = at_speed(fault, seconds=22)
     assert latched(bench) == [name]
-    assert_landed_unharmed(bench, State.FAULT)
+    assert_landed_unharmed(bench, State.FAULT, peak_um)
 
 
 @pytest.mark.parametrize(
@@ -97,7 +100,7 @@ def test_a_coasting_rotor_is_not_landed_on_the_word_of_a_dead_encoder(faults):
     bench.run(12)
     assert bench.state == State.SPINNING_DOWN
     bench.run(8)
-    assert_landed_unharmed(bench, State.FAULT)
+    assert_landed_unharmed(bench, State.FAULT, peak_um=12 if len(faults) > 1 else 2.4)
 
 
 @pytest.mark.parametrize("signal", ["speed-zero", "speed-frozen"])
@@ -112,7 +115,7 @@ def test_a_speed_signal_that_freezes_at_speed_does_not_keep_a_stopped_rotor_up()
     bench = at_speed("speed-frozen@1.8")
     bench.loop.ask(Request.LAND)
     bench.run(2)
-    assert_landed_unharmed(bench, State.FAULT)
+    assert_landed_unharmed(bench, State.FAULT, peak_um=2)
 
 
 def test_a_landed_rotor_is_not_energised_by_its_speed_signal():
@@ -140,7 +143,7 @@ def test_after_a_touchdown_the_rotor_is_caught_spun_down_and_can_be_lifted_again
     assert "touchdown" in latched(bench)
     bench.observed.peak_offset = bench.observed.touchdowns = 0
     bench.run(2)
-    assert_landed_unharmed(bench, State.FAULT)
+    assert_landed_unharmed(bench, State.FAULT, peak_um=12.5)
 
     assert "reset_fault" in refusal(bench.loop.status(), Request.LEVITATE)
     for request in (Request.RESET_FAULT, Request.LEVITATE):
@@ -149,12 +152,12 @@ def test_after_a_touchdown_the_rotor_is_caught_spun_down_and_can_be_lifted_again
     assert bench.state == State.LEVITATING
 
 
-@pytest.mark.parametrize("pause", [0.001, 0.003])
-def test_short_outages_in_a_row_do_not_swing_the_rotor_wider_and_the_gains_return(pause):
+@pytest.mark.parametrize(("pause", "peak_um"), [(0.001, 42), (0.003, 21)])
+def test_short_outages_in_a_row_do_not_swing_the_rotor_wider_and_the_gains_return(pause, peak_um):
     bench = at_speed(*(f"lost@{1.98 + index * (0.002 + pause):.4f}+0.002" for index in range(20)))
     before = bench.loop.core.guard.gains.copy()
     bench.run(2)
-    assert bench.observed.peak_offset < 50e-6
+    assert bench.observed.peak_offset < peak_um * 1e-6
     assert bench.loop.core.guard.gains == pytest.approx(before)
 
 
@@ -172,14 +175,14 @@ def test_until_its_direction_is_confirmed_a_rotor_may_spin_either_way_but_not_as
     bench = at_speed(rig=rig, drive=driven(rotor_speed_rpm=5300, roughness="B"), seconds=3)
     bench.rotor.polar_inertia *= -1  # as if speed and angle had the wrong sign
     bench.run(2)
-    assert bench.observed.peak_offset < 50e-6 and bench.state == State.LEVITATING
+    assert bench.observed.peak_offset < 25e-6 and bench.state == State.LEVITATING
 
 
 def test_overspeed_latches():
     rig = changed_rig(motor={"top_speed_rpm": 4000})
     bench = at_speed("runaway@2+0.7", rig=rig, seconds=6)
     assert latched(bench) == ["overspeed"]
-    assert_landed_unharmed(bench, State.FAULT)
+    assert_landed_unharmed(bench, State.FAULT, peak_um=2.6)
 
 
 @pytest.mark.parametrize("tilt_rate", [0.5, 4.0])
@@ -210,7 +213,7 @@ def test_a_new_loop_does_not_spin_up_a_rotor_that_the_last_one_was_bringing_down
     inheritance, bench.loop = Inheritance.of(bench.loop.status()), TopicsLoop(RIG)
     inheritance.pass_to(bench.loop.core)
     bench.run(2)
-    assert_landed_unharmed(bench, State.LANDED)
+    assert_landed_unharmed(bench, State.LANDED, peak_um=19)
 
 
 def test_a_wild_speed_in_the_first_frames_does_not_get_a_resting_rotor_spun_up():
@@ -253,20 +256,20 @@ def test_a_new_loop_takes_over_a_levitated_rotor_without_a_jolt():
     bench = at_speed()
     bench.loop = TopicsLoop(RIG)
     bench.run(1)
-    assert bench.state == State.LEVITATING and bench.observed.peak_offset < 25e-6
+    assert bench.state == State.LEVITATING and bench.observed.peak_offset < 7.5e-6
 
 
 def test_a_stop_on_a_slope_lands_softly_on_the_side_that_bears_the_load():
     bench = at_speed(drive=driven({"type": "ramp", "at_s": 0.5, "slope_deg": 30, "length_m": 99}, duration_s=3))
     bench.loop.mailbox.stop = True
     bench.run(3)
-    assert_landed_unharmed(bench, State.LANDED)
+    assert_landed_unharmed(bench, State.LANDED, peak_um=3.3)
     assert bench.rotor.position[0] < -240e-6
 
 
 def test_sensor_centres_from_the_rig_file_are_taken_off():
     rig = changed_rig(displacement_sensor={"centre_m": (90e-6, -40e-6, 0, 300e-6, -120e-6)})
-    assert at_speed(rig=rig, seconds=3).observed.peak_offset < 25e-6
+    assert at_speed(rig=rig, seconds=3).observed.peak_offset < 2e-6
 
 
 @pytest.mark.parametrize("speed_rpm", [0, 3000, 12000])
@@ -283,27 +286,40 @@ def test_gains_that_jump_at_random_cannot_destabilise_the_rotor(speed_rpm, inter
         )
         bench.loop.ask_for_gains(corners if rng.random() < 0.8 else rng.choice([np.nan, -1, 0, 1e30], (3, 2)))
         bench.run(interval)
-    assert bench.observed.peak_offset < 50e-6
+    assert bench.observed.peak_offset < (5.2e-6 if speed_rpm > 3000 else 3e-6)
     assert (bench.state, latched(bench)) == (State.LEVITATING, [])
 
 
-_NUMBERS = st.sampled_from(["0", "3", "2.5", ".5", "1e-3", "7e9", "", "x"])
+_NUMBERS, _NO_NUMBERS = ("0", "3", "2.5", ".5", "1e-3", "7e9"), ("", "x")
+_PARTS = st.sampled_from([None, None, *_NUMBERS, *_NO_NUMBERS])
 
 
-@given(st.sampled_from(Injection), st.data())
-def test_any_text_is_a_fault_as_written_or_is_refused(kind, data):
-    start, duration, size = (data.draw(st.none() | _NUMBERS) for _ in range(3))
-    channel = data.draw(st.none() | st.integers(0, 6))
-    parts = zip("@+:=", (start, duration, channel, size), strict=True)
-    text = kind.label + "".join(f"{mark}{part}" for mark, part in parts if part is not None)
-    try:
-        (injection,) = parse_injections([text], RIG.period)
-    except InputError as error:
-        assert "expected" in str(error) and (text != kind.label or "a time" in str(error))
-    else:
-        assert (injection["kind"], injection["channel"]) == (kind, channel or 0)
-        assert injection["start"] == pytest.approx(float(start or "-inf"), abs=RIG.period)
-        assert injection["start"] < injection["end"] and (size is None or injection["size"] == float(size))
+def test_any_text_is_a_fault_as_written_or_is_refused():
+    outcomes = Counter()
+
+    @settings(max_examples=500)
+    @example(Injection.SPIKE, "3", "2.5", 4, "1e-3")
+    @given(st.sampled_from(Injection), _PARTS, _PARTS, st.none() | st.integers(0, 5), st.none() | _PARTS)
+    def check(kind, start, duration, channel, size):
+        parts = zip("@+:=", (start, duration, channel, size), strict=True)
+        text = kind.label + "".join(f"{mark}{part}" for mark, part in parts if part is not None)
+        is_malformed = bool({start, duration, size} & {*_NO_NUMBERS} or channel == 5 or (duration and not start))
+        try:
+            (injection,) = parse_injections([text], RIG.period)
+        except InputError as error:
+            outcomes["refused"] += 1
+            assert "expected" in str(error) and ("NAME[@START" in str(error)) == is_malformed
+            assert is_malformed or (size and "size" in str(error)) or (not start and "a time" in str(error))
+        else:
+            outcomes["parsed with a size" if size else "parsed"] += 1
+            assert not is_malformed and (injection["kind"], injection["channel"]) == (kind, channel or 0)
+            assert injection["start"] == pytest.approx(float(start or "-inf"), abs=RIG.period)
+            assert injection["start"] < injection["end"] and (size is None or injection["size"] == float(size))
+            if duration:
+                assert injection["end"] == pytest.approx(float(start) + float(duration), abs=RIG.period)
+
+    check()
+    assert min(outcomes["refused"], outcomes["parsed"]) > 50 and outcomes["parsed with a size"], outcomes
 
 
 def test_the_emulator_times_an_outage():

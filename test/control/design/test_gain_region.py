@@ -18,6 +18,7 @@ REGION = admissible_region(RIG)
 SPEED = 300.0
 BAND = speed_band(REGION, SPEED)
 FALLBACK = REGION.fallback[BAND]
+RISE_RATE, FALL_RATE = 150, 10  # 1/s, the largest relative change of a gain
 
 
 def member(region, band, p_shares, d):
@@ -94,4 +95,17 @@ def test_whatever_is_requested_the_gains_stay_in_the_set_and_move_at_a_limited_r
             before = guard.gains.copy()
             run_guard(guard, RIG.period)
             assert distance_from_region(REGION, BAND, guard.gains) < 1e-12
-            assert np.abs(guard.gains / before - 1).max() <= 2 * gain_guard.RISE_RATE * RIG.period
+            rates = (guard.gains / before - 1) / RIG.period
+            assert rates.min() > -1.001 * FALL_RATE and rates.max() < 1.001 * RISE_RATE
+
+
+def test_gains_soften_and_stiffen_exponentially_at_their_rates():
+    guard, soft = gain_guard.GainGuard(), member(REGION, BAND, [0] * 3, [0] * 3)
+    run_guard(guard, RIG.period)
+    request(guard, soft)
+    run_guard(guard, 0.03)
+    assert (guard.gains / FALLBACK).min(axis=1) == pytest.approx(np.exp(-FALL_RATE * 0.03), rel=1e-3)
+    before = guard.gains.copy()
+    request(guard, FALLBACK)
+    run_guard(guard, 0.001)
+    assert (guard.gains / before).max(axis=1) == pytest.approx(np.exp(RISE_RATE * 0.001), rel=2e-3)
