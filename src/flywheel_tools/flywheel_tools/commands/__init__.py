@@ -1,1 +1,1 @@
-"""One module for each subcommand of `flywheel`."""
+"""One module for each command of `flywheel`: its options and its flow. `run` returns the exit status."""

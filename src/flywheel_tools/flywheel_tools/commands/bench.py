@@ -5,15 +5,33 @@ import json
 import signal
 import threading
 import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
 
 from flywheel_bringup.bench import Bench, say
+from flywheel_bringup.health import Health
 from flywheel_control.core.faults import Fault, labels, latched_channels, latched_text
 from flywheel_control.core.supervisor import State, is_down
 from flywheel_control.files.config import InputError
+from flywheel_control.link.udp import Address
 from flywheel_control.runtime.loop_memory import LoopMemory
 from flywheel_control.runtime.operator_requests import describe, troubles
 from flywheel_control.runtime.processes import ProcessOwner
 from flywheel_control.units import RPM
+from flywheel_tools.commands.options import (
+    Discovery,
+    HealthModelsOption,
+    HealthOption,
+    JsonOption,
+    ListenOption,
+    ModelsOption,
+    PeerOption,
+    RecordOption,
+    RigOption,
+    file_option,
+)
 from flywheel_tools.commissioning.outstanding import outstanding
 from flywheel_tools.terminal.errors import RunError
 
@@ -21,7 +39,64 @@ _POLL_TIME = 0.05  # s
 _SILENCE = 1.0  # s
 
 
-def run(bench: Bench, as_json: bool) -> int:
+def _state_option(kind: str, text: str) -> Any:
+    return file_option(text, f"~/.local/state/flywheel/{kind}-RIG.yaml")
+
+
+def run(
+    listen: ListenOption,
+    peer: PeerOption,
+    imu: Annotated[
+        str,
+        typer.Option(metavar="link|topic|DEVICE", help="The link's housing sensors, another ROS driver, or a WT901."),
+    ],
+    levitate: Annotated[bool, typer.Option("--levitate", help="Lift off without waiting for the service.")] = False,
+    imu_topic: Annotated[str, typer.Option(metavar="TOPIC", help="The other driver's topic.")] = "imu/data_raw",
+    rig: RigOption = "reference",
+    models: ModelsOption = None,
+    namespace: Annotated[str, typer.Option(metavar="NAME", help="Of the nodes.", show_default="/flywheel")] = "",
+    discovery: Annotated[
+        Discovery, typer.Option(case_sensitive=False, help="With subnet, anyone on the network can call the services.")
+    ] = "localhost",
+    cpu: Annotated[int, typer.Option(min=-1, help="The core for the loop, or -1 for any.")] = -1,
+    black_box: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FOLDER", help="For the event log and fault bags.", show_default="~/.local/state/flywheel"
+        ),
+    ] = None,
+    black_box_mb: Annotated[float, typer.Option(min=1, max=1e6, help="Their disk budget, in MB.")] = 500,
+    motor_state: Annotated[Path | None, _state_option("motor", "Keeps the motor's heat.")] = None,
+    battery_state: Annotated[Path | None, _state_option("battery", "Keeps what is learnt of the battery.")] = None,
+    fatigue_state: Annotated[Path | None, _state_option("fatigue", "Keeps the mount's damage.")] = None,
+    record: RecordOption = None,
+    health: HealthOption = "none",
+    health_models: HealthModelsOption = None,
+    as_json: JsonOption = False,
+) -> int:
+    bench = Bench(
+        listen=Address.parse(listen),
+        peer=Address.parse(peer),
+        imu=imu,
+        imu_topic=imu_topic,
+        levitate=levitate,
+        rig=rig,
+        models=models,
+        namespace=namespace,
+        discovery=discovery,
+        cpu=cpu,
+        black_box=black_box or Bench.black_box,
+        black_box_mb=black_box_mb,
+        record=record,
+        health=Health.parse(health, health_models),
+        fatigue_state=fatigue_state,
+        motor_state=motor_state,
+        battery_state=battery_state,
+    )
+    return _run_until_stopped(bench, as_json)
+
+
+def _run_until_stopped(bench: Bench, as_json: bool) -> int:
     graph = bench.claim_graph()
     stop_asked = threading.Event()
 
@@ -109,8 +184,5 @@ class _Watch:
         news = str((silent, int(status.state), status.too_fast, latched_text(status.faults), trouble))
         if news != self._told:
             self._told = news
-            say(
-                f"Waiting for frames from {self._bench.peer}."
-                if silent
-                else f"Rotor: {'; '.join([describe(status), *trouble])}."
-            )
+            rotor = "; ".join([describe(status), *trouble])
+            say(f"Waiting for frames from {self._bench.peer}." if silent else f"Rotor: {rotor}.")

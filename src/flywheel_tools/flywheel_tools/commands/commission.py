@@ -8,9 +8,10 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+import typer
 
 from flywheel_bringup.bench import Bench, say
 from flywheel_bringup.shipped import find
@@ -23,6 +24,15 @@ from flywheel_control.runtime.clients import DirectLoop
 from flywheel_control.runtime.loop_memory import LoopMemory
 from flywheel_control.runtime.operator_requests import describe
 from flywheel_control.units import MICROMETRE, RPM
+from flywheel_tools.commands.options import (
+    BENCH_ADDRESS,
+    LOOP_ADDRESS,
+    JsonOption,
+    ListenOption,
+    PeerOption,
+    RigOption,
+    file_option,
+)
 from flywheel_tools.commands.rig import RIG_FILE
 from flywheel_tools.commissioning import exciter, nudge, wiring
 from flywheel_tools.commissioning.bode import bode_plots
@@ -39,7 +49,7 @@ _SETTLED_SPEED = 1.0  # rad/s of change in that time
 
 
 @dataclass(frozen=True)
-class Commissioning:
+class _Job:
     listen: Address
     peer: Address
     rig: str
@@ -66,7 +76,29 @@ class Commissioning:
         return int(bool(result["problems"]))
 
 
-def check_landed(job: Commissioning) -> int:
+def run(
+    listen: ListenOption = LOOP_ADDRESS,
+    peer: PeerOption = BENCH_ADDRESS,
+    landed: Annotated[bool, typer.Option("--landed", help="Check the wiring, before the first lift-off.")] = False,
+    nudge: Annotated[
+        bool, typer.Option("--nudge", help="Confirm the motion sensors' axes, while you nudge the housing.")
+    ] = False,
+    levitate: Annotated[
+        bool, typer.Option("--levitate", help="With no loop running, lift the rotor to measure it.")
+    ] = False,
+    rig: RigOption = "reference",
+    out: Annotated[Path | None, file_option("The new rig file.", "RIG-checked, -measured or -confirmed.yaml")] = None,
+    report: Annotated[Path, file_option("The Bode plots.")] = Path("flywheel-commission.html"),
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the new rig file if it exists.")] = False,
+    as_json: JsonOption = False,
+) -> int:
+    if landed and nudge:
+        raise InputError("--nudge needs a levitated rotor, so it cannot go with --landed")
+    job = _Job(Address.parse(listen), Address.parse(peer), rig, out, levitate, overwrite, as_json)
+    return _check_landed(job) if landed else _confirm_axes(job) if nudge else _measure_levitated(job, report)
+
+
+def _check_landed(job: _Job) -> int:
     rig, out = job.files("checked")
     if LoopMemory.attach(job.listen):
         raise InputError(f"a loop is running on {job.listen}; stop it first, since this check drives the coils itself")
@@ -102,7 +134,7 @@ def check_landed(job: Commissioning) -> int:
     return job.tell(result, rows)
 
 
-def measure_levitated(job: Commissioning, report: Path) -> int:
+def _measure_levitated(job: _Job, report: Path) -> int:
     rig, out = job.files("measured")
     check_report_path(report)
     if os.path.realpath(report) == os.path.realpath(out):
@@ -167,7 +199,7 @@ def measure_levitated(job: Commissioning, report: Path) -> int:
     return job.tell(result, rows | {"Report": str(written or "not written"), "Verdict": verdict.sentence})
 
 
-def confirm_axes(job: Commissioning) -> int:
+def _confirm_axes(job: _Job) -> int:
     rig, out = job.files("confirmed")
     with _levitated(job, rig) as memory:
         recording = nudge.guide(rig, memory)
@@ -201,7 +233,7 @@ def _save(out: Path, rig: Rig, comment: str) -> tuple[str | None, str]:
 
 
 @contextlib.contextmanager
-def _levitated(job: Commissioning, rig: Rig) -> Iterator[LoopMemory]:
+def _levitated(job: _Job, rig: Rig) -> Iterator[LoopMemory]:
     """The running loop. Where there is none, one of our own, which lifts the rotor and afterwards lands it."""
     if memory := LoopMemory.attach(job.listen):
         memory.check_serves(rig.digest, job.peer)

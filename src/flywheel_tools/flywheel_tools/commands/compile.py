@@ -17,12 +17,13 @@ from flywheel_tools.terminal.progress import console
 from flywheel_tools.tuning.scheduled_run import Networks
 
 
-def run() -> None:
+def run() -> int:
     console.print("Compiling. That takes about a minute, unless it has been done already.")
     with ProcessPoolExecutor(1, get_context("fork")) as pool:
         loop = pool.submit(_compile_loop)
         _compile_surroundings()
         loop.result()
+    return 0
 
 
 def _compile_loop() -> None:

@@ -5,10 +5,12 @@ import math
 import signal
 import threading
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+import typer
 
 from flywheel_bringup.shipped import find, find_drive_files, shipped_vehicle
 from flywheel_control.files.config import InputError, load
@@ -29,6 +31,14 @@ from flywheel_sim.emulation.emulator_link import compile_play, play
 from flywheel_sim.emulation.injection import Injection, has, parse_injections
 from flywheel_sim.emulation.signal_faults import IMU_RANGE
 from flywheel_sim.emulation.wt901_emulator import Wt901Emulator, check_device_path
+from flywheel_tools.commands.options import (
+    BENCH_ADDRESS,
+    LOOP_ADDRESS,
+    JsonOption,
+    RigOption,
+    file_option,
+    number_option,
+)
 from flywheel_tools.terminal.progress import console
 
 _RESEND_TIME = 0.2  # s
@@ -36,39 +46,53 @@ _IMU_POLL_TIME = 0.002  # s
 _LOG_PERIOD = 5.0  # s
 
 
-@dataclass(frozen=True)
-class Emulation:
-    listen: Address
-    peer: Address
-    rig: str
-    scenario: str | None
-    nudge: bool
-    speed_rpm: float | None
-    duration: float | None
-    lockstep: bool
-    imu: Path | None
-    faults: list[str]
-
-
-def run(emulation: Emulation, as_json: bool) -> int:
-    rig = load_rig(find("rig", emulation.rig))
-    if emulation.imu:
-        check_device_path(emulation.imu)
-    driven, injections = _drive(emulation, rig), parse_injections(emulation.faults, rig.period)
+def run(
+    listen: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="Where to send from: the loop's --peer.")
+    ] = BENCH_ADDRESS,
+    peer: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="Where to send to: the loop's --listen.")
+    ] = LOOP_ADDRESS,
+    rig_name: RigOption = "reference",
+    scenario: Annotated[str | None, file_option("What the vehicle does.", "it stands still")] = None,
+    nudge: Annotated[bool, typer.Option("--nudge", help="Nudge the housing, as `commission --nudge` asks.")] = False,
+    speed_rpm: Annotated[
+        float | None, number_option("What the motor aims for.", min=0, max=1e6, show_default="the scenario's")
+    ] = None,
+    duration: Annotated[
+        float | None, number_option("Seconds from the first lift-off.", min=0.001, show_default="until Ctrl-C")
+    ] = None,
+    lockstep: Annotated[bool, typer.Option("--lockstep", help="Wait for each command, as hardware does not.")] = False,
+    imu_path: Annotated[
+        Path | None, typer.Option("--imu", metavar="PATH", help="Also play a WT901, as a device at this path.")
+    ] = None,
+    fault: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME@START+DURATION:CHANNEL", help="Inject a fault, such as lost@3+0.0025. May be repeated."
+        ),
+    ] = None,
+    as_json: JsonOption = False,
+) -> int:
+    addresses = Address.parse(listen), Address.parse(peer)
+    rig = load_rig(find("rig", rig_name))
+    if imu_path:
+        check_device_path(imu_path)
+    driven, injections = _drive(rig, scenario, nudge, speed_rpm), parse_injections(fault or [], rig.period)
     emulator = new_emulator(rig, driven)
-    with open_link(emulation.listen, emulation.peer, _RESEND_TIME) as connection:
+    with open_link(*addresses, _RESEND_TIME) as connection:
 
         def play_in_real_time() -> None:
-            if not emulation.lockstep and not raise_priority(LOOP_PRIORITY - 1):
+            if not lockstep and not raise_priority(LOOP_PRIORITY - 1):
                 console.print("Running without real-time priority: a busy machine will cause missed deadlines.")
-            arguments = (driven.motion, driven.rng(BENCH_STREAM), injections, emulation.duration or math.inf)
-            play(connection.fileno(), emulator, *arguments, emulation.lockstep, np.zeros(0, np.int64))
+            arguments = (driven.motion, driven.rng(BENCH_STREAM), injections, duration or math.inf)
+            play(connection.fileno(), emulator, *arguments, lockstep, np.zeros(0, np.int64))
 
         compile_play(emulator, driven)
-        imu = Wt901Emulator(emulation.imu) if emulation.imu else None
+        imu = Wt901Emulator(imu_path) if imu_path else None
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda *_: setattr(emulator, "quit", True))
-        console.print(f"Emulating the rig '{rig.name}' on {emulation.listen}. The drive begins at the first lift-off.")
+        console.print(f"Emulating the rig '{rig.name}' on {addresses[0]}. The drive begins at the first lift-off.")
         player = threading.Thread(target=play_in_real_time)
         player.start()
         try:
@@ -85,18 +109,18 @@ def run(emulation: Emulation, as_json: bool) -> int:
     return int(observed.peak_offset > rig.offset_limit_m or observed.dropped_time > 0 or observed.bad_commands > 0)
 
 
-def _drive(emulation: Emulation, rig: Rig) -> Drive:
-    if emulation.scenario and emulation.nudge:
+def _drive(rig: Rig, scenario: str | None, nudge: bool, speed_rpm: float | None) -> Drive:
+    if scenario and nudge:
         raise InputError("--nudge is for a vehicle that stands still, so it cannot go with --scenario")
-    if emulation.nudge:
+    if nudge:
         driven = nudged(rig.motor.nominal_speed_rpm * RPM)
-    elif emulation.scenario:
-        scenario_file, vehicle_file = find_drive_files(emulation.scenario)
+    elif scenario:
+        scenario_file, vehicle_file = find_drive_files(scenario)
         driven = drive(load(scenario_file, Scenario), load(vehicle_file, Vehicle), rig)
     else:
         standing = Scenario(format_version=1, duration_s=1, speed_kmh=0, roughness="smooth")
         driven = drive(standing, shipped_vehicle(standing.vehicle), rig)
-    return driven if emulation.speed_rpm is None else replace(driven, rotor_speed=emulation.speed_rpm * RPM)
+    return driven if speed_rpm is None else replace(driven, rotor_speed=speed_rpm * RPM)
 
 
 def _accompany(

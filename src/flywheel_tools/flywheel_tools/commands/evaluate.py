@@ -3,8 +3,11 @@
 import functools
 import json
 from dataclasses import asdict
+from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 from flywheel_bringup.graph import checked_models
 from flywheel_bringup.shipped import find
@@ -13,6 +16,7 @@ from flywheel_control.design.speed_limits import permitted_speed, speed_shortfal
 from flywheel_control.files.config import InputError
 from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.units import MICROMETRE, RPM
+from flywheel_tools.commands.options import JsonOption, ModelsOption, RigOption, file_option
 from flywheel_tools.evaluation.comparison import Comparison, compare
 from flywheel_tools.evaluation.hard_cases import Finding, hard_cases
 from flywheel_tools.evaluation.plot import offset_against_loss
@@ -28,8 +32,23 @@ _LOSS_FRACTION = 50.0  # %
 _WITHIN_LIMIT = 99.0  # % of the random drives
 
 
+class SuiteName(StrEnum):
+    PAPER = "paper"
+    HARD = "hard"
+    RANDOM = "random"
+
+
 def run(
-    rig_name: str, models: Path | None, suites: set[str], drives: int, seed: int, report: Path, as_json: bool
+    rig_name: RigOption = "reference",
+    models: ModelsOption = None,
+    chosen: Annotated[
+        list[SuiteName] | None,
+        typer.Option("--suite", case_sensitive=False, help="Run only this one. May be repeated.", show_default="all"),
+    ] = None,
+    drives: Annotated[int, typer.Option(min=1, max=100_000, help="How many random drives.")] = 1000,
+    seed: Annotated[int, typer.Option(min=0, max=2**32, help="Chooses the roads, the noise and the drives.")] = 0,
+    report: Annotated[Path, file_option("The HTML report.")] = Path("flywheel-evaluate.html"),
+    as_json: JsonOption = False,
 ) -> int:
     rig, networks = load_rig(find("rig", rig_name)), Networks(checked_models(models))
     if networks.scheduler.mismatch(rig):
@@ -38,6 +57,7 @@ def run(
             "as --models"
         )
     check_report_path(report)
+    suites = set(chosen or SuiteName)
     result: dict[str, Any] = {"simulated": True, "rig": rig.name, "seed": seed}
     sensitivity = result["peak_sensitivity"] = peak_sensitivities(rig, networks.scheduler)
     note = f"{sensitivity['worst_over_tolerances']} with mass and bearing coefficients off the file"

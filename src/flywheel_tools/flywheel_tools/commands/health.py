@@ -6,11 +6,15 @@ import math
 import re
 from collections import Counter
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from flywheel_bringup.shipped import find
 from flywheel_control.files.config import InputError
 from flywheel_control.machine.rig import load_rig
 from flywheel_health.model import HealthModel
+from flywheel_tools.commands.options import HealthKind, HealthModelsOption, JsonOption, RigOption
 from flywheel_tools.health.logs import LOGS
 from flywheel_tools.recordings.named_columns import TIME, Log
 from flywheel_tools.terminal.outputs import Kind, check_output, head, replacing
@@ -23,9 +27,16 @@ _ESTIMATES = Kind(
 )
 
 
-def run(kind: str, file: Path, out: Path, rig_name: str, models: Path | None, as_json: bool) -> int:
+def run(
+    kind: Annotated[HealthKind, typer.Argument(case_sensitive=False, help="The estimator.")],
+    file: Annotated[Path, typer.Argument(help="The log, as CSV. docs/health.md names its columns.")],
+    out: Annotated[Path, typer.Option(metavar="CSV", help="The estimates: one row for each row of the log.")],
+    rig_name: RigOption = "reference",
+    health_models: HealthModelsOption = None,
+    as_json: JsonOption = False,
+) -> int:
     rig_file, notices = find("rig", rig_name), list[str]()
-    rig, model = load_rig(rig_file), HealthModel(models, kind)
+    rig, model = load_rig(rig_file), HealthModel(health_models, kind)
     log, estimator = Log(file, notices), LOGS[kind](model, rig)
     check_output(out, "--out", _ESTIMATES, [file, rig_file])
     rows, flagged, unused, known = 0, Counter[str](), Counter[str](), False

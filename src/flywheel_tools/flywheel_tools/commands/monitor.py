@@ -2,15 +2,25 @@
 
 import os
 import signal
+from typing import Annotated
+
+import typer
 
 from flywheel_bringup.graph import check_ros_name, environment
 from flywheel_control.files.config import InputError
-from flywheel_tools.nodes.monitor_feed import MonitorFeed
+from flywheel_tools.commands.options import Discovery
 
 _SIZE = (1200, 640)
 
 
-def run(namespace: str, discovery: str) -> int:
+def run(
+    namespace: Annotated[
+        str, typer.Option(metavar="NAME", help="Of the graph to watch.", show_default="the only one running")
+    ] = "",
+    discovery: Annotated[
+        Discovery, typer.Option(case_sensitive=False, help="With subnet, it also finds graphs on other computers.")
+    ] = "localhost",
+) -> int:
     namespace = namespace and "/" + check_ros_name("--namespace", namespace).lstrip("/")
     if not any(os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")):
         raise InputError("the monitor needs a display; over ssh, connect with -X")
@@ -20,6 +30,8 @@ def run(namespace: str, discovery: str) -> int:
         from flywheel_tools.monitor.panel import Panel
     except ImportError as error:
         raise InputError(f"the monitor cannot load Qt: {error}. See docs/install.md") from error
+
+    from flywheel_tools.nodes.monitor_feed import MonitorFeed  # loads ROS
 
     os.environ.update(environment(discovery))
     os.nice(10)  # on the vehicle's own computer, the graph comes first

@@ -2,9 +2,19 @@
 
 import json
 from pathlib import Path
+from typing import Annotated, Literal
 
 import numpy as np
+import typer
 
+from flywheel_tools.commands.options import (
+    EffortOption,
+    JsonOption,
+    OutOption,
+    OverwriteOption,
+    SeedOption,
+    file_option,
+)
 from flywheel_tools.policy import closed_loop, plots
 from flywheel_tools.policy.closed_loop import SHIPPED_POLICIES, Outcome, plant_named, policy_file
 from flywheel_tools.reports.page import check_report_path, table_as_text, write_report
@@ -12,9 +22,23 @@ from flywheel_tools.terminal.progress import with_progress
 from flywheel_tools.training.workplace import needing_libraries, workplace
 
 _KINDS = ("nominal", "changed")
+_PlantOption = Annotated[
+    Literal["pendulum", "bearing"], typer.Option("--plant", case_sensitive=False, help="What is controlled.")
+]
+
+app = typer.Typer(no_args_is_help=True, add_completion=False)
 
 
-def train(plant_name: str, out: Path, seed: int, effort: float, overwrite: bool, as_json: bool) -> int:
+@app.command()
+def train(
+    plant_name: _PlantOption,
+    out: OutOption = Path("models"),
+    seed: SeedOption = 0,
+    effort: EffortOption = 1.0,
+    overwrite: OverwriteOption = False,
+    as_json: JsonOption = False,
+) -> int:
+    """Solve optimal control problems, and fit the nominal and the robust network to them."""
     plant = plant_named(plant_name)
     with needing_libraries():
         from flywheel_tools.policy.training import train_policies
@@ -29,11 +53,24 @@ def train(plant_name: str, out: Path, seed: int, effort: float, overwrite: bool,
     return 0
 
 
-def evaluate(plant_name: str, models: Path | None, runs: int, seed: int, report: Path | None, as_json: bool) -> int:
+@app.command()
+def evaluate(
+    plant_name: _PlantOption,
+    models: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="From `flywheel policy train`, instead of the shipped ones.")
+    ] = None,
+    starts: Annotated[
+        int, typer.Option(min=1, max=10_000, help="How many, on nominal and on changed plants each.")
+    ] = 500,
+    seed: Annotated[int, typer.Option(min=0, max=2**32, help="Chooses the starts and the plants.")] = 0,
+    report: Annotated[Path | None, file_option("The HTML report.", "flywheel-policy-PLANT.html")] = None,
+    as_json: JsonOption = False,
+) -> int:
+    """Run both networks and a saturated LQR in closed loop, from fresh starts."""
     plant, report = plant_named(plant_name), report or Path(f"flywheel-policy-{plant_name}.html")
     check_report_path(report)
     outcomes = {
-        name: {kind: closed_loop.run(plant, trial, runs, seed, changed=kind == "changed") for kind in _KINDS}
+        name: {kind: closed_loop.run(plant, trial, starts, seed, changed=kind == "changed") for kind in _KINDS}
         for name, trial in with_progress(closed_loop.trials(plant, models or SHIPPED_POLICIES).items(), "Running")
     }
     success = {name: {kind: float(each[kind].succeeded.mean()) for kind in _KINDS} for name, each in outcomes.items()}
@@ -62,7 +99,7 @@ def evaluate(plant_name: str, models: Path | None, runs: int, seed: int, report:
             for name in outcomes
         ),
     ]
-    introduction = f"Simulated: {runs} fresh starts on the nominal {plant.name}, and {runs} on changed ones."
+    introduction = f"Simulated: {starts} fresh starts on the nominal {plant.name}, and {starts} on changed ones."
     figures = [plots.cost_histograms(outcomes), plots.success_maps(plant, outcomes)]
     written = write_report(report, f"Learned control: {plant.name}", introduction, {}, figures, [table])
     if as_json:
@@ -70,7 +107,7 @@ def evaluate(plant_name: str, models: Path | None, runs: int, seed: int, report:
             json.dumps(
                 {
                     "simulated": True,
-                    "runs": runs,
+                    "runs": starts,
                     "success": success,
                     "median_time_s": times,
                     "cost_of_lqr": costs,

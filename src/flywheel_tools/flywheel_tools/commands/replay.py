@@ -1,12 +1,16 @@
 """`flywheel replay`: a bag or a CSV file through the system, and a verdict."""
 
+import functools
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import numpy as np
+import typer
 
 from flywheel_bringup.graph import checked_models
+from flywheel_bringup.replay import replay_graph
 from flywheel_bringup.shipped import find
 from flywheel_control.design.speed_limits import permitted_speed
 from flywheel_control.files.config import InputError
@@ -15,67 +19,114 @@ from flywheel_control.inference.scheduler import GainScheduler
 from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.units import RPM
 from flywheel_sim.driving.course import STEP
+from flywheel_tools.commands.options import HealthModelsOption, JsonOption, ModelsOption, RigOption, number_option
+from flywheel_tools.recordings.csv_sensor import CsvOptions
 from flywheel_tools.recordings.recording import ReadOptions, Recording
 from flywheel_tools.replay import hidden
 from flywheel_tools.replay.mount_wear import MountWear
 from flywheel_tools.replay.recompute import recompute
 from flywheel_tools.replay.rotor_replay import RotorReplay
 from flywheel_tools.replay.stretches import Ingestion, schedule
+from flywheel_tools.reports.fault_log import FaultLog
 from flywheel_tools.reports.page import check_report_path
 from flywheel_tools.reports.run_report import RunReport
+from flywheel_tools.terminal.errors import RunError
 from flywheel_tools.terminal.progress import console, worked_ahead
 
-_LOG_PERIOD = 10.0  # s
+_LOG_PERIOD, _LIVE_LOG_PERIOD = 10.0, 5.0  # s
 _MOST_UNJUDGED = 0.05  # of the duration
+_LAST_OUTPUTS_TIME = 0.5  # s
+_READING = "Reading the file"
 
 
-@dataclass(frozen=True)
-class Replay:
-    file: Path
-    options: ReadOptions
-    rig: str
-    models: Path | None
-    speed_rpm: float | None
-    report: Path | None
-    health_models: Path | None
-
-    @property
-    def report_file(self) -> Path:
-        name = self.file.resolve().parent.name if self.file.name == "metadata.yaml" else self.file.resolve().stem
-        return self.report or Path(f"flywheel-replay-{name}.html")
-
-    def open(self) -> tuple[Rig, Recording]:
-        rig = load_rig(find("rig", self.rig))
-        if (self.speed_rpm or 0) * RPM > (fastest := permitted_speed(rig)):
-            raise InputError(f"--speed-rpm: expected at most {fastest / RPM:.0f}, the most that this rig is permitted")
-        check_report_path(self.report_file)
-        return rig, Recording(self.file, self.options, rig.imu.axes)
+def _reading(text: str, **settings: Any) -> Any:
+    return typer.Option(help=text, case_sensitive=False, rich_help_panel=_READING, **settings)
 
 
-def run(job: Replay, as_json: bool) -> int:
-    models, (rig, recording) = checked_models(job.models), job.open()
+def run(
+    file: Annotated[Path, typer.Argument(help="A rosbag2's folder or file, a ROS 1 bag, or a CSV file.")],
+    rig_name: RigOption = "reference",
+    models: ModelsOption = None,
+    speed_rpm: Annotated[
+        float | None, number_option("The rotor's.", min=0, show_default="the recorded, or the nominal")
+    ] = None,
+    report_file: Annotated[
+        Path | None,
+        typer.Option("--report", metavar="FILE", help="The HTML report.", show_default="flywheel-replay-NAME.html"),
+    ] = None,
+    as_json: JsonOption = False,
+    health_models: HealthModelsOption = None,
+    live: Annotated[bool, typer.Option("--live", help="First play it to a live graph in /replay.")] = False,
+    rate: Annotated[float, number_option("With --live, how many times faster to play.", min=0.01, max=100)] = 1.0,
+    loop: Annotated[bool, typer.Option("--loop", help="With --live, play until Ctrl-C.")] = False,
+    axes: Annotated[
+        str | None,
+        _reading("Where the sensor's x, y and z point.", metavar="forward,left,up", show_default="the rig's"),
+    ] = None,
+    accel_unit: Annotated[Literal["m/s2", "g", "mg"] | None, _reading("Where the file does not say.")] = None,
+    gyro_unit: Annotated[Literal["rad/s", "deg/s"] | None, _reading("Where the file does not say.")] = None,
+    no_gravity: Annotated[
+        bool, typer.Option("--no-gravity", help="The logger has taken gravity out.", rich_help_panel=_READING)
+    ] = False,
+    columns: Annotated[
+        str | None, _reading("CSV: each column in turn, or - to skip it.", metavar="time,ax,ay,az,gx,gy,gz")
+    ] = None,
+    time_unit: Annotated[
+        Literal["s", "ms", "us", "ns"] | None, _reading("CSV: where neither the file nor its steps tell.")
+    ] = None,
+    sample_rate: Annotated[
+        float | None,
+        number_option("CSV: instead of a column of times.", metavar="HZ", rich_help_panel=_READING, min=1, max=1e6),
+    ] = None,
+    gyro: Annotated[Path | None, _reading("CSV: the gyroscope's own file, on the same clock.", metavar="FILE")] = None,
+    topic: Annotated[str | None, _reading("Bag: the IMU's topic; or ACCEL,GYRO for two.", metavar="NAME")] = None,
+    definition: Annotated[Path | None, _reading("Bag: the .msg file of a message of your own.", metavar="FILE")] = None,
+) -> int:
+    if not live and (loop or rate != 1):
+        raise InputError("--rate and --loop go with --live. The rate of a CSV file without times is --sample-rate")
+    models, rig = checked_models(models), load_rig(find("rig", rig_name))
+    if (speed_rpm or 0) * RPM > (fastest := permitted_speed(rig)):
+        raise InputError(f"--speed-rpm: expected at most {fastest / RPM:.0f}, the most that this rig is permitted")
+    name = file.resolve().parent.name if file.name == "metadata.yaml" else file.resolve().stem
+    report_file = report_file or Path(f"flywheel-replay-{name}.html")
+    check_report_path(report_file)
+    csv = CsvOptions(columns, accel_unit, gyro_unit, time_unit, sample_rate, gyro)
+    read = functools.partial(Recording, file, ReadOptions(axes, no_gravity, topic, definition, csv), rig.imu.axes)
+    if live:
+        _play_live(read, rig_name, models, speed_rpm, rate, loop=loop)
+    return _judge(read(), rig, models, health_models, speed_rpm, report_file, as_json)
+
+
+def _judge(
+    recording: Recording,
+    rig: Rig,
+    models: Path,
+    health_models: Path | None,
+    speed_rpm: float | None,
+    report_file: Path,
+    as_json: bool,
+) -> int:
     console.print(f"Reading {recording.description}. A first run may also compile, for half a minute.")
     comparison = recompute(recording, rig, models)
     usual_speed = rig.motor.nominal_speed_rpm * RPM
     if comparison and comparison.top_speed is not None:
         usual_speed = comparison.top_speed
-    speed = min(usual_speed, permitted_speed(rig)) if job.speed_rpm is None else job.speed_rpm * RPM
+    speed = min(usual_speed, permitted_speed(rig)) if speed_rpm is None else speed_rpm * RPM
 
     report = RunReport(rig)
-    wear = MountWear(rig, job.health_models)
+    wear = MountWear(rig, health_models)
     notices, faults, duration = _drive(recording, report, wear, models, speed)
     notices = [
         *recording.notices,
         *notices,
         *[hidden.WITHOUT_GYROSCOPE] * (not recording.has_gyroscope),
-        *[hidden.WITHOUT_GRAVITY] * job.options.no_gravity,
+        *[hidden.WITHOUT_GRAVITY] * recording.options.no_gravity,
     ]
     hides = hidden.hidden_by_rate(rig, recording.rate, speed)
     is_covered = report.unjudged <= _MOST_UNJUDGED * duration
     judged = f"{duration - report.unjudged:.1f} of {duration:.1f} s"
-    judged += f"; {report.unjudged:.2f} s ({report.unjudged / duration:.1%}) have no usable data" * (
-        report.unjudged > 0
-    )
+    if report.unjudged > 0:
+        judged += f"; {report.unjudged:.2f} s ({report.unjudged / duration:.1%}) have no usable data"
     agrees = comparison is None or comparison.agrees is not False
     introduction = (
         f"A recorded drive with a simulated rotor: the rig '{rig.name}' at {speed / RPM:.0f} r/min. "
@@ -106,7 +157,7 @@ def run(job: Replay, as_json: bool) -> int:
     if as_json:
         differences = [f"{name} {text}" for name, text in rows.items() if text.startswith(("DIFFER", "NOT COMPARED"))]
         console.print("\n".join([hides, *[f"Judged: {judged}."] * (report.unjudged > 0), *notices, *differences]))
-    report.publish(job.report_file, job.file.resolve().name, introduction, rows, extra if as_json else None)
+    report.publish(report_file, recording.path.resolve().name, introduction, rows, extra if as_json else None)
     return 0 if report.summary.passes and agrees and is_covered else 1
 
 
@@ -140,3 +191,41 @@ def _drive(
         report.add_unjudged(np.array([[end, end + ingestion.tail]]))
     notices = [*([f"{mismatch}."] if mismatch else []), *ingestion.notices(), *rotor.notices()]
     return notices, rotor.faults, end + ingestion.tail
+
+
+def _play_live(
+    read: Callable[[], Recording], rig: str, models: Path, speed_rpm: float | None, rate: float, *, loop: bool
+) -> None:
+    """To the graph of replay.launch.py."""
+    from flywheel_tools.nodes.player import Player  # these load ROS
+    from flywheel_tools.nodes.watcher import Watcher
+
+    recording = read()
+    graph = replay_graph(rig, models, axes=recording.axes, speed_rpm=speed_rpm)
+    console.print(
+        f"Starting the graph in {graph.namespace}. `flywheel monitor --namespace {graph.namespace}` shows it."
+    )
+    with graph.processes() as running, Watcher(graph.namespace) as watcher:
+        player, log_at = Player(watcher.node, rate), 0.0
+
+        def check_nodes() -> None:
+            if ended := running.exit_statuses():
+                raise RunError(f"{', '.join(ended)} has ended")
+
+        def on_progress(played: float) -> None:
+            nonlocal log_at
+            check_nodes()
+            reports = watcher.listen(0)
+            if time.monotonic() >= log_at:
+                log_at = time.monotonic() + _LIVE_LOG_PERIOD
+                console.print(f"{played:6.1f} s  {reports.get('mode_classifier', {}).get('message', '')}")
+
+        while not (watcher.listen().get("rotor_sim", {}).get("ready") == "True" and player.is_heard):
+            check_nodes()
+        player.play(worked_ahead(recording.blocks()), on_progress)
+        while loop:
+            player.play(worked_ahead(read().blocks()), on_progress)
+        time.sleep(_LAST_OUTPUTS_TIME)
+        faults = FaultLog()
+        faults.add_diagnosis(watcher.next_report("bearing_controller"))
+        console.print(f"Faults of the live loop: {faults.describe()}.")

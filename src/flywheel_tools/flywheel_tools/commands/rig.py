@@ -4,7 +4,9 @@ import io
 import json
 import os
 from pathlib import Path
+from typing import Annotated
 
+import typer
 from ruamel.yaml import YAML
 
 from flywheel_bringup.graph import checked_models
@@ -17,6 +19,7 @@ from flywheel_control.machine.axes import GROUPS
 from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.recording.message_fields import GAIN_FIELDS
 from flywheel_control.units import RPM
+from flywheel_tools.commands.options import JsonOption, ModelsOption
 from flywheel_tools.commissioning.outstanding import outstanding
 from flywheel_tools.reports.page import rows_as_text
 from flywheel_tools.terminal.outputs import Kind, check_output, replacing
@@ -41,7 +44,21 @@ def _is_rig_file(path: Path) -> bool:
 RIG_FILE = Kind("a rig file", _is_rig_file)
 
 
-def start(file: Path, like: str) -> None:
+def run(
+    file: Annotated[str, typer.Argument(help="A rig file, or a shipped rig's name.")],
+    like: Annotated[
+        str | None, typer.Option(metavar="RIG", help="First write the file, as an uncommissioned copy of this rig.")
+    ] = None,
+    models: ModelsOption = None,
+    as_json: JsonOption = False,
+) -> int:
+    if like:
+        _start(Path(file), like)
+    describe(str(Path(file).absolute()) if like else file, models, as_json)
+    return 0
+
+
+def _start(file: Path, like: str) -> None:
     """A copy of another rig's file, with its comments, in which nothing counts as commissioned.
 
     Its tilt rate is at least that of the shipped scenarios, so that the bearings hold them at any permitted speed.
@@ -66,7 +83,7 @@ def start(file: Path, like: str) -> None:
         unfinished.write_text(_HEADING + text.getvalue(), encoding="utf-8")
 
 
-def describe(name: str, models: Path | None, as_json: bool) -> int:
+def describe(name: str, models: Path | None, as_json: bool) -> None:
     rig = load_rig(find("rig", name))
     speed_rpm, fallback = round(permitted_speed(rig) / RPM), admissible_region(rig).fallback[0]
     scenario_speed_rpm = round(_scenario_speed(rig) / RPM)
@@ -81,7 +98,7 @@ def describe(name: str, models: Path | None, as_json: bool) -> int:
             "has_models": has_models,
         }
         print(json.dumps(result))
-        return 0
+        return
     no_models = "are for another rig, so this one runs on fallback gains. Once it is commissioned, run `flywheel train`"
     why, rate = voltage_shortfall(rig, permitted_speed(rig)) or speed_shortfall(rig), rig.motor.housing_tilt_rate_rad_s
     too_gentle = (
@@ -98,7 +115,6 @@ def describe(name: str, models: Path | None, as_json: bool) -> int:
         "Models": f"{models or 'the shipped ones'} {'fit this rig' if has_models else no_models}",
     }
     print(f"The loop has gains for the rig '{rig.name}'.", rows_as_text(rows), sep="\n")
-    return 0
 
 
 def _scenario_speed(rig: Rig) -> float:

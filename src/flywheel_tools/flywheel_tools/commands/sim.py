@@ -2,7 +2,9 @@
 
 import tempfile
 from pathlib import Path
+from typing import Annotated, Literal
 
+import typer
 from rich.progress import BarColumn, Progress, TextColumn
 
 from flywheel_bringup.graph import Graph
@@ -12,7 +14,15 @@ from flywheel_control.inference.modes import spans
 from flywheel_control.units import RPM
 from flywheel_sim.plant.trace import LIFT_OFF_TIME, after_lift_off
 from flywheel_sim.runs.result import RunResult
-from flywheel_tools.nodes.watcher import Watcher
+from flywheel_tools.commands.options import (
+    HealthModelsOption,
+    HealthOption,
+    JsonOption,
+    ModelsOption,
+    RecordOption,
+    RigOption,
+    file_option,
+)
 from flywheel_tools.reports.page import check_report_path
 from flywheel_tools.reports.run_report import RunReport
 from flywheel_tools.terminal.errors import RunError
@@ -22,23 +32,27 @@ _LOG_PERIOD = 5.0  # s of the drive between lines of progress, where stderr is n
 
 
 def run(
-    scenario: str,
-    rig: str,
-    models: Path | None,
-    loop: str,
-    report: Path | None,
-    record: Path | None,
-    health: Health,
-    as_json: bool,
+    scenario: Annotated[str, typer.Argument(help="bump, turn, ramp, brake, tour, or a scenario file.")],
+    rig: RigOption = "reference",
+    models: ModelsOption = None,
+    loop: Annotated[
+        Literal["direct", "topics"],
+        typer.Option(case_sensitive=False, help="Samples travel over the bench link, or more slowly over topics."),
+    ] = "direct",
+    report: Annotated[Path | None, file_option("The HTML report.", "flywheel-SCENARIO.html")] = None,
+    record: RecordOption = None,
+    health: HealthOption = "none",
+    health_models: HealthModelsOption = None,
+    as_json: JsonOption = False,
 ) -> int:
+    estimators = Health.parse(health, health_models)
     simulation = Simulation.load(scenario, rig, models)
     report = report or Path(f"flywheel-{simulation.scenario_file.stem}.html")
     check_report_path(report)
     with tempfile.TemporaryDirectory(prefix="flywheel-") as folder:
         result_file = Path(folder) / "result.npz"
-        findings, controller = _drive(
-            simulation.graph(loop, result=result_file, record=record, health=health), simulation.drive.duration
-        )
+        graph = simulation.graph(loop, result=result_file, record=record, health=estimators)
+        findings, controller = _drive(graph, simulation.drive.duration)
         if not result_file.exists():
             raise RunError("the simulator ended without a result")
         result = RunResult.load(result_file)
@@ -71,6 +85,8 @@ def _gather(simulation: Simulation, result: RunResult) -> RunReport:
 
 def _drive(graph: Graph, duration: float) -> tuple[dict[str, str], dict[str, str]]:
     """Run the graph until the simulator ends. Gives each health estimator's last word, and the controller's report."""
+    from flywheel_tools.nodes.watcher import Watcher  # loads ROS
+
     columns = (TextColumn("{task.description}", markup=False), BarColumn())
     console.print(f"Starting the graph in {graph.namespace}. A first run may also compile, for half a minute.")
     with (

@@ -1,11 +1,14 @@
-"""`flywheel train`: both networks for a rig, from nothing."""
+"""`flywheel train`: both networks for a rig, from nothing; or one health estimator's model, from the user's logs."""
 
 import functools
 import json
 import shutil
 import time
+from fnmatch import fnmatch
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
 
 from flywheel_bringup.shipped import find
 from flywheel_control.core.feedforward.selection import Source
@@ -16,19 +19,75 @@ from flywheel_control.inference.network import SHIPPED_MODELS
 from flywheel_control.inference.scheduler import SCHEDULER_FILE
 from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.units import RPM
+from flywheel_tools.commands.options import (
+    EffortOption,
+    HealthKind,
+    JsonOption,
+    OutOption,
+    OverwriteOption,
+    RigOption,
+    SeedOption,
+)
 from flywheel_tools.evaluation.shortfall import SOURCE_NAMES, score_sources
 from flywheel_tools.terminal.progress import console
 from flywheel_tools.training.workplace import needing_libraries, workplace
 from flywheel_tools.tuning.scheduled_run import Networks
 from flywheel_tools.tuning.suite_score import Suite
 
+if TYPE_CHECKING:
+    from flywheel_tools.health.sequences import Job
+
 SCORES_FILE = "scores.json"
 
 
+def _for_health(text: str, **settings: Any) -> Any:
+    return typer.Option(help=text, case_sensitive=False, rich_help_panel="Health estimators", **settings)
+
+
 def run(
-    rig_name: str, out: Path, seed: int, effort: float, overwrite: bool, as_json: bool, *, scheduler_only: bool
+    rig_name: RigOption = "reference",
+    out: OutOption = Path("models"),
+    seed: SeedOption = 0,
+    effort: EffortOption = 1.0,
+    scheduler_only: Annotated[
+        bool, typer.Option("--scheduler-only", help="Keep the shipped classifier, which suits any rig.")
+    ] = False,
+    overwrite: OverwriteOption = False,
+    as_json: JsonOption = False,
+    health: Annotated[HealthKind | None, _for_health("Train this estimator, instead of the two networks.")] = None,
+    data: Annotated[Path | None, _for_health("Your logs: one CSV file for each run.", metavar="FOLDER")] = None,
+    hold_out: Annotated[
+        list[str] | None,
+        _for_health("Files to score on. May be repeated.", metavar="PATTERN", show_default="every fifth"),
+    ] = None,
+    machine: Annotated[
+        str | None, _for_health("What the logs are from.", metavar="NAME", show_default="the rig's")
+    ] = None,
+    credit: Annotated[str | None, _for_health("Whose data it is, to be named in the model.")] = None,
+    licence: Annotated[str | None, _for_health("The data's licence, likewise.")] = None,
 ) -> int:
+    if health and scheduler_only:
+        raise InputError("--scheduler-only cannot go with --health")
+    if not health and (data or hold_out or machine or credit or licence):
+        raise InputError("--data, --hold-out, --machine, --credit and --licence go with --health")
     rig = load_rig(find("rig", rig_name))
+    if health:
+        training, held_out = _split_logs(data, hold_out or []) if data else ([], [])
+        with needing_libraries():
+            from flywheel_tools.health import fatigue_training
+            from flywheel_tools.health.sequences import Job
+        if training:
+            machine, credit = machine or getattr(rig.health, health).machine, credit or "the user's own logs"
+        elif health == "fatigue" and not (machine or credit or hold_out):
+            machine, credit = fatigue_training.SIMULATED_MACHINE, fatigue_training.SIMULATED_DATA
+        else:
+            raise InputError(f"--health {health} with these options needs --data, a folder of logs")
+        if not machine:
+            raise InputError(
+                f"name the machine that the logs are from: --machine, or health.{health}.machine in the rig file"
+            )
+        job = Job(health, rig, training, held_out, machine, credit, licence or "licence not stated", seed, effort)
+        return _train_health(job, out, overwrite, as_json)
     highest_speed = permitted_speed(rig) / RPM
     if rig.motor.nominal_speed_rpm > highest_speed:
         raise InputError(
@@ -99,3 +158,41 @@ def _train(rig: Rig, folder: Path, seed: int, effort: float, *, scheduler_only: 
         "paper_suite": by_source[max(by_source)],
         "paper_suite_by_source": {source.label: score for source, score in by_source.items()},
     }
+
+
+def _split_logs(folder: Path, patterns: list[str]) -> tuple[list[Path], list[Path]]:
+    """Those to train on, and those held out."""
+    files = sorted(path for path in folder.glob("*") if path.name.lower().endswith((".csv", ".csv.gz")))
+    for pattern in patterns:
+        if not any(fnmatch(file.name, pattern) for file in files):
+            raise InputError(f"--hold-out {pattern}: matches no CSV file in {folder}")
+    held_out = [file for file in files if any(fnmatch(file.name, each) for each in patterns)] or files[2::5]
+    if len(held_out) == len(files):
+        raise InputError(f"--data {folder}: expected a folder with CSV files to train on, one for each run")
+    return [file for file in files if file not in held_out], held_out
+
+
+def _train_health(job: "Job", out: Path, overwrite: bool, as_json: bool) -> int:
+    from flywheel_tools.health import battery_training, fatigue_training, motor_training
+
+    kind, machine = job.kind, job.machine
+    training = {"motor": motor_training, "battery": battery_training, "fatigue": fatigue_training}[kind]
+    with workplace(out, [f"{kind}.onnx"], overwrite) as folder:
+        by_run = training.train(job, folder)
+        scores = {
+            "machine": machine,
+            "simulated": not job.training,
+            "seed": job.seed,
+            "effort": job.effort,
+            "held_out": by_run,
+        }
+        (folder / f"{kind}-scores.json").write_text(json.dumps(scores, indent=1) + "\n")
+
+    if as_json:
+        print(json.dumps(scores))
+    else:
+        print(f"Trained for '{machine}'. {'Held out:' if by_run else 'No run was held out to score it on.'}")
+        for name, each in by_run.items():
+            print(f"  {name}: {', '.join(f'{key} {value}' for key, value in each.items())}")
+        print(f"Use it with --health-models {out}, and with health.{kind}.machine: {machine} in the rig file.")
+    return 0

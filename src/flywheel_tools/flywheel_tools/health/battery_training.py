@@ -62,7 +62,7 @@ class BatteryNetwork(nn.Module):
         return torch.stack([soc, spread]), coefficients, hidden
 
 
-def train_battery(job: Job, folder: Path) -> dict[str, Any]:
+def train(job: Job, folder: Path) -> dict[str, Any]:
     rng, settings = job.start(), job.rig.health.battery
     runs, held_out = (
         [read_run(file, settings.cell_capacity_ah) for file in files] for files in (job.training, job.held_out)

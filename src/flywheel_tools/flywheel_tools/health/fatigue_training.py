@@ -109,7 +109,7 @@ def training_windows(runs: list[Run], rng: np.random.Generator) -> tuple[Windows
     return Windows(tables, WINDOW, rng), Windows(harshest, WINDOW, rng)
 
 
-def train_fatigue(job: Job, folder: Path) -> dict[str, Any]:
+def train(job: Job, folder: Path) -> dict[str, Any]:
     rng, (runs, held_out) = job.start(), runs_of(job)
     network = StressNetwork(np.vstack([run.samples for run in runs]), np.concatenate([run.stresses for run in runs]))
     sources = training_windows(runs, rng)

@@ -86,7 +86,7 @@ class ThermalFit:
         return float(np.mean([np.sqrt(np.mean(self.residual(run, point, fit) ** 2)) for run, fit in enumerate(fits)]))
 
 
-def train_motor(job: Job, folder: Path) -> dict[str, Any]:
+def train(job: Job, folder: Path) -> dict[str, Any]:
     rng, first = job.start(), Log(job.training[0], [])
     known = [point for points in POINTS.values() for point in points]
     if not (points := [point for point in known if first.has(point)]):

@@ -43,7 +43,7 @@ class Recording:
         for file in (path, options.definition, options.csv.gyro_file):
             if file and not (file.is_file() or (file == path and file.is_dir())):
                 raise InputError(f"{file}: no such file")
-        self.path, self._options = path, options
+        self.path, self.options = path, options
         self.notices: list[str] = []
         self.samples = 0  # read so far
         self.bag = Bag(path, self.notices, options.definition) if is_bag(path) else None
@@ -102,12 +102,12 @@ class Recording:
         return self._refuse(f"{'; and '.join(self._needs.values())}. Give {' '.join(self._needs)}")
 
     def _open(self) -> BagImu | CsvImu:
-        csv = self._options.csv
+        csv = self.options.csv
         if self.bag and csv != CsvOptions(accel_unit=csv.accel_unit, gyro_unit=csv.gyro_unit):
             raise self._refuse("--columns, --time-unit, --sample-rate and --gyro are for CSV files only")
-        if not self.bag and (self._options.topic or self._options.definition):
+        if not self.bag and (self.options.topic or self.options.definition):
             raise self._refuse("--topic and --definition are for bags only")
-        return BagImu(self.bag, self._options.topic, self.notices) if self.bag else CsvImu(self.path, csv, self.notices)
+        return BagImu(self.bag, self.options.topic, self.notices) if self.bag else CsvImu(self.path, csv, self.notices)
 
     def _mount(self, axes: str) -> None:
         try:
@@ -129,7 +129,7 @@ class Recording:
         if found is None:
             empty = [name for at, name in enumerate(_CHANNELS) if seen and np.isnan(seen[0][1][:, at]).all()]
             cause = f"; it has no values of {', '.join(empty)}" * bool(empty)
-            cause += "; the two files' times may not overlap" * bool(self._options.csv.gyro_file)
+            cause += "; the two files' times may not overlap" * bool(self.options.csv.gyro_file)
             raise self._refuse(f"holds fewer than three whole IMU samples{cause}. {' '.join(self.notices)}".strip())
         self._blocks = itertools.chain(seen, self._blocks)
         return found
@@ -159,10 +159,10 @@ class Recording:
         found = f"read in {self._accel_unit or 'm/s2'}, its usual acceleration is {size:.3g} m/s²"
         unit = next((unit for unit in ("g", "mg") if abs(size * UNITS[ACCEL][unit] / GRAVITY - 1) < 0.15), None)
         unit = unit if not self._accel_unit and np.median(sizes) < 1.6 * size else None  # else a bias in m/s²
-        if self._options.no_gravity and (size > 0.5 * GRAVITY or (unit and abs(size - 1) < 0.07)):
+        if self.options.no_gravity and (size > 0.5 * GRAVITY or (unit and abs(size - 1) < 0.07)):
             raise self._refuse(f"{found}, as with gravity in {unit or 'm/s2'}, which contradicts --no-gravity")
-        if self._options.no_gravity or (size < 0.5 * GRAVITY and not unit):
-            if not self._options.no_gravity:
+        if self.options.no_gravity or (size < 0.5 * GRAVITY and not unit):
+            if not self.options.no_gravity:
                 self._needs["--no-gravity"] = f"{found}, as if the logger had taken gravity out"
             self._offset[:3] = GRAVITY * self.mounting[2, :3]
             self._check_unit_without_gravity()
