@@ -16,8 +16,8 @@ from flywheel_sim.driving.drive import drive
 from flywheel_sim.driving.scenario import Bump, Scenario
 from flywheel_sim.runs.node_inputs import Schedule, new_node_inputs
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
+from flywheel_tools.offline.scheduled_run import Networks
 from flywheel_tools.terminal.progress import in_parallel
-from flywheel_tools.tuning.scheduled_run import Networks
 
 RIG = load_rig(find("rig", "reference"))
 BUMP_AT = 2.0

@@ -16,7 +16,7 @@ from flywheel_health.battery import INPUTS, BatteryEstimator
 from flywheel_health.model import SHIPPED_HEALTH_MODELS, HealthModel
 from flywheel_tools.health.battery_training import SETTLING, STARTS, BatteryNetwork, read_run, score
 from flywheel_tools.recordings.named_columns import Log
-from flywheel_tools.training.export import export
+from flywheel_tools.training.networks import export
 
 SECOND_CELL = BatterySettings(cell_capacity_ah=2.0)
 

@@ -11,12 +11,12 @@ from flywheel_bringup.shipped import find
 from flywheel_control.imu.resampling import IMU_PERIOD_NS
 from flywheel_control.machine.rig import load_rig
 from flywheel_control.records import Array
+from flywheel_health.fatigue import Rainflow
 from flywheel_health.model import HealthModel
-from flywheel_health.rainflow import Rainflow
 from flywheel_health.stress import WARM_UP, StressEstimator
 from flywheel_tools.health.fatigue_training import Run, runs_of, score, training_windows
-from flywheel_tools.health.sequences import Job
-from flywheel_tools.training.descent import descend
+from flywheel_tools.health.training_job import Job
+from flywheel_tools.training.networks import descend
 
 TAPS = 48  # 0.24 s, nearly all that the warm-up allows
 NARX_DELAYS = 8

@@ -11,8 +11,8 @@ from flywheel_health.model import HealthModel
 from flywheel_health.motor import MEMORY, POINTS
 from flywheel_health.motor_features import THERMAL_FEATURES, MotorFeatures
 from flywheel_tools.health.motor_training import SETTLING, Run, ThermalFit, estimated_rises, read_runs
-from flywheel_tools.health.sequences import Recurrent, Windows
-from flywheel_tools.training.descent import descend
+from flywheel_tools.health.training_job import Recurrent, Windows
+from flywheel_tools.training.networks import descend
 
 HELD_OUT = ("profile_06", "profile_15")
 

@@ -22,8 +22,8 @@ from flywheel_sim.driving.scenario import Accelerate, Brake, Bump, Ramp, Scenari
 from flywheel_sim.plant.trace import ROW
 from flywheel_sim.runs.offline import simulate
 from flywheel_tools.evaluation.hard_cases import high_bump
-from flywheel_tools.evaluation.variations import off_file, on_mount
-from flywheel_tools.tuning.scheduled_run import Networks
+from flywheel_tools.offline.scheduled_run import Networks
+from flywheel_tools.offline.variations import off_file, on_mount
 from live import RIG, bench_graph
 
 _EVENTS = (

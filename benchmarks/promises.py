@@ -27,12 +27,12 @@ from flywheel_sim.driving.drive import Drive, drive
 from flywheel_sim.plant.bench import spin_up_time
 from flywheel_sim.runs.node_inputs import node_inputs_for
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
-from flywheel_tools.evaluation.variations import off_file
+from flywheel_tools.offline.paper_suite import CARS
+from flywheel_tools.offline.scheduled_run import Networks
+from flywheel_tools.offline.targets import force_fraction
+from flywheel_tools.offline.variations import off_file
 from flywheel_tools.terminal.progress import in_parallel
 from flywheel_tools.training.random_drives import Driver
-from flywheel_tools.tuning.paper_suite import CARS
-from flywheel_tools.tuning.scheduled_run import Networks
-from flywheel_tools.tuning.targets import force_share
 
 RIGS = tuple(load_rig(find("rig", name)) for name in ("reference", "long", "flexible", "magnetic-circuit"))
 LONGEST_DRIVEN_CONTACT = 0.1  # s
@@ -131,7 +131,7 @@ def new_trial(rig: Rig, *seed: int, top_fraction: float = 1.0, seconds: float = 
         driver = Driver(rng, vehicle.wheelbase_m, rng.uniform(0.5, at_speed + 1), held_out=False)
         driven = drive(driver.scenario(at_speed + seconds, speed, rng.choice(["A", "B", "C"])), vehicle, rig)
         driven.motion[-_FADE:] = np.linspace(driven.motion[-_FADE], AT_REST, _FADE)  # the emulator holds the last
-        if force_share(plant, driven) < _HELD:
+        if force_fraction(plant, driven) < _HELD:
             return Trial(seed, rig, plant, driven, rng)
 
 

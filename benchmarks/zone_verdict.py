@@ -25,8 +25,8 @@ from flywheel_control.units import RPM
 from flywheel_sim.driving.drive import Drive
 from flywheel_sim.plant.bench import spin_up_time
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
-from flywheel_tools.commissioning.exciter import POLL_TIME
 from flywheel_tools.commissioning.frequency_response import Measurement, measure
+from flywheel_tools.commissioning.running_loop import POLL_TIME
 from flywheel_tools.commissioning.verdict import judge
 from flywheel_tools.terminal.errors import RunError
 

@@ -14,7 +14,7 @@ from flywheel_bringup.simulation import Simulation
 from flywheel_control.inference.network import SHIPPED_MODELS
 from flywheel_sim.plant import trace
 from flywheel_sim.runs.offline import simulate
-from flywheel_tools.tuning.scheduled_run import Networks
+from flywheel_tools.offline.scheduled_run import Networks
 from recordings import replay
 from support import (
     FLYWHEEL,

@@ -17,7 +17,7 @@ from flywheel_sim.driving.vehicle import Vehicle
 from flywheel_sim.plant.trace import after_lift_off, peak_offset
 from flywheel_sim.runs.offline import simulate
 from flywheel_tools.commands.rig import SCENARIO_TILT_RATE, describe
-from flywheel_tools.tuning.paper_suite import paper_suite
+from flywheel_tools.offline.paper_suite import paper_suite
 from support import RIG, RIG_FILE, changed_rig, driven, in_process, write_yaml
 
 RIG_TEXT = RIG_FILE.read_text()

@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 from flywheel_control.files.config import InputError
 from flywheel_control.imu.resampling import IMU_PERIOD_NS
 from flywheel_control.machine.health_settings import FatigueSettings
-from flywheel_health.fatigue import FatigueLife
+from flywheel_health.fatigue import FatigueLife, Rainflow
 from flywheel_health.model import HealthModel
-from flywheel_health.rainflow import Rainflow
 from flywheel_health.stress import WARM_UP, StressEstimator
 from flywheel_tools.health.fatigue_training import score, simulated_run
 from support import RIG

@@ -8,8 +8,7 @@ from test_health import BATTERY, MOTOR, ONE_CELL, discharge, duty
 
 from flywheel_control.files.config import InputError
 from flywheel_health.battery import BatteryEstimator
-from flywheel_health.downtime import Moment, downtime
-from flywheel_health.kept_state import StateFile
+from flywheel_health.kept_state import Moment, StateFile, downtime
 from flywheel_health.motor import MotorEstimator
 from flywheel_health.nodes.keeper import Keeper
 from support import RIG

@@ -7,12 +7,11 @@ from flywheel_control.inference.network import SHIPPED_MODELS
 from flywheel_sim.plant.trace import peak_offset
 from flywheel_sim.runs.offline import simulate
 from flywheel_tools.evaluation.shortfall import score_sources
+from flywheel_tools.offline.paper_suite import Suite, paper_suite
+from flywheel_tools.offline.scheduled_run import Networks
+from flywheel_tools.offline.targets import force_fraction
 from flywheel_tools.tuning.frontier import explore, fixed_policy
-from flywheel_tools.tuning.gain_sweep import Ladder
-from flywheel_tools.tuning.paper_suite import paper_suite
-from flywheel_tools.tuning.scheduled_run import Networks
-from flywheel_tools.tuning.suite_score import Suite
-from flywheel_tools.tuning.targets import force_share
+from flywheel_tools.tuning.gain_sweep import GainSweep
 from support import RIG, changed_rig, driven, flywheel, in_process, shaken, unaided
 
 BUMP = driven({"type": "bump", "at_s": 1.6, "height_m": 0.07}, roughness="B", duration_s=2.6)
@@ -45,16 +44,16 @@ def test_models_of_another_rig_are_refused(tmp_path):
 
 @pytest.mark.parametrize("target", [10e-6, 20e-6])
 def test_the_optimisers_levels_keep_the_target_and_softer_ones_do_not(target):
-    ladder = Ladder(RIG, BUMP.rotor_speed, (0.02,) * 3)
-    policy = fixed_policy(ladder, [BUMP])
-    levels = explore(unaided(), ladder, [BUMP], policy, "").cheapest(target)
+    sweep = GainSweep(RIG, BUMP.rotor_speed, (0.02,) * 3)
+    policy = fixed_policy(sweep, [BUMP])
+    levels = explore(unaided(), sweep, [BUMP], policy, "").cheapest(target)
     found, softer = (peak_offset(simulate(unaided(), BUMP, policy(0, each))) for each in (levels, levels - [0, 6, 0]))
     assert found == pytest.approx(target, rel=0.06) and softer > target
 
 
 def test_the_force_that_a_drive_takes_is_that_of_the_gyroscopic_moment():
     drive = shaken(1, 1000, lambda t: np.array([0, 0, 0, 0, 1.1, 0]))
-    assert force_share(RIG, drive) == pytest.approx(0.25 * 1000 * 1.1 / (120 * 8 * 0.24))
+    assert force_fraction(RIG, drive) == pytest.approx(0.25 * 1000 * 1.1 / (120 * 8 * 0.24))
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def test_the_panel_finds_a_graph_shows_it_and_lifts_and_lands_its_rotor(bench, p
     shows(
         lambda: (
             panel.buttons["levitate"].click()
-            or ("levitate: " in panel.answer.text() and "offers" not in panel.answer.text())
+            or ("levitate: " in panel.response.text() and "offers" not in panel.response.text())
         )
     )
     shows(lambda: panel.facts["Speed"].text() == "3000 r/min" and panel.faults.text() == "No faults")
@@ -52,7 +52,7 @@ def test_the_panel_finds_a_graph_shows_it_and_lifts_and_lands_its_rotor(bench, p
     shows(panel.buttons["land"].isEnabled)
     panel.buttons["land"].click()
     shows(lambda: panel.state.text() == "landed")
-    assert bench.state == State.LANDED and panel.answer.text().startswith("land: ")
+    assert bench.state == State.LANDED and panel.response.text().startswith("land: ")
 
     with probe("/flywheel") as ros:
         for node in ("bearing_controller", "imu_ingest", "mode_classifier", "gain_scheduler", "bench_driver"):

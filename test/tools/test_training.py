@@ -13,10 +13,10 @@ from flywheel_tools.training.classifier_score import ClassifierScore, true_modes
 from flywheel_tools.training.random_drives import Driver
 from flywheel_tools.training.sa_bpnn import fit_mode_network, metropolis_accepts
 from flywheel_tools.tuning.gain_labels import demand
-from flywheel_tools.tuning.gain_sweep import Ladder
+from flywheel_tools.tuning.gain_sweep import GainSweep
 from support import LONG_RIG, RIG, changed_rig, driven, flywheel, in_process, shaken, write_yaml
 
-LADDER = Ladder(RIG, 300.0, (0.02,) * 3)
+SWEEP = GainSweep(RIG, 300.0, (0.02,) * 3)
 STAMPS_NS = np.arange(1, 800) * 5_000_000
 
 
@@ -24,7 +24,7 @@ def labels(start, end):
     def motion(t):
         return np.array([6, 3, 9, 0.1, 0.3, 0]) * math.sin(60 * t) * (start < t < end)
 
-    return demand(LADDER, shaken(4, 300, motion), STAMPS_NS).labels(np.array([0, 40, 60]))
+    return demand(SWEEP, shaken(4, 300, motion), STAMPS_NS).labels(np.array([0, 40, 60]))
 
 
 def test_labels_depend_only_on_what_the_networks_window_has_shown():

@@ -6,7 +6,7 @@ from flywheel_control.machine.rig import Rig
 from flywheel_control.units import RPM
 from flywheel_health.model import Card
 
-_DOUBT = 0.03  # of the capacity: twice the estimate's mean error
+_SOC_MARGIN = 0.03  # of the capacity: twice the estimate's mean error
 _VOLTAGE_FRACTION = 0.8  # of a full cell's, on the way to empty
 
 
@@ -15,7 +15,7 @@ def hold_time(rig: Rig, card: Card, soc: float, temperature: float, coil_loss: f
     battery = rig.health.battery
     unusable = float(np.interp(temperature, card.constants["temperatures_c"], card.constants["unusable_soc"]))
     cell_energy = 3600 * battery.cell_capacity_ah * _VOLTAGE_FRACTION * battery.full_cell_voltage_v
-    energy = max(soc - unusable - _DOUBT, 0.0) * cell_energy * battery.cells_in_series * battery.cells_in_parallel
+    energy = max(soc - unusable - _SOC_MARGIN, 0.0) * cell_energy * battery.cells_in_series * battery.cells_in_parallel
     return energy / (battery.standby_power_w + coil_loss)
 
 

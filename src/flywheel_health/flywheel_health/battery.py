@@ -137,6 +137,6 @@ class BatteryEstimator:
         if math.isinf(self._variance):
             self.soc, self._variance = self.network_soc, variance
         else:
-            share = self._variance / (self._variance + variance)
-            self.soc, self._variance = self.soc + share * (self.network_soc - self.soc), self._variance * (1 - share)
+            gain = self._variance / (self._variance + variance)
+            self.soc, self._variance = self.soc + gain * (self.network_soc - self.soc), self._variance * (1 - gain)
         self.soc = min(max(self.soc, 0.0), 1.0)

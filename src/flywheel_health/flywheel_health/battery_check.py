@@ -44,7 +44,7 @@ class BatteryCheck:
         self._thermometer = Thermometer(_HOTTEST)
         self.implausible = np.zeros(3, bool)  # in the last sample
         self.current_problem = self.voltage_problem = ""  # why that signal is isolated, while it is
-        self._contradiction, self._time = "", math.nan
+        self._inconsistency, self._time = "", math.nan
         self._steps = np.zeros(4)  # fading sums of 1, ΔI², ΔV·ΔI and ΔV²
         self._charge = self._net_charge = self._largest_rate = 0.0
         self._good = self._unmoved = self._last_step = self._start = _Point(math.nan, math.nan, math.nan, 0.0)
@@ -64,7 +64,7 @@ class BatteryCheck:
         self.implausible[TEMPERATURE] = not self._thermometer.add(time, temperature) and not math.isnan(temperature)
         is_spike = self._check_sample(time, voltage, rate)
         too_much = abs(rate) > _LARGEST_RATE or abs(self._net_charge) > _MOST_CHARGE
-        self.current_problem = _TOO_MUCH if too_much and not is_spike else self._contradiction
+        self.current_problem = _TOO_MUCH if too_much and not is_spike else self._inconsistency
         self.implausible[CURRENT] = is_spike or bool(self.current_problem)
         current = math.nan if self.implausible[CURRENT] else inputs[CURRENT]
         return np.array([self._good.voltage, current, self._thermometer.value])
@@ -115,7 +115,7 @@ class BatteryCheck:
         self._last_step, (count, excitation, product, response) = now, self._steps.tolist()
         is_correlated = product**2 > 0.5 * excitation * response and abs(product) > _LEAST_RESISTANCE * excitation
         if count > _LEAST_STEPS and excitation > _LEAST_EXCITATION and is_correlated:
-            self._contradiction = _REVERSED if product < 0 else ""
+            self._inconsistency = _REVERSED if product < 0 else ""
 
     def _check_charge(self, now: _Point) -> None:
         """For a steady current, which shows no resistance."""
@@ -129,9 +129,9 @@ class BatteryCheck:
             margin = _MOST_RESISTANCE * abs(now.rate - start.rate) + (0.02 if charged > 0 else _VOLTAGE_STEP / 4)
             is_steady = self._largest_rate < 1.2 * min(abs(start.rate), abs(now.rate))
             if is_steady and abs(along) > margin:
-                self._contradiction = _REVERSED if along < 0 else ""
+                self._inconsistency = _REVERSED if along < 0 else ""
         elif -rise > _VOLTAGE_STEP + resistance * self._largest_rate and now.voltage > _KNEE * self._full:
-            self._contradiction = _NO_CURRENT
+            self._inconsistency = _NO_CURRENT
         elif abs(now.rate - start.rate) < _LOAD_STEP and (rise <= 0 or abs(now.rate) > _RESTING_RATE):
             return  # the stretch goes on until the load changes, or the voltage recovers at rest
         self._start, self._largest_rate = now, 0.0

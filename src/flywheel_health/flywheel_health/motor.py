@@ -12,19 +12,11 @@ from flywheel_health.motor_check import MotorCheck
 from flywheel_health.motor_features import AMBIENT, INPUTS, SPANS, WATER, MotorFeatures
 from flywheel_health.seconds import LONGEST_STEP, Seconds
 
+_COILS, _SLOTS = ("endwind_1", "endwind_2", "activewind_1", "activewind_2"), ("slotside", "slotopen", "slotbottom")
 # The names that a point's temperature may have in training data, by the part that it belongs to.
 POINTS = {
     "rotor": ("rotor",),
-    "winding": (
-        "winding",
-        "endwind_1",
-        "endwind_2",
-        "activewind_1",
-        "activewind_2",
-        "slotside",
-        "slotopen",
-        "slotbottom",
-    ),
+    "winding": ("winding", *_COILS, *_SLOTS),
     "yoke": ("yoke", "outer_yoke", "endcap"),
     "bearing": ("bearing",),
 }

@@ -42,9 +42,9 @@ class MotorFeatures:
 
 
 @compiled
-def cooling(speed_share: float, spin_cooling: float) -> float:
+def cooling(speed_fraction: float, spin_cooling: float) -> float:
     """How many times faster than at rest the rotor sheds heat."""
-    return 1 + spin_cooling * abs(speed_share) ** 0.35
+    return 1 + spin_cooling * abs(speed_fraction) ** 0.35
 
 
 @compiled
@@ -65,18 +65,18 @@ def _features(seconds: Array, scales: Array, spans: Array, spin_cooling: float, 
         )  # fmt: skip
         present, row = (current, speed, power, voltage, inputs[WATER], inputs[AMBIENT]), features[now]
         for span in range(SPANS):
-            memory, share = state[span], 1 / spans[span]
-            shed = share * (cooling(speed, spin_cooling) if span == SPANS - 1 else 1.0)
+            memory, weight = state[span], 1 / spans[span]
+            shed = weight * (cooling(speed, spin_cooling) if span == SPANS - 1 else 1.0)
             for loss in range(LOSSES):
-                memory[loss] += share * losses[loss] - shed * memory[loss]
+                memory[loss] += weight * losses[loss] - shed * memory[loss]
                 row[span * _MEANS + loss] = memory[loss]
             for boundary in (WATER, AMBIENT):
                 memory[LOSSES + boundary] += shed * (inputs[boundary] - memory[LOSSES + boundary])
                 row[span * _MEANS + LOSSES + boundary] = memory[LOSSES + boundary] - inputs[WATER]
             for index in range(_VARIANCES):
                 mean, variance = _MEANS + 2 * index, _MEANS + 2 * index + 1
-                memory[mean] += share * (present[index] - memory[mean])
-                memory[variance] += share * ((present[index] - memory[mean]) ** 2 - memory[variance])
+                memory[mean] += weight * (present[index] - memory[mean])
+                memory[variance] += weight * ((present[index] - memory[mean]) ** 2 - memory[variance])
                 row[THERMAL_FEATURES + span * _VARIANCES + index] = memory[variance]
         for index in range(_PRESENT):
             row[FEATURES - _PRESENT + index] = present[index]

@@ -38,9 +38,9 @@ class Seconds:
             return Steps(self._take(values, step))
         if -1 < step <= 0:
             return nothing
-        # One wild stamp is no jump. The next sample has to bear it out.
-        is_borne_out, self._jumped_to = 0 < time - self._jumped_to <= LONGEST_STEP, time
-        if not is_borne_out:
+        # One wild stamp is no jump. The next sample has to validate it.
+        is_validated, self._jumped_to = 0 < time - self._jumped_to <= LONGEST_STEP, time
+        if not is_validated:
             return nothing
         self._time, self._jumped_to = time, math.nan
         self._sums[:], self._weight, self._due = 0.0, 0.0, 0.0

@@ -1,4 +1,4 @@
-"""The stress at the mount's critical point, from the even IMU stream: an LSTM."""
+"""The stress at the mount's critical point, from the uniformly resampled IMU stream: an LSTM."""
 
 import numpy as np
 

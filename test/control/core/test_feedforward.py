@@ -29,7 +29,7 @@ from flywheel_sim.runs.node_inputs import Schedule, deliver, new_node_inputs, no
 from flywheel_sim.runs.offline import simulate
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
 from flywheel_tools.evaluation.hard_cases import high_bump
-from flywheel_tools.evaluation.variations import off_file
+from flywheel_tools.offline.variations import off_file
 from support import LONG_RIG, RIG, changed_rig, driven, shaken, unaided
 
 BUMP, BUMP_AT = high_bump(RIG, "car1", 3000)

@@ -12,7 +12,7 @@ from flywheel_control.runtime.clients import TopicsLoop
 from flywheel_control.runtime.operator_requests import describe, troubles
 from flywheel_control.units import RPM
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
-from flywheel_tools.evaluation.variations import off_file
+from flywheel_tools.offline.variations import off_file
 from support import FLEXIBLE_RIG, LONG_RIG, RIG, changed_rig, driven, unaided
 
 PARKED = driven(speed_kmh=0, duration_s=1)

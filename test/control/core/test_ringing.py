@@ -13,7 +13,7 @@ from flywheel_sim.plant.bench import spin_up_time
 from flywheel_sim.plant.trace import peak_offset
 from flywheel_sim.runs.node_inputs import Schedule, node_inputs_for
 from flywheel_sim.runs.offline import OfflineRun
-from flywheel_tools.evaluation.variations import off_file, on_mount
+from flywheel_tools.offline.variations import off_file, on_mount
 from support import FLEXIBLE_RIG, LONG_RIG, RIG, changed_rig, driven, unaided
 
 

@@ -19,7 +19,7 @@ from flywheel_sim.plant.trace import peak_offset
 from flywheel_sim.runs.offline import simulate
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
 from flywheel_tools.evaluation.hard_cases import high_bump
-from flywheel_tools.evaluation.variations import flexible, on_mount
+from flywheel_tools.offline.variations import flexible, on_mount
 from support import FLEXIBLE_RIG, LONG_RIG, RIG, changed_rig, driven, shaken, unaided
 
 BUMP = high_bump(RIG, "car1", 3000)[0]

@@ -10,9 +10,9 @@ from flywheel_control.inference.modes import Mode
 from flywheel_control.inference.network import SHIPPED_MODELS, Network
 from flywheel_control.inference.scheduler import GainScheduler
 from flywheel_sim.driving.imu_sensor import read_imu
+from flywheel_tools.offline.paper_suite import paper_suite
 from flywheel_tools.training.classifier_score import ClassifierScore
 from flywheel_tools.training.random_drives import random_drive
-from flywheel_tools.tuning.paper_suite import paper_suite
 from support import LONG_RIG, RIG, driven
 
 BUMP = driven({"type": "bump", "at_s": 2, "height_m": 0.07}, duration_s=4, roughness="B")

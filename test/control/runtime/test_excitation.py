@@ -9,7 +9,7 @@ from flywheel_control.files.config import InputError
 from flywheel_control.runtime import double_buffer
 from flywheel_control.runtime.layout import SharedMailbox
 from flywheel_control.runtime.link_server import ExcitationCopy, take_excitation
-from flywheel_tools.commissioning.exciter import sole_right_to_excite
+from flywheel_tools.commissioning.running_loop import sole_right_to_excite
 
 
 class Served:

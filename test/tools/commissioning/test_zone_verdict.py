@@ -15,7 +15,7 @@ def verdict_on(machine):
     rang_already = np.isfinite(bench.loop.core.ringing.ceiling).any()
     measurement = measured(machine.filed, bench)
     assert rang_already or not measurement.gains_held_down
-    assert measurement.peak_offset < 0.8 * machine.filed.offset_limit_m
+    assert measurement.peak_displacement < 0.8 * machine.filed.offset_limit_m
     return judge(machine.filed, measurement)
 
 

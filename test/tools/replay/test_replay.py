@@ -10,8 +10,8 @@ from flywheel_control.inference.network import SHIPPED_MODELS
 from flywheel_sim.driving.imu_sensor import read_imu
 from flywheel_sim.plant import trace
 from flywheel_sim.runs.offline import simulate
+from flywheel_tools.offline.scheduled_run import Networks
 from flywheel_tools.reports.curves import Envelope
-from flywheel_tools.tuning.scheduled_run import Networks
 from recordings import DRIVE, SAMPLES, STAMPS_NS, TIMES, events, replay, write_csv
 from support import RIG, changed_rig, driven, flywheel, write_yaml
 
@@ -34,7 +34,7 @@ def test_the_tours_imu_gives_the_tours_modes_and_nearly_its_offset(tmp_path):
     assert (result["modes"][0]["start_s"], result["modes"][-1]["end_s"]) == pytest.approx((0, tour.duration), abs=0.01)
     assert result["peak_offset_um"] < 2.5 and result["fallback_share"] < 0.01
     report = (tmp_path / "flywheel-replay-<b>.html").read_text()
-    assert "&lt;b&gt;.csv" in report and "hides motion above 100 Hz" in report and "Peak offset (µm)" in report
+    assert "&lt;b&gt;.csv" in report and "hides motion above 100 Hz" in report and "Peak displacement (µm)" in report
 
 
 @pytest.mark.parametrize("imu_confirmed", [True, False])

@@ -15,7 +15,7 @@ _SILENCE = 5.0  # s
 
 class HealthNode(FlywheelNode):
     def __init__(self, kind: str, input_topic: str) -> None:
-        os.nice(10)  # the nodes that advise the loop come first
+        os.nice(10)  # the scheduling nodes come first
         super().__init__(f"{kind}_health")
         self.rig = self.rig_setting()
         folder = self.setting("models", "", "A folder from `flywheel train --health`. Empty for the shipped model.")

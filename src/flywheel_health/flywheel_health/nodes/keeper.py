@@ -10,8 +10,7 @@ from typing import IO
 from flywheel_control.files.config import InputError
 from flywheel_control.records import Array
 from flywheel_control.runtime.locks import claim
-from flywheel_health.downtime import Moment
-from flywheel_health.kept_state import StateFile
+from flywheel_health.kept_state import Moment, StateFile
 from flywheel_health.nodes.base import HealthNode
 
 

@@ -10,7 +10,7 @@ from std_srvs.srv import Trigger
 from flywheel_control.nodes.base import ERROR, OK, WARN, run_node
 from flywheel_control.recording.message_fields import to_ns
 from flywheel_control.units import NS_PER_S, RPM
-from flywheel_health.downtime import Moment, downtime
+from flywheel_health.kept_state import Moment, downtime
 from flywheel_health.motor import Heat, HeatWatch, MotorEstimator
 from flywheel_health.nodes.base import HealthNode
 from flywheel_health.nodes.keeper import Keeper

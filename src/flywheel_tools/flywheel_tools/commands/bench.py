@@ -20,18 +20,7 @@ from flywheel_control.runtime.loop_memory import LoopMemory
 from flywheel_control.runtime.operator_requests import describe, troubles
 from flywheel_control.runtime.processes import ProcessOwner
 from flywheel_control.units import RPM
-from flywheel_tools.commands.options import (
-    Discovery,
-    HealthModelsOption,
-    HealthOption,
-    JsonOption,
-    ListenOption,
-    ModelsOption,
-    PeerOption,
-    RecordOption,
-    RigOption,
-    file_option,
-)
+from flywheel_tools.commands import options
 from flywheel_tools.commissioning.outstanding import outstanding
 from flywheel_tools.terminal.errors import RunError
 
@@ -40,39 +29,37 @@ _SILENCE = 1.0  # s
 
 
 def _state_option(kind: str, text: str) -> Any:
-    return file_option(text, f"~/.local/state/flywheel/{kind}-RIG.yaml")
+    return options.file(text, f"~/.local/state/flywheel/{kind}-RIG.yaml")
 
 
 def run(
-    listen: ListenOption,
-    peer: PeerOption,
+    listen: options.Listen,
+    peer: options.Peer,
     imu: Annotated[
         str,
         typer.Option(metavar="link|topic|DEVICE", help="The link's housing sensors, another ROS driver, or a WT901."),
     ],
     levitate: Annotated[bool, typer.Option("--levitate", help="Lift off without waiting for the service.")] = False,
     imu_topic: Annotated[str, typer.Option(metavar="TOPIC", help="The other driver's topic.")] = "imu/data_raw",
-    rig: RigOption = "reference",
-    models: ModelsOption = None,
+    rig: options.Rig = "reference",
+    models: options.Models = None,
     namespace: Annotated[str, typer.Option(metavar="NAME", help="Of the nodes.", show_default="/flywheel")] = "",
     discovery: Annotated[
-        Discovery, typer.Option(case_sensitive=False, help="With subnet, anyone on the network can call the services.")
+        options.Discovery,
+        typer.Option(case_sensitive=False, help="With subnet, anyone on the network can call the services."),
     ] = "localhost",
     cpu: Annotated[int, typer.Option(min=-1, help="The core for the loop, or -1 for any.")] = -1,
     black_box: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FOLDER", help="For the event log and fault bags.", show_default="~/.local/state/flywheel"
-        ),
+        Path | None, options.folder("For the event log and fault bags.", "~/.local/state/flywheel")
     ] = None,
     black_box_mb: Annotated[float, typer.Option(min=1, max=1e6, help="Their disk budget, in MB.")] = 500,
     motor_state: Annotated[Path | None, _state_option("motor", "Keeps the motor's heat.")] = None,
     battery_state: Annotated[Path | None, _state_option("battery", "Keeps what is learnt of the battery.")] = None,
     fatigue_state: Annotated[Path | None, _state_option("fatigue", "Keeps the mount's damage.")] = None,
-    record: RecordOption = None,
-    health: HealthOption = "none",
-    health_models: HealthModelsOption = None,
-    as_json: JsonOption = False,
+    record: options.Record = None,
+    health: options.Health = "none",
+    health_models: options.HealthModels = None,
+    as_json: options.Json = False,
 ) -> int:
     bench = Bench(
         listen=Address.parse(listen),

@@ -24,17 +24,9 @@ from flywheel_control.runtime.clients import DirectLoop
 from flywheel_control.runtime.loop_memory import LoopMemory
 from flywheel_control.runtime.operator_requests import describe
 from flywheel_control.units import MICROMETRE, RPM
-from flywheel_tools.commands.options import (
-    BENCH_ADDRESS,
-    LOOP_ADDRESS,
-    JsonOption,
-    ListenOption,
-    PeerOption,
-    RigOption,
-    file_option,
-)
+from flywheel_tools.commands import options
 from flywheel_tools.commands.rig import RIG_FILE
-from flywheel_tools.commissioning import exciter, nudge, wiring
+from flywheel_tools.commissioning import nudge, running_loop, wiring
 from flywheel_tools.commissioning.bode import bode_plots
 from flywheel_tools.commissioning.frequency_response import measure
 from flywheel_tools.commissioning.identification import identify, spins_as_signalled
@@ -77,8 +69,8 @@ class _Job:
 
 
 def run(
-    listen: ListenOption = LOOP_ADDRESS,
-    peer: PeerOption = BENCH_ADDRESS,
+    listen: options.Listen = options.LOOP_ADDRESS,
+    peer: options.Peer = options.BENCH_ADDRESS,
     landed: Annotated[bool, typer.Option("--landed", help="Check the wiring, before the first lift-off.")] = False,
     nudge: Annotated[
         bool, typer.Option("--nudge", help="Confirm the motion sensors' axes, while you nudge the housing.")
@@ -86,11 +78,11 @@ def run(
     levitate: Annotated[
         bool, typer.Option("--levitate", help="With no loop running, lift the rotor to measure it.")
     ] = False,
-    rig: RigOption = "reference",
-    out: Annotated[Path | None, file_option("The new rig file.", "RIG-checked, -measured or -confirmed.yaml")] = None,
-    report: Annotated[Path, file_option("The Bode plots.")] = Path("flywheel-commission.html"),
+    rig: options.Rig = "reference",
+    out: Annotated[Path | None, options.file("The new rig file.", "RIG-checked, -measured or -confirmed.yaml")] = None,
+    report: Annotated[Path, options.file("The Bode plots.")] = Path("flywheel-commission.html"),
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the new rig file if it exists.")] = False,
-    as_json: JsonOption = False,
+    as_json: options.Json = False,
 ) -> int:
     if landed and nudge:
         raise InputError("--nudge needs a levitated rotor, so it cannot go with --landed")
@@ -139,8 +131,8 @@ def _measure_levitated(job: _Job, report: Path) -> int:
     check_report_path(report)
     if os.path.realpath(report) == os.path.realpath(out):
         raise InputError(f"{out}: --out and --report need different names")
-    with exciter.sole_right_to_excite(job.listen), _levitated(job, rig) as memory:
-        measurement = measure(rig, memory.status, functools.partial(exciter.play, memory))
+    with running_loop.sole_right_to_excite(job.listen), _levitated(job, rig) as memory:
+        measurement = measure(rig, memory.status, functools.partial(running_loop.play, memory))
     response, verdict = measurement.response, judge(rig, measurement)
     found = identify(rig, response)
 
@@ -148,7 +140,7 @@ def _measure_levitated(job: _Job, report: Path) -> int:
     result: dict[str, Any] = {
         "problems": problems,
         "speed_rpm": round(response.speed / RPM),
-        "peak_offset_um": round(measurement.peak_offset / MICROMETRE, 1),
+        "peak_offset_um": round(measurement.peak_displacement / MICROMETRE, 1),
         "zone_a": verdict.zone_a,
         "band_hz": np.round(verdict.band_hz, 1).tolist(),
         "resolution_hz": round(verdict.resolution_hz, 2),
@@ -162,7 +154,7 @@ def _measure_levitated(job: _Job, report: Path) -> int:
     }
     rows = {
         "Rotor speed": f"{response.speed / RPM:.0f} r/min",
-        "Peak offset while measuring": f"{measurement.peak_offset / MICROMETRE:.1f} µm",
+        "Peak displacement while measuring": f"{measurement.peak_displacement / MICROMETRE:.1f} µm",
         "Peak sensitivity (zone A: to 3)": ", ".join(
             f"{name} {peak.height:.2f} at {peak.line * verdict.resolution_hz:.0f} Hz" for name, peak in peaks.items()
         ),
@@ -209,7 +201,7 @@ def _confirm_axes(job: _Job) -> int:
         ("housing_sensors", "Housing sensors", recording.housing, None),
         ("imu", "Vehicle IMU", recording.imu, rig.imu.axes),
     ):
-        if (sensors := getattr(rig, key)) is None or not nudge.is_heard(motion):
+        if (sensors := getattr(rig, key)) is None or not nudge.has_data(motion):
             rows[name] = "not in the rig file" if sensors is None else "not heard, so left as it was"
             continue
         problem = nudge.axes_problem(rig, recording, motion, axes)

@@ -13,8 +13,8 @@ from flywheel_sim.emulation.emulator_link import compile_play
 from flywheel_sim.runs.lockstep import LockstepBench
 from flywheel_sim.runs.offline import simulate
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
+from flywheel_tools.offline.scheduled_run import Networks
 from flywheel_tools.terminal.progress import console
-from flywheel_tools.tuning.scheduled_run import Networks
 
 
 def run() -> int:

@@ -31,14 +31,7 @@ from flywheel_sim.emulation.emulator_link import compile_play, play
 from flywheel_sim.emulation.injection import Injection, has, parse_injections
 from flywheel_sim.emulation.signal_faults import IMU_RANGE
 from flywheel_sim.emulation.wt901_emulator import Wt901Emulator, check_device_path
-from flywheel_tools.commands.options import (
-    BENCH_ADDRESS,
-    LOOP_ADDRESS,
-    JsonOption,
-    RigOption,
-    file_option,
-    number_option,
-)
+from flywheel_tools.commands import options
 from flywheel_tools.terminal.progress import console
 
 _RESEND_TIME = 0.2  # s
@@ -47,20 +40,16 @@ _LOG_PERIOD = 5.0  # s
 
 
 def run(
-    listen: Annotated[
-        str, typer.Option(metavar="HOST:PORT", help="Where to send from: the loop's --peer.")
-    ] = BENCH_ADDRESS,
-    peer: Annotated[
-        str, typer.Option(metavar="HOST:PORT", help="Where to send to: the loop's --listen.")
-    ] = LOOP_ADDRESS,
-    rig_name: RigOption = "reference",
-    scenario: Annotated[str | None, file_option("What the vehicle does.", "it stands still")] = None,
+    listen: Annotated[str, options.address("Where to send from: the loop's --peer.")] = options.BENCH_ADDRESS,
+    peer: Annotated[str, options.address("Where to send to: the loop's --listen.")] = options.LOOP_ADDRESS,
+    rig_name: options.Rig = "reference",
+    scenario: Annotated[str | None, options.file("What the vehicle does.", "it stands still")] = None,
     nudge: Annotated[bool, typer.Option("--nudge", help="Nudge the housing, as `commission --nudge` asks.")] = False,
     speed_rpm: Annotated[
-        float | None, number_option("What the motor aims for.", min=0, max=1e6, show_default="the scenario's")
+        float | None, options.number("What the motor aims for.", min=0, max=1e6, show_default="the scenario's")
     ] = None,
     duration: Annotated[
-        float | None, number_option("Seconds from the first lift-off.", min=0.001, show_default="until Ctrl-C")
+        float | None, options.number("Seconds from the first lift-off.", min=0.001, show_default="until Ctrl-C")
     ] = None,
     lockstep: Annotated[bool, typer.Option("--lockstep", help="Wait for each command, as hardware does not.")] = False,
     imu_path: Annotated[
@@ -72,7 +61,7 @@ def run(
             metavar="NAME@START+DURATION:CHANNEL", help="Inject a fault, such as lost@3+0.0025. May be repeated."
         ),
     ] = None,
-    as_json: JsonOption = False,
+    as_json: options.Json = False,
 ) -> int:
     addresses = Address.parse(listen), Address.parse(peer)
     rig = load_rig(find("rig", rig_name))
@@ -149,7 +138,7 @@ def _accompany(
             rotor = emulator.bench.rotor
             console.print(
                 f"{max(drive_time(emulator), 0):7.1f} s  {rotor.speed / RPM:5.0f} r/min  "
-                f"offset {largest_displacement(rotor.displacement) / MICROMETRE:5.1f} µm  "
+                f"displacement {largest_displacement(rotor.displacement) / MICROMETRE:5.1f} µm  "
                 f"{emulator.observed.missed_deadlines} missed"
             )
 

@@ -1,7 +1,6 @@
-"""`flywheel evaluate`: the system beside its opponents and against its targets, offline."""
+"""`flywheel evaluate`: the system beside its baselines and against its targets, offline."""
 
 import functools
-import json
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
@@ -16,17 +15,17 @@ from flywheel_control.design.speed_limits import permitted_speed, speed_shortfal
 from flywheel_control.files.config import InputError
 from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.units import MICROMETRE, RPM
-from flywheel_tools.commands.options import JsonOption, ModelsOption, RigOption, file_option
+from flywheel_tools.commands import options
 from flywheel_tools.evaluation.comparison import Comparison, compare
 from flywheel_tools.evaluation.hard_cases import Finding, hard_cases
-from flywheel_tools.evaluation.plot import offset_against_loss
+from flywheel_tools.evaluation.plot import displacement_against_loss
 from flywheel_tools.evaluation.random_suite import score_random_drives
 from flywheel_tools.evaluation.sensitivity import peak_sensitivities
 from flywheel_tools.evaluation.shortfall import SOURCE_NAMES, score_sources
-from flywheel_tools.reports.page import Table, check_report_path, table_as_text, write_report
-from flywheel_tools.tuning.baseline_gains import nominal_ladder
-from flywheel_tools.tuning.scheduled_run import Networks
-from flywheel_tools.tuning.suite_score import Suite
+from flywheel_tools.offline.paper_suite import Suite
+from flywheel_tools.offline.scheduled_run import Networks
+from flywheel_tools.reports.page import Table, check_report_path, publish_tables
+from flywheel_tools.tuning.baseline_gains import nominal_sweep
 
 _LOSS_FRACTION = 50.0  # %
 _WITHIN_LIMIT = 99.0  # % of the random drives
@@ -39,16 +38,16 @@ class SuiteName(StrEnum):
 
 
 def run(
-    rig_name: RigOption = "reference",
-    models: ModelsOption = None,
+    rig_name: options.Rig = "reference",
+    models: options.Models = None,
     chosen: Annotated[
         list[SuiteName] | None,
         typer.Option("--suite", case_sensitive=False, help="Run only this one. May be repeated.", show_default="all"),
     ] = None,
     drives: Annotated[int, typer.Option(min=1, max=100_000, help="How many random drives.")] = 1000,
     seed: Annotated[int, typer.Option(min=0, max=2**32, help="Chooses the roads, the noise and the drives.")] = 0,
-    report: Annotated[Path, file_option("The HTML report.")] = Path("flywheel-evaluate.html"),
-    as_json: JsonOption = False,
+    report: Annotated[Path, options.file("The HTML report.")] = Path("flywheel-evaluate.html"),
+    as_json: options.Json = False,
 ) -> int:
     rig, networks = load_rig(find("rig", rig_name)), Networks(checked_models(models))
     if networks.scheduler.mismatch(rig):
@@ -67,22 +66,21 @@ def run(
 
     comparison = None
     if suites & {"paper", "hard"}:
-        ladder, suite = nominal_ladder(rig), Suite(rig, seed)
+        sweep, suite = nominal_sweep(rig), Suite(rig, seed)
         schedules = suite.schedules(functools.partial(networks.schedule, rig))
     if "paper" in suites:
         by_source = score_sources(rig, suite, schedules)
-        comparison = compare(ladder, networks, suite, by_source)
+        comparison = compare(sweep, networks, suite, by_source)
         result["controllers"] = comparison.rows
         for source, score in by_source.items():
             note = "; ".join(filter(None, [f"cruise loss {score['cruise_loss_w']:.3f} W", score.get("why")]))
-            findings.append(
-                Finding(f"Paper suite, {SOURCE_NAMES[source]}", score["peak_offset_um"], score["target_um"], note=note)
-            )
+            case = f"Paper suite, {SOURCE_NAMES[source]}"
+            findings.append(Finding(case, score["peak_offset_um"], score["target_um"], note=note))
         first, *_, last = (row["cruise_loss_w"] for row in comparison.rows.values())
-        share = round(100 * last / max(first, 1e-9), 1)
-        findings.append(Finding("Cruise loss of the whole system, of the stiffest PID's", share, _LOSS_FRACTION, "%"))
+        percent = round(100 * last / max(first, 1e-9), 1)
+        findings.append(Finding("Cruise loss of the whole system, of the stiffest PID's", percent, _LOSS_FRACTION, "%"))
     if "hard" in suites:
-        findings += hard_cases(ladder, networks, suite, schedules)
+        findings += hard_cases(sweep, networks, suite, schedules)
     if "random" in suites:
         result["random_drives"] = score_random_drives(rig, networks, drives, seed)
         findings += _random_findings(rig, result["random_drives"])
@@ -92,12 +90,8 @@ def run(
     missed = sum(not finding.met for finding in findings)
     verdict = f"{missed} of {len(findings)} targets missed" if missed else "Every target is met"
     introduction = f"Simulated: the rig '{rig.name}'. {verdict}."
-    figures = [offset_against_loss(comparison, rig.offset_limit_m / MICROMETRE)] if comparison else []
-    written = write_report(report, f"Evaluation: {rig.name}", introduction, {}, figures, tables)
-    if as_json:
-        print(json.dumps(result | {"report": written and str(written.resolve())}))
-    else:
-        print(introduction, *map(table_as_text, tables), f"Report: {written or 'not written'}", sep="\n\n")
+    figures = [displacement_against_loss(comparison, rig.offset_limit_m / MICROMETRE)] if comparison else []
+    publish_tables(report, f"Evaluation: {rig.name}", introduction, figures, tables, result if as_json else None)
     return int(missed > 0)
 
 
@@ -115,25 +109,17 @@ def _random_findings(rig: Rig, score: dict[str, Any]) -> list[Finding]:
 
 
 def _controller_table(comparison: Comparison) -> Table:
-    modes = list(next(iter(comparison.rows.values()))["peak_offset_um_by_mode"])
-    return [["Worst offset (µm)", *modes, "Cruise loss (W)", "Mean loss (W)"]] + [
-        [
-            name,
-            *(f"{value:.1f}" for value in row["peak_offset_um_by_mode"].values()),
-            f"{row['cruise_loss_w']:.3f}",
-            f"{row['mean_loss_w']:.3f}",
-        ]
-        for name, row in comparison.rows.items()
-    ]
+    modes = next(iter(comparison.rows.values()))["peak_offset_um_by_mode"]
+    table = [["Worst displacement (µm)", *modes, "Cruise loss (W)", "Mean loss (W)"]]
+    for name, row in comparison.rows.items():
+        peaks = (f"{value:.1f}" for value in row["peak_offset_um_by_mode"].values())
+        table.append([name, *peaks, f"{row['cruise_loss_w']:.3f}", f"{row['mean_loss_w']:.3f}"])
+    return table
 
 
 def _target_table(findings: list[Finding]) -> Table:
-    return [["Case", "Result", "Target", "Note"]] + [
-        [
-            each.case,
-            f"{each.value:g} {each.unit}".strip() + ("" if each.met else ", MISSED"),
-            f"{each.target:g} {each.unit}".strip(),
-            each.note,
-        ]
-        for each in findings
-    ]
+    table = [["Case", "Result", "Target", "Note"]]
+    for each in findings:
+        value, target = (f"{number:g} {each.unit}".strip() for number in (each.value, each.target))
+        table.append([each.case, value if each.met else f"{value}, MISSED", target, each.note])
+    return table

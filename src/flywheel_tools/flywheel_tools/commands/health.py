@@ -14,7 +14,7 @@ from flywheel_bringup.shipped import find
 from flywheel_control.files.config import InputError
 from flywheel_control.machine.rig import load_rig
 from flywheel_health.model import HealthModel
-from flywheel_tools.commands.options import HealthKind, HealthModelsOption, JsonOption, RigOption
+from flywheel_tools.commands import options
 from flywheel_tools.health.logs import LOGS
 from flywheel_tools.recordings.named_columns import TIME, Log
 from flywheel_tools.terminal.outputs import Kind, check_output, head, replacing
@@ -28,12 +28,12 @@ _ESTIMATES = Kind(
 
 
 def run(
-    kind: Annotated[HealthKind, typer.Argument(case_sensitive=False, help="The estimator.")],
+    kind: Annotated[options.HealthKind, typer.Argument(case_sensitive=False, help="The estimator.")],
     file: Annotated[Path, typer.Argument(help="The log, as CSV. docs/health.md names its columns.")],
     out: Annotated[Path, typer.Option(metavar="CSV", help="The estimates: one row for each row of the log.")],
-    rig_name: RigOption = "reference",
-    health_models: HealthModelsOption = None,
-    as_json: JsonOption = False,
+    rig_name: options.Rig = "reference",
+    health_models: options.HealthModels = None,
+    as_json: options.Json = False,
 ) -> int:
     rig_file, notices = find("rig", rig_name), list[str]()
     rig, model = load_rig(rig_file), HealthModel(health_models, kind)
@@ -68,9 +68,8 @@ def run(
     if as_json:
         about = {"rows": rows, "advisory": advisory, "out_of_range": flagged, "implausible": unused}
         about["out"] = str(out.resolve())
-        print(
-            json.dumps(summary | about | {"model": card.model_dump(include={"machine", "data", "licence", "caveat"})})
-        )
+        about["model"] = card.model_dump(include={"machine", "data", "licence", "caveat"})
+        print(json.dumps(summary | about))
     else:
         lines = (f"  {name:<26}{'unknown' if value is None else f'{value:.4g}'}" for name, value in summary.items())
         print(f"{rows} rows in {out}.{' A limit was exceeded.' * estimator.exceeded}", *lines, sep="\n")

@@ -8,7 +8,7 @@ import typer
 
 from flywheel_bringup.graph import check_ros_name, environment
 from flywheel_control.files.config import InputError
-from flywheel_tools.commands.options import Discovery
+from flywheel_tools.commands import options
 
 _SIZE = (1200, 640)
 
@@ -18,7 +18,8 @@ def run(
         str, typer.Option(metavar="NAME", help="Of the graph to watch.", show_default="the only one running")
     ] = "",
     discovery: Annotated[
-        Discovery, typer.Option(case_sensitive=False, help="With subnet, it also finds graphs on other computers.")
+        options.Discovery,
+        typer.Option(case_sensitive=False, help="With subnet, it also finds graphs on other computers."),
     ] = "localhost",
 ) -> int:
     namespace = namespace and "/" + check_ros_name("--namespace", namespace).lstrip("/")

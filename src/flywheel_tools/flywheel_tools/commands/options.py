@@ -17,31 +17,32 @@ def _refuse_nan(value: float | None) -> float | None:
     return value
 
 
-def number_option(text: str, **settings: Any) -> Any:
+def number(text: str, **settings: Any) -> Any:
     """NaN would pass any range."""
     return typer.Option(help=text, callback=_refuse_nan, **settings)
 
 
-def file_option(text: str, shown_default: str | bool = True) -> Any:
+def file(text: str, shown_default: str | bool = True) -> Any:
     return typer.Option(metavar="FILE", help=text, show_default=shown_default)
 
 
-ListenOption = Annotated[str, typer.Option(metavar="HOST:PORT", help="Where the loop takes sensor frames.")]
-PeerOption = Annotated[str, typer.Option(metavar="HOST:PORT", help="Where the bench sends from. Others are ignored.")]
-RigOption = Annotated[str, typer.Option("--rig", metavar="FILE", help="A rig file, or a shipped rig's name.")]
-ModelsOption = Annotated[
-    Path | None, typer.Option(metavar="FOLDER", help="Models from `flywheel train`, instead of the shipped ones.")
-]
-RecordOption = Annotated[Path | None, typer.Option(metavar="BAG", help="A new folder, to record a rosbag2 into.")]
-HealthOption = Annotated[
-    str, typer.Option(metavar="KINDS", help="Estimators to run: all, or some of motor,battery,fatigue.")
-]
-HealthModelsOption = Annotated[
-    Path | None,
-    typer.Option(metavar="FOLDER", help="Models from `flywheel train --health`, instead of the shipped ones."),
-]
-OutOption = Annotated[Path, typer.Option(metavar="FOLDER", help="Where to write the models.")]
-SeedOption = Annotated[int, typer.Option(min=0, max=2**32, help="The same seed gives the same models.")]
-EffortOption = Annotated[float, number_option("Scales the data and the training time.", min=0.001, max=10)]
-OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace models that the folder holds.")]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+def folder(text: str, shown_default: str | bool = True) -> Any:
+    return typer.Option(metavar="FOLDER", help=text, show_default=shown_default)
+
+
+def address(text: str) -> Any:
+    return typer.Option(metavar="HOST:PORT", help=text)
+
+
+Listen = Annotated[str, address("Where the loop takes sensor frames.")]
+Peer = Annotated[str, address("Where the bench sends from. Others are ignored.")]
+Rig = Annotated[str, typer.Option("--rig", metavar="FILE", help="A rig file, or a shipped rig's name.")]
+Models = Annotated[Path | None, folder("Models from `flywheel train`, instead of the shipped ones.")]
+Record = Annotated[Path | None, typer.Option(metavar="BAG", help="A new folder, to record a rosbag2 into.")]
+Health = Annotated[str, typer.Option(metavar="KINDS", help="Estimators to run: all, or some of motor,battery,fatigue.")]
+HealthModels = Annotated[Path | None, folder("Models from `flywheel train --health`, instead of the shipped ones.")]
+Out = Annotated[Path, folder("Where to write the models.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32, help="The same seed gives the same models.")]
+Effort = Annotated[float, number("Scales the data and the training time.", min=0.001, max=10)]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace models that the folder holds.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]

@@ -7,17 +7,10 @@ from typing import Annotated, Literal
 import numpy as np
 import typer
 
-from flywheel_tools.commands.options import (
-    EffortOption,
-    JsonOption,
-    OutOption,
-    OverwriteOption,
-    SeedOption,
-    file_option,
-)
+from flywheel_tools.commands import options
 from flywheel_tools.policy import closed_loop, plots
 from flywheel_tools.policy.closed_loop import SHIPPED_POLICIES, Outcome, plant_named, policy_file
-from flywheel_tools.reports.page import check_report_path, table_as_text, write_report
+from flywheel_tools.reports.page import check_report_path, publish_tables
 from flywheel_tools.terminal.progress import with_progress
 from flywheel_tools.training.workplace import needing_libraries, workplace
 
@@ -32,11 +25,11 @@ app = typer.Typer(no_args_is_help=True, add_completion=False)
 @app.command()
 def train(
     plant_name: _PlantOption,
-    out: OutOption = Path("models"),
-    seed: SeedOption = 0,
-    effort: EffortOption = 1.0,
-    overwrite: OverwriteOption = False,
-    as_json: JsonOption = False,
+    out: options.Out = Path("models"),
+    seed: options.Seed = 0,
+    effort: options.Effort = 1.0,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
 ) -> int:
     """Solve optimal control problems, and fit the nominal and the robust network to them."""
     plant = plant_named(plant_name)
@@ -56,15 +49,13 @@ def train(
 @app.command()
 def evaluate(
     plant_name: _PlantOption,
-    models: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="From `flywheel policy train`, instead of the shipped ones.")
-    ] = None,
+    models: Annotated[Path | None, options.folder("From `flywheel policy train`, instead of the shipped ones.")] = None,
     starts: Annotated[
         int, typer.Option(min=1, max=10_000, help="How many, on nominal and on changed plants each.")
     ] = 500,
     seed: Annotated[int, typer.Option(min=0, max=2**32, help="Chooses the starts and the plants.")] = 0,
-    report: Annotated[Path | None, file_option("The HTML report.", "flywheel-policy-PLANT.html")] = None,
-    as_json: JsonOption = False,
+    report: Annotated[Path | None, options.file("The HTML report.", "flywheel-policy-PLANT.html")] = None,
+    as_json: options.Json = False,
 ) -> int:
     """Run both networks and a saturated LQR in closed loop, from fresh starts."""
     plant, report = plant_named(plant_name), report or Path(f"flywheel-policy-{plant_name}.html")
@@ -79,44 +70,18 @@ def evaluate(
         for name, each in outcomes.items()
     }
     times = {name: {kind: _median_time(each[kind]) for kind in _KINDS} for name, each in outcomes.items()}
-    table = [
-        [
-            "Controller",
-            "Success: nominal",
-            "changed",
-            "Median time: nominal",
-            "changed",
-            "Cost, of the LQR's: nominal",
-            "changed",
-        ],
-        *(
-            [
-                plots.LABELS[name],
-                *(f"{share:.1%}" for share in success[name].values()),
-                *("never" if time is None else f"{1e3 * time:.4g} ms" for time in times[name].values()),
-                *(f"{cost:.3f}" for cost in costs[name].values()),
-            ]
-            for name in outcomes
-        ),
-    ]
+    quantities = ("Success", "Median time", "Cost, of the LQR's")
+    table = [["Controller", *(cell for quantity in quantities for cell in (f"{quantity}: nominal", "changed"))]]
+    for name in outcomes:
+        rates = (f"{rate:.1%}" for rate in success[name].values())
+        medians = ("never" if time is None else f"{1e3 * time:.4g} ms" for time in times[name].values())
+        table.append([plots.LABELS[name], *rates, *medians, *(f"{cost:.3f}" for cost in costs[name].values())])
     introduction = f"Simulated: {starts} fresh starts on the nominal {plant.name}, and {starts} on changed ones."
     figures = [plots.cost_histograms(outcomes), plots.success_maps(plant, outcomes)]
-    written = write_report(report, f"Learned control: {plant.name}", introduction, {}, figures, [table])
-    if as_json:
-        print(
-            json.dumps(
-                {
-                    "simulated": True,
-                    "runs": starts,
-                    "success": success,
-                    "median_time_s": times,
-                    "cost_of_lqr": costs,
-                    "report": written and str(written.resolve()),
-                }
-            )
-        )
-    else:
-        print(introduction, table_as_text(table), f"Report: {written or 'not written'}", sep="\n\n")
+    result = {"simulated": True, "runs": starts, "success": success, "median_time_s": times, "cost_of_lqr": costs}
+    publish_tables(
+        report, f"Learned control: {plant.name}", introduction, figures, [table], result if as_json else None
+    )
     return 0
 
 

@@ -19,7 +19,7 @@ from flywheel_control.inference.scheduler import GainScheduler
 from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.units import RPM
 from flywheel_sim.driving.course import STEP
-from flywheel_tools.commands.options import HealthModelsOption, JsonOption, ModelsOption, RigOption, number_option
+from flywheel_tools.commands import options
 from flywheel_tools.recordings.csv_sensor import CsvOptions
 from flywheel_tools.recordings.recording import ReadOptions, Recording
 from flywheel_tools.replay import hidden
@@ -45,19 +45,19 @@ def _reading(text: str, **settings: Any) -> Any:
 
 def run(
     file: Annotated[Path, typer.Argument(help="A rosbag2's folder or file, a ROS 1 bag, or a CSV file.")],
-    rig_name: RigOption = "reference",
-    models: ModelsOption = None,
+    rig_name: options.Rig = "reference",
+    models: options.Models = None,
     speed_rpm: Annotated[
-        float | None, number_option("The rotor's.", min=0, show_default="the recorded, or the nominal")
+        float | None, options.number("The rotor's.", min=0, show_default="the recorded, or the nominal")
     ] = None,
     report_file: Annotated[
         Path | None,
         typer.Option("--report", metavar="FILE", help="The HTML report.", show_default="flywheel-replay-NAME.html"),
     ] = None,
-    as_json: JsonOption = False,
-    health_models: HealthModelsOption = None,
+    as_json: options.Json = False,
+    health_models: options.HealthModels = None,
     live: Annotated[bool, typer.Option("--live", help="First play it to a live graph in /replay.")] = False,
-    rate: Annotated[float, number_option("With --live, how many times faster to play.", min=0.01, max=100)] = 1.0,
+    rate: Annotated[float, options.number("With --live, how many times faster to play.", min=0.01, max=100)] = 1.0,
     loop: Annotated[bool, typer.Option("--loop", help="With --live, play until Ctrl-C.")] = False,
     axes: Annotated[
         str | None,
@@ -76,7 +76,7 @@ def run(
     ] = None,
     sample_rate: Annotated[
         float | None,
-        number_option("CSV: instead of a column of times.", metavar="HZ", rich_help_panel=_READING, min=1, max=1e6),
+        options.number("CSV: instead of a column of times.", metavar="HZ", rich_help_panel=_READING, min=1, max=1e6),
     ] = None,
     gyro: Annotated[Path | None, _reading("CSV: the gyroscope's own file, on the same clock.", metavar="FILE")] = None,
     topic: Annotated[str | None, _reading("Bag: the IMU's topic; or ACCEL,GYRO for two.", metavar="NAME")] = None,
@@ -181,7 +181,7 @@ def _drive(
         if time.monotonic() >= log_at:
             log_at = time.monotonic() + _LOG_PERIOD
             console.print(
-                f"{stretch.start / 60:6.1f} min of the recording  peak {report.summary.peak_offset * 1e6:5.1f} µm"
+                f"{stretch.start / 60:6.1f} min of the recording  peak {report.summary.peak_displacement * 1e6:5.1f} µm"
             )
     if not report.summary.modes:
         raise InputError(f"{recording.path}: no two usable samples follow each other. {' '.join(ingestion.notices())}")

@@ -19,7 +19,7 @@ from flywheel_control.machine.axes import GROUPS
 from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.recording.message_fields import GAIN_FIELDS
 from flywheel_control.units import RPM
-from flywheel_tools.commands.options import JsonOption, ModelsOption
+from flywheel_tools.commands import options
 from flywheel_tools.commissioning.outstanding import outstanding
 from flywheel_tools.reports.page import rows_as_text
 from flywheel_tools.terminal.outputs import Kind, check_output, replacing
@@ -49,8 +49,8 @@ def run(
     like: Annotated[
         str | None, typer.Option(metavar="RIG", help="First write the file, as an uncommissioned copy of this rig.")
     ] = None,
-    models: ModelsOption = None,
-    as_json: JsonOption = False,
+    models: options.Models = None,
+    as_json: options.Json = False,
 ) -> int:
     if like:
         _start(Path(file), like)

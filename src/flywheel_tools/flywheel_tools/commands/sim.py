@@ -14,15 +14,7 @@ from flywheel_control.inference.modes import spans
 from flywheel_control.units import RPM
 from flywheel_sim.plant.trace import LIFT_OFF_TIME, after_lift_off
 from flywheel_sim.runs.result import RunResult
-from flywheel_tools.commands.options import (
-    HealthModelsOption,
-    HealthOption,
-    JsonOption,
-    ModelsOption,
-    RecordOption,
-    RigOption,
-    file_option,
-)
+from flywheel_tools.commands import options
 from flywheel_tools.reports.page import check_report_path
 from flywheel_tools.reports.run_report import RunReport
 from flywheel_tools.terminal.errors import RunError
@@ -33,17 +25,17 @@ _LOG_PERIOD = 5.0  # s of the drive between lines of progress, where stderr is n
 
 def run(
     scenario: Annotated[str, typer.Argument(help="bump, turn, ramp, brake, tour, or a scenario file.")],
-    rig: RigOption = "reference",
-    models: ModelsOption = None,
+    rig: options.Rig = "reference",
+    models: options.Models = None,
     loop: Annotated[
         Literal["direct", "topics"],
         typer.Option(case_sensitive=False, help="Samples travel over the bench link, or more slowly over topics."),
     ] = "direct",
-    report: Annotated[Path | None, file_option("The HTML report.", "flywheel-SCENARIO.html")] = None,
-    record: RecordOption = None,
-    health: HealthOption = "none",
-    health_models: HealthModelsOption = None,
-    as_json: JsonOption = False,
+    report: Annotated[Path | None, options.file("The HTML report.", "flywheel-SCENARIO.html")] = None,
+    record: options.Record = None,
+    health: options.Health = "none",
+    health_models: options.HealthModels = None,
+    as_json: options.Json = False,
 ) -> int:
     estimators = Health.parse(health, health_models)
     simulation = Simulation.load(scenario, rig, models)

@@ -19,23 +19,15 @@ from flywheel_control.inference.network import SHIPPED_MODELS
 from flywheel_control.inference.scheduler import SCHEDULER_FILE
 from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.units import RPM
-from flywheel_tools.commands.options import (
-    EffortOption,
-    HealthKind,
-    JsonOption,
-    OutOption,
-    OverwriteOption,
-    RigOption,
-    SeedOption,
-)
+from flywheel_tools.commands import options
 from flywheel_tools.evaluation.shortfall import SOURCE_NAMES, score_sources
+from flywheel_tools.offline.paper_suite import Suite
+from flywheel_tools.offline.scheduled_run import Networks
 from flywheel_tools.terminal.progress import console
 from flywheel_tools.training.workplace import needing_libraries, workplace
-from flywheel_tools.tuning.scheduled_run import Networks
-from flywheel_tools.tuning.suite_score import Suite
 
 if TYPE_CHECKING:
-    from flywheel_tools.health.sequences import Job
+    from flywheel_tools.health.training_job import Job
 
 SCORES_FILE = "scores.json"
 
@@ -45,16 +37,18 @@ def _for_health(text: str, **settings: Any) -> Any:
 
 
 def run(
-    rig_name: RigOption = "reference",
-    out: OutOption = Path("models"),
-    seed: SeedOption = 0,
-    effort: EffortOption = 1.0,
+    rig_name: options.Rig = "reference",
+    out: options.Out = Path("models"),
+    seed: options.Seed = 0,
+    effort: options.Effort = 1.0,
     scheduler_only: Annotated[
         bool, typer.Option("--scheduler-only", help="Keep the shipped classifier, which suits any rig.")
     ] = False,
-    overwrite: OverwriteOption = False,
-    as_json: JsonOption = False,
-    health: Annotated[HealthKind | None, _for_health("Train this estimator, instead of the two networks.")] = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+    health: Annotated[
+        options.HealthKind | None, _for_health("Train this estimator, instead of the two networks.")
+    ] = None,
     data: Annotated[Path | None, _for_health("Your logs: one CSV file for each run.", metavar="FOLDER")] = None,
     hold_out: Annotated[
         list[str] | None,
@@ -75,7 +69,7 @@ def run(
         training, held_out = _split_logs(data, hold_out or []) if data else ([], [])
         with needing_libraries():
             from flywheel_tools.health import fatigue_training
-            from flywheel_tools.health.sequences import Job
+            from flywheel_tools.health.training_job import Job
         if training:
             machine, credit = machine or getattr(rig.health, health).machine, credit or "the user's own logs"
         elif health == "fatigue" and not (machine or credit or hold_out):

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from flywheel_control.design.gain_region import MAX_SENSITIVITY
-from flywheel_control.machine.axes import CHANNELS
+from flywheel_control.machine.axes import CHANNEL_COUNT, CHANNELS
 from flywheel_control.machine.responses import NOMINAL_DELAY, plant_response
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
@@ -20,7 +20,7 @@ from flywheel_tools.reports.page import LIMIT_COLOUR
 def bode_plots(rig: Rig, measurement: Measurement, identified: Identified, verdict: Verdict) -> Figure:
     response = measurement.response
     figure = Figure(figsize=(12, 8), layout="constrained")
-    gain, phase, sensitivity = figure.subplots(3, 5, sharex=True, sharey="row")
+    gain, phase, sensitivity = figure.subplots(3, CHANNEL_COUNT, sharex=True, sharey="row")
     hertz = response.frequency / (2 * math.pi)
 
     def model(of: Rig, delay: float) -> Array:

@@ -15,7 +15,7 @@ from flywheel_control.core.excitation import FADE_SAMPLES, PERIOD_SAMPLES, Excit
 from flywheel_control.core.gain_region import speed_band
 from flywheel_control.core.status import Status
 from flywheel_control.design.gain_region import MAX_SENSITIVITY, admissible_region
-from flywheel_control.machine.axes import CHANNEL_COUNT, D
+from flywheel_control.machine.axes import CHANNEL_COUNT, CHANNELS, D
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_tools.commissioning.multisine import BAND, TONES, Multisines, line_spacing
@@ -30,7 +30,7 @@ _PERIODS, _CLOSE_PERIODS = (1, 12), (2, 5)  # for the rotor to settle, and measu
 _MOST_CLOSE_LINES = 48
 _NEARLY_RINGING, _LOOKS = 0.6, 6  # of the mean square that the loop takes for ringing; over so many looks at it
 _LEVELS = (1.0, 0.4, 0.15)  # of the test currents, tried in turn
-_STEADY_SPEED = 0.02  # the change allowed over a measurement, as a share of the permitted speed
+_STEADY_SPEED = 0.02  # the change allowed over a measurement, as a fraction of the permitted speed
 _HELD_DOWN = 0.9  # of the fallback's D
 
 
@@ -56,11 +56,12 @@ class Measurement:
     sensitivities: list[Sensitivity]  # of each channel, with the others' loops closed, as ISO 14839-3 has it
     saturated: Array  # for each channel
     gains_held_down: bool
-    peak_offset: float
+    peak_displacement: float
 
 
 def measure(rig: Rig, status: Callable[[], Status], play: Play) -> Measurement:
-    multisines, sensitivities, runs = Multisines(rig, float(status().speed)), [Sensitivity() for _ in range(5)], []
+    multisines, runs = Multisines(rig, float(status().speed)), []
+    sensitivities = [Sensitivity() for _ in CHANNELS]
 
     def excite(waves: dict[int, Array], lines: dict[int, Array], periods: tuple[int, int]) -> None:
         every = np.column_stack([waves.get(channel, np.zeros(PERIOD_SAMPLES)) for channel in range(CHANNEL_COUNT)])
@@ -72,11 +73,11 @@ def measure(rig: Rig, status: Callable[[], Status], play: Play) -> Measurement:
             sensitivities[channel].add(at[0], run.command[at] / size, run.command_variance[at] / np.abs(size) ** 2)
 
     between = np.setdiff1d(BAND, TONES)
-    for toned in with_progress(range(5), "Exciting each channel"):
-        lines = {(toned + 1 + turn) % 5: between[between % 4 == turn] for turn in range(4)}
+    for toned in with_progress(range(CHANNEL_COUNT), "Exciting each channel"):
+        lines = {(toned + 1 + turn) % CHANNEL_COUNT: between[between % 4 == turn] for turn in range(4)}
         waves = {channel: multisines.survey(channel, surveyed) for channel, surveyed in lines.items()}
         excite(waves | {toned: multisines.tones(toned)}, lines | {toned: TONES}, _PERIODS)
-    for channel in with_progress(range(5), "Refining the peaks"):
+    for channel in with_progress(range(CHANNEL_COUNT), "Refining the peaks"):
         sensitivity = sensitivities[channel]
         if len(close := sensitivity.lines_to_refine(MAX_SENSITIVITY, _MOST_CLOSE_LINES)):
             sizes = np.abs(sensitivity.values[np.isin(sensitivity.lines, close)])
@@ -85,7 +86,7 @@ def measure(rig: Rig, status: Callable[[], Status], play: Play) -> Measurement:
     speeds = np.concatenate([run.speeds for run in runs])
     if np.ptp(np.abs(speeds)) > _STEADY_SPEED * status().permitted_speed:
         raise RunError("the rotor's speed changed during the measurement; hold it steady and try again")
-    response = _at_tones(rig, runs[:5], float(speeds.mean(dtype=float)))
+    response = _at_tones(rig, runs[:CHANNEL_COUNT], float(speeds.mean(dtype=float)))
     region = admissible_region(rig)
     fallback = region.fallback[speed_band(region, abs(response.speed))]
     return Measurement(
@@ -93,7 +94,7 @@ def measure(rig: Rig, status: Callable[[], Status], play: Play) -> Measurement:
         sensitivities=sensitivities,
         saturated=np.any([run.saturated for run in runs], axis=0),
         gains_held_down=any((run.lowest_d < _HELD_DOWN * fallback[:, D]).any() for run in runs),
-        peak_offset=max(run.peak_offset for run in runs),
+        peak_displacement=max(run.peak_displacement for run in runs),
     )
 
 
@@ -124,6 +125,6 @@ def _run(rig: Rig, status: Callable[[], Status], play: Play, waves: Array, settl
     samples = np.concatenate(parts)
     if len(samples) < 0.9 * wanted:
         raise RunError(
-            "the loop ended the excitation: the rotor went past its offset limit, or is no longer levitating"
+            "the loop ended the excitation: the rotor went past its displacement limit, or is no longer levitating"
         )
     return Run.of(rig, level * waves, samples[settling * PERIOD_SAMPLES : -FADE_SAMPLES])

@@ -13,6 +13,7 @@ from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_control.units import RPM
 from flywheel_tools.commissioning.frequency_response import Response
+from flywheel_tools.offline.variations import scaled_bearing
 
 _LARGEST_MISFIT = 0.15  # beyond it, the machine is not the one that the rig file describes
 _CLEARLY_BETTER = 0.7
@@ -23,7 +24,7 @@ _LAGS = [2, 5, 8]  # among the fitted factors: both eddy bandwidths, and the del
 class Identified:
     rig: Rig
     delay: float  # s from a sample to its current, beside the lags of sensor, amplifier and eddy currents
-    misfit: float  # RMS, as a share of the displacement
+    misfit: float  # RMS, as a fraction of the displacement
 
     @property
     def fits(self) -> bool:
@@ -68,21 +69,8 @@ def spins_as_signalled(rig: Rig, response: Response, found: Identified) -> bool 
 
 def _scaled(rig: Rig, factors: Array, *, spins: bool) -> tuple[Rig, float]:
     """At rest the polar inertia shows no effect, and keeps its ratio to the transverse one."""
-    *bearing_factors, transverse, polar, delay = factors.tolist()
-    bearings = {
-        name: bearing.model_copy(
-            update={
-                "force_per_displacement_n_per_m": bearing.kx * kx,
-                "force_per_current_n_per_a": bearing.ki * ki,
-                "eddy_bandwidth_hz": bearing.eddy_bandwidth_hz * eddy,
-                "magnetic_circuit": None,
-            }
-        )
-        for name, bearing, (kx, ki, eddy) in (
-            ("radial", rig.radial, bearing_factors[:3]),
-            ("axial", rig.axial, bearing_factors[3:]),
-        )
-    }
+    radial, axial, (transverse, polar, delay) = factors.reshape(3, 3).tolist()
+    bearings = {"radial": scaled_bearing(rig.radial, *radial), "axial": scaled_bearing(rig.axial, *axial)}
     transverse_inertia = rig.rotor.transverse_inertia_kg_m2 * transverse
     polar_inertia = min(rig.rotor.polar_inertia_kg_m2 * (polar if spins else transverse), 2 * transverse_inertia)
     rotor = rig.rotor.model_copy(

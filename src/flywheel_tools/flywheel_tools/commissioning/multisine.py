@@ -9,7 +9,7 @@ from flywheel_control.core.gain_region import speed_band
 from flywheel_control.design.assembly import new_control_loop
 from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.design.law_response import law_response
-from flywheel_control.machine.axes import AXIAL, AXIAL_CHANNEL, RADIAL, RADIAL_CHANNEL_COUNT
+from flywheel_control.machine.axes import AXIAL, AXIAL_CHANNEL, CHANNEL_COUNT, RADIAL, RADIAL_CHANNEL_COUNT
 from flywheel_control.machine.responses import plant_response
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
@@ -20,7 +20,7 @@ BAND = LINES[2 : round(0.48 * PERIOD_SAMPLES) + 1]
 TONES = np.unique(np.geomspace(2, 0.12 * PERIOD_SAMPLES, 40).round().astype(int))  # that identify the model
 
 # Of the rig's limit, by which each kind of wave may move the rotor.
-_TONES_OFFSET, _SURVEY_OFFSET, _CLOSE_OFFSET = 0.4, 0.2, 0.3
+_TONES_DISPLACEMENT, _SURVEY_DISPLACEMENT, _CLOSE_DISPLACEMENT = 0.4, 0.2, 0.3
 _VOLTAGE_FRACTION = 0.5
 _RINGING_FRACTION = 0.2  # of the mean square current that the loop takes for ringing
 _RINGING_FROM = 0.02 * PERIOD_SAMPLES  # the line below which it does not listen
@@ -53,8 +53,10 @@ class Multisines:
         plant = plant_response(rig, frequency, speed)
         law = law_response(rig, region.fallback[speed_band(region, speed)], speed, frequency)
         self._rig, self._loud = rig, new_control_loop(rig).ringing.loud[[RADIAL] * RADIAL_CHANNEL_COUNT + [AXIAL]]
-        self._compliance = np.diagonal(np.linalg.solve(np.eye(5) + plant @ law, plant), axis1=1, axis2=2).T  # m/A
-        self._sensitivity = np.abs(np.diagonal(np.linalg.inv(np.eye(5) + law @ plant), axis1=1, axis2=2)).T
+        self._compliance = np.diagonal(
+            np.linalg.solve(np.eye(CHANNEL_COUNT) + plant @ law, plant), axis1=1, axis2=2
+        ).T  # m/A
+        self._sensitivity = np.abs(np.diagonal(np.linalg.inv(np.eye(CHANNEL_COUNT) + law @ plant), axis1=1, axis2=2)).T
         self._noise_gain = np.linalg.norm(law, axis=2).T  # A/m
         self._current, self._voltage = coil_response(rig)
 
@@ -69,7 +71,7 @@ class Multisines:
         # Of many random phases, those with the lowest peaks allow the largest sines.
         spectra = np.zeros((_PHASE_TRIES, len(LINES)), complex)
         spectra[:, TONES] = sizes * _random_turns((_PHASE_TRIES, len(TONES)))
-        scales = self._largest_scale(channel, spectra, _TONES_OFFSET)
+        scales = self._largest_scale(channel, spectra, _TONES_DISPLACEMENT)
         return np.fft.irfft(spectra[scales.argmax()]) * scales.max()
 
     def survey(self, channel: int, lines: Array) -> Array:
@@ -79,28 +81,28 @@ class Multisines:
         spectrum *= min(self._largest_scale(channel, spectrum, math.inf), self._quiet_scale(channel, spectrum))
         # Only the lines that move the rotor give way to the limit on that.
         moves = np.abs(spectrum[lines]) * compliance
-        while self._largest_scale(channel, spectrum, _SURVEY_OFFSET) < 0.8:
+        while self._largest_scale(channel, spectrum, _SURVEY_DISPLACEMENT) < 0.8:
             lowered = np.minimum(moves, 0.7 * moves.max())
             spectrum[lines] *= lowered / moves
             moves = lowered
-        return np.fft.irfft(spectrum) * min(float(self._largest_scale(channel, spectrum, _SURVEY_OFFSET)), 1.0)
+        return np.fft.irfft(spectrum) * min(float(self._largest_scale(channel, spectrum, _SURVEY_DISPLACEMENT)), 1.0)
 
     def close_up(self, channel: int, lines: Array, sensitivity: Array) -> Array:
         """For a few lines, at which the loop is known to magnify a current by about `sensitivity`."""
         spectrum, magnified = _with_low_crest(lines, np.ones(len(lines))), np.ones(len(LINES))
         magnified[lines] = np.maximum(sensitivity, 1)
-        alone = (
-            math.sqrt(2) if channel != AXIAL_CHANNEL else 1.0
-        )  # a radial resonance shows in two of the four channels
+        alone = 1.0 if channel == AXIAL_CHANNEL else math.sqrt(2)  # a radial resonance shows in two of four channels
         quiet = alone * self._quiet_scale(channel, spectrum * magnified)
         unforeseen = max((sensitivity / self._sensitivity[channel, lines]).max(), 1)
-        return np.fft.irfft(spectrum) * min(self._largest_scale(channel, spectrum, _CLOSE_OFFSET) / unforeseen, quiet)
+        return np.fft.irfft(spectrum) * min(
+            self._largest_scale(channel, spectrum, _CLOSE_DISPLACEMENT) / unforeseen, quiet
+        )
 
-    def _largest_scale(self, channel: int, spectra: Array, offset_share: float) -> Array:
+    def _largest_scale(self, channel: int, spectra: Array, displacement_fraction: float) -> Array:
         """Within the limits on displacement, current and voltage."""
         amplifier = self._rig.amplifier
         limits = (
-            (offset_share * self._rig.offset_limit_m, self._compliance[channel]),
+            (displacement_fraction * self._rig.offset_limit_m, self._compliance[channel]),
             (0.99 * LARGEST_FRACTION * amplifier.max_current_a, 1),
             (_VOLTAGE_FRACTION * amplifier.max_voltage_v, self._voltage),
         )
@@ -108,8 +110,8 @@ class Multisines:
 
     def _quiet_scale(self, channel: int, spectrum: Array) -> float:
         """Well within what the loop takes for ringing."""
-        heard = np.fft.irfft(spectrum * self._current * LINES**2 / (LINES**2 + _RINGING_FROM**2))
-        return math.sqrt(_RINGING_FRACTION * self._loud[channel] / np.mean(heard**2))
+        weighted = np.fft.irfft(spectrum * self._current * LINES**2 / (LINES**2 + _RINGING_FROM**2))
+        return math.sqrt(_RINGING_FRACTION * self._loud[channel] / np.mean(weighted**2))
 
 
 def _random_turns(shape: int | tuple[int, int]) -> Array:

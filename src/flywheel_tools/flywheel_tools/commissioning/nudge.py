@@ -10,13 +10,14 @@ from flywheel_control.core.feedforward.source import LEAST_GAIN, MOST_GAIN
 from flywheel_control.core.supervisor import State
 from flywheel_control.imu.resampling import IMU_PERIOD
 from flywheel_control.link.frames import HOUSING_MOTION_VALID
+from flywheel_control.machine.axes import AXIS_COUNT, TILT_X, TRANSLATION_COUNT
 from flywheel_control.machine.mounting import body_from_sensor, direction_name
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_control.runtime.loop_memory import LoopMemory
-from flywheel_tools.commissioning.polling import poll
+from flywheel_tools.commissioning.running_loop import poll
+from flywheel_tools.offline.targets import tilt_moments
 from flywheel_tools.terminal.errors import RunError
-from flywheel_tools.tuning.housing_motion import tilt_moments
 
 _PROMPTS = (
     "Push the housing forward and back",
@@ -78,7 +79,7 @@ def period_means(rig: Rig, samples: Array) -> Array:
         columns = np.column_stack([forces @ rig.channels_from_axes / rig.inertias, housing, imu, speed])
     block = round(IMU_PERIOD / rig.period)
     means = columns[: len(columns) // block * block].reshape(-1, block, columns.shape[1]).mean(axis=1)
-    usable = np.isfinite(means[:, :5]).all(axis=1)
+    usable = np.isfinite(means[:, :AXIS_COUNT]).all(axis=1)
     if len(means) > 10 and not usable.any():
         raise RunError("the frames' measured currents are not finite, and this check needs them")
     return means[usable]
@@ -88,19 +89,19 @@ def _in_band(values: Array) -> Array:
     return sosfiltfilt(_BAND, values, axis=0)
 
 
-def is_heard(motion: Array) -> bool:
+def has_data(motion: Array) -> bool:
     return bool(np.isfinite(motion).all(axis=1).mean() > 0.5)
 
 
 def axes_problem(rig: Rig, recording: Recording, motion: Array, axes: str | None) -> str | None:
     """What is wrong with a sensor, if anything. `axes` is its mounting, where the rig file gives one."""
-    rows, heard = np.arange(len(motion)), np.isfinite(motion).all(axis=1)
-    motion = np.column_stack([np.interp(rows, rows[heard], column[heard]) for column in motion.T])
+    rows, present = np.arange(len(motion)), np.isfinite(motion).all(axis=1)
+    motion = np.column_stack([np.interp(rows, rows[present], column[present]) for column in motion.T])
     tilting = tilt_moments(rig, motion, IMU_PERIOD, recording.speed[:, None]) / rig.rotor.transverse_inertia_kg_m2
 
     for name, sensed, felt in (
-        ("acceleration", motion[:, :3], recording.load[:, :3]),
-        ("angular rate", tilting, recording.load[:, 3:]),
+        ("acceleration", motion[:, :3], recording.load[:, :TRANSLATION_COUNT]),
+        ("angular rate", tilting, recording.load[:, TILT_X:]),
     ):
         sensed, felt = _in_band(sensed), _in_band(felt)
         fit = np.linalg.lstsq(sensed, felt, rcond=None)[0].T
@@ -108,14 +109,14 @@ def axes_problem(rig: Rig, recording: Recording, motion: Array, axes: str | None
         if not ((felt - sensed @ fit.T).var(axis=0) < (1 - _LEAST_EXPLAINED) * felt.var(axis=0)).all():
             return f"the {name} does not follow what the bearings feel"
         if np.abs(fit / gains[:, None] - np.eye(len(fit))).max() > _LARGEST_SKEW:
-            return f"the {name} has its axes turned" + _advice(fit / gains[:, None], axes)
+            return f"the {name} has its axes turned" + _remedy(fit / gains[:, None], axes)
         if not ((gains > LEAST_GAIN) & (gains < MOST_GAIN)).all():
             worst = gains[np.abs(np.log(gains)).argmax()]
             return f"the {name} reads {1 / worst:.3g} times what the bearings feel; check its units, and the rig's mass"
     return None
 
 
-def _advice(turn: Array, axes: str | None) -> str:
+def _remedy(turn: Array, axes: str | None) -> str:
     if len(turn) < 3:
         return " against the acceleration's, or a sign reversed"
     pointing = turn @ body_from_sensor(axes)[:3, :3] if axes else turn

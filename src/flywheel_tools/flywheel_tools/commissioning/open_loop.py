@@ -1,4 +1,4 @@
-"""Answers the link with planned currents, for a rotor on its backup bearings. The spin permit is never set."""
+"""Commands planned currents, for a rotor on its backup bearings. The spin permit is never set."""
 
 import math
 import socket
@@ -18,6 +18,7 @@ from flywheel_control.link.frames import (
     SENSOR_DTYPE,
     SENSOR_MAGIC,
 )
+from flywheel_control.machine.axes import CHANNEL_COUNT
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_control.units import RPM
@@ -31,19 +32,19 @@ _TURNING = 2.0  # rad/s
 class OpenLoop:
     def __init__(self, rig: Rig, connection: socket.socket) -> None:
         self._rig, self._connection = rig, connection
-        self._current = np.zeros(5)
+        self._current = np.zeros(CHANNEL_COUNT)
         self.largest_current = 0.0
 
     def rest(self, duration: float) -> Array:
         """With the amplifiers off."""
-        self._current = np.zeros(5)
-        return self._play(np.zeros((self.samples(duration), 5)), enable=False)
+        self._current = np.zeros(CHANNEL_COUNT)
+        return self._play(np.zeros((self.samples(duration), CHANNEL_COUNT)), enable=False)
 
     def switch_off(self) -> None:
         """If the link has gone, the bench does so by itself."""
         commands = np.zeros(self.samples(0.01), COMMAND_DTYPE)
         commands["magic"] = COMMAND_MAGIC
-        _answer(self._connection.fileno(), commands, np.zeros(len(commands), SENSOR_DTYPE))
+        _exchange(self._connection.fileno(), commands, np.zeros(len(commands), SENSOR_DTYPE))
 
     def move_to(self, current: Array, duration: float) -> None:
         self.play(np.linspace(self._current, current, self.samples(duration)))
@@ -52,7 +53,7 @@ class OpenLoop:
         return self.play(np.tile(self._current, (self.samples(duration), 1)))
 
     def play(self, currents: Array) -> Array:
-        """The frames that were answered with `currents` [sample, channel]."""
+        """The frames that drew the commands `currents` [sample, channel]."""
         self._current = currents[-1]
         self.largest_current = max(self.largest_current, float(np.abs(currents).max()))
         return self._play(currents, enable=True)
@@ -63,16 +64,15 @@ class OpenLoop:
     def _play(self, currents: Array, *, enable: bool) -> Array:
         commands = np.zeros(len(currents), COMMAND_DTYPE)
         commands["magic"], commands["flag_bits"] = COMMAND_MAGIC, ENABLE_AMPLIFIERS * enable
-        commands["current"] = np.clip(
-            currents, -self._rig.amplifier.continuous_current_a, self._rig.amplifier.continuous_current_a
-        )
+        most = self._rig.amplifier.continuous_current_a
+        commands["current"] = np.clip(currents, -most, most)
         frames, done, heard_at = np.zeros(len(currents), SENSOR_DTYPE), 0, time.monotonic()
         while done < len(frames):
             chunk = slice(done, done + self.samples(_CHUNK))
-            answered = _answer(self._connection.fileno(), commands[chunk], frames[chunk])
-            if answered:
-                self._check(frames[done : done + answered])
-                done, heard_at = done + answered, time.monotonic()
+            count = _exchange(self._connection.fileno(), commands[chunk], frames[chunk])
+            if count:
+                self._check(frames[done : done + count])
+                done, heard_at = done + count, time.monotonic()
             elif time.monotonic() - heard_at > PATIENCE:
                 raise RunError(f"no sensor frames for {PATIENCE:g} s; check --listen and --peer")
         return frames
@@ -89,8 +89,8 @@ class OpenLoop:
 
 
 @compiled
-def _answer(descriptor: int, commands: Array, frames: Array) -> int:
-    """Returns how many frames were answered, which is fewer than asked if the socket timed out."""
+def _exchange(descriptor: int, commands: Array, frames: Array) -> int:
+    """Returns how many frames got their command, which is fewer than asked if the socket timed out."""
     done = 0
     while done < len(frames):
         length = udp.receive(descriptor, frames[done : done + 1], True)

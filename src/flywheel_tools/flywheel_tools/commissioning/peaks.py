@@ -1,6 +1,6 @@
 """One channel's measured sensitivity, and how high its peak is and could be.
 
-A lightly damped resonance can peak between two lines. Where a line departs from its neighbours, the local rational
+A lightly damped resonance can peak between two lines. Where a line deviates from its neighbours, the local rational
 model S(x) = a + b·x + r / (j·(x - centre) + width) is fitted, and every pole that fits nearly as well counts too.
 """
 
@@ -14,7 +14,7 @@ from flywheel_control.records import Array
 from flywheel_tools.commissioning.multisine import BAND, LINES
 
 _SIGMAS = 4.0  # on thousands of lines, fewer would be exceeded by chance
-_DEPARTURE = 0.15  # of the sensitivity: less is the curvature of a broad peak
+_DEVIATION = 0.15  # of the sensitivity: less is the curvature of a broad peak
 _MODEL_ERROR = 0.02  # of the sensitivity
 _FITTED, _AROUND = 7, 4  # lines to each side of a resonance: that are fitted, and that are measured again
 _NEARLY_AS_WELL = 6.0  # in the sum of squared errors, each over its variance
@@ -84,14 +84,14 @@ class Sensitivity:
     def _resonances(self) -> list[Peak]:
         lines, values, errors = self.lines, self.values, self.errors
         usual = median_filter(values.real, 9, mode="nearest") + 1j * median_filter(values.imag, 9, mode="nearest")
-        departures = np.abs(values - usual)
-        departures[departures < np.maximum(_SIGMAS * errors, _DEPARTURE * np.maximum(np.abs(usual), 1))] = 0
+        deviations = np.abs(values - usual)
+        deviations[deviations < np.maximum(_SIGMAS * errors, _DEVIATION * np.maximum(np.abs(usual), 1))] = 0
         peaks = []
-        while departures.any():
-            line = lines[departures.argmax()]
+        while deviations.any():
+            line = lines[deviations.argmax()]
             near = np.abs(lines - line) <= _FITTED
             peaks.append(_fit_resonance(line, lines[near] - line, values[near], errors[near]))
-            departures[np.abs(lines - line) <= _AROUND] = 0
+            deviations[np.abs(lines - line) <= _AROUND] = 0
         return peaks
 
 
@@ -104,7 +104,7 @@ def _fit_resonance(line: int, x: Array, values: Array, errors: Array) -> Peak:
     strengths = (np.abs(shape_rests) ** 2).sum(axis=1)
     residues = shape_rests.conj() @ rest / strengths
     misfits = (np.abs(rest) ** 2).sum() - np.abs(residues) ** 2 * strengths
-    # A poor fit, as to two resonances at once, widens the doubt.
+    # A poor fit, as to two resonances at once, widens the uncertainty.
     excess = max(misfits.min() / max(len(x) - 4, 1), 1.0)
     fitting = np.flatnonzero(misfits <= misfits.min() + _NEARLY_AS_WELL * excess)
 

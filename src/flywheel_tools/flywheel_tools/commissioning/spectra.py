@@ -10,7 +10,7 @@ from scipy.signal import lfilter
 from flywheel_control.core.excitation import PERIOD_SAMPLES
 from flywheel_control.core.feedforward.unbalance import LEARNING_RATE
 from flywheel_control.link.frames import largest_displacement
-from flywheel_control.machine.axes import D
+from flywheel_control.machine.axes import CHANNEL_COUNT, D
 from flywheel_control.machine.rig import MOST_HARMONICS, Rig
 from flywheel_control.records import Array
 from flywheel_tools.commissioning.multisine import LINES, line_spacing
@@ -30,7 +30,7 @@ class Run:
     command_variance: Array
     displacement: Array  # m
     speeds: Array  # rad/s, signed
-    peak_offset: float
+    peak_displacement: float
     lowest_d: Array  # of each group
     saturated: Array  # for each channel
 
@@ -40,11 +40,13 @@ class Run:
         spectra, variance = _periodic_spectra(frames, np.hstack([commands, frames["displacement"]]))
         return cls(
             excitation=np.fft.rfft(waves, axis=0),
-            command=spectra[:, :5],
-            command_variance=variance[:, :5],
-            displacement=spectra[:, 5:],
+            command=spectra[:, :CHANNEL_COUNT],
+            command_variance=variance[:, :CHANNEL_COUNT],
+            displacement=spectra[:, CHANNEL_COUNT:],
             speeds=samples["speed"] * math.copysign(1, np.nanmedian(frames["speed"])),
-            peak_offset=max(map(largest_displacement, frames["displacement"][::7] - rig.displacement_sensor.centre_m)),
+            peak_displacement=max(
+                map(largest_displacement, frames["displacement"][::7] - rig.displacement_sensor.centre_m)
+            ),
             lowest_d=samples["gains"][:, :, D].min(axis=0),
             saturated=_saturated(rig, frames, commands),
         )
@@ -76,9 +78,7 @@ def _periodic_spectra(frames: Array, values: Array) -> tuple[Array, Array]:
 
     period, scatter = split(values)
     # What turns with the rotor would leak into every line. It is fitted to the part that does not repeat.
-    angles = np.nan_to_num(frames["angle"].astype(float), posinf=0, neginf=0)[:, None] * np.arange(
-        1, MOST_HARMONICS + 1
-    )
+    angles = np.outer(np.nan_to_num(frames["angle"].astype(float), posinf=0, neginf=0), range(1, MOST_HARMONICS + 1))
     turning_period, turning_scatter = split(np.hstack([np.cos(angles), np.sin(angles)]))
     gram = turning_scatter.T @ turning_scatter + 1e-3 * len(values) * np.eye(2 * MOST_HARMONICS)
     turning = np.linalg.solve(gram, turning_scatter.T @ scatter)

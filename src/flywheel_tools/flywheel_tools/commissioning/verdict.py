@@ -32,18 +32,14 @@ class Verdict:
         return BAND[0] * self.resolution_hz, BAND[-1] * self.resolution_hz
 
     @property
-    def band(self) -> str:
-        text = "from {:.1f} to {:.0f} Hz, every {:.2f} Hz".format(*self.band_hz, self.resolution_hz)
-        return text + (
-            ", but for {:.0f} to {:.0f} Hz round the speed".format(*self.unseen_hz) if self.unseen_hz else ""
-        )
-
-    @property
     def sentence(self) -> str:
+        band = "from {:.1f} to {:.0f} Hz, every {:.2f} Hz".format(*self.band_hz, self.resolution_hz)
+        if self.unseen_hz:
+            band += ", but for {:.0f} to {:.0f} Hz round the speed".format(*self.unseen_hz)
         return {
-            True: f"Every channel is in zone A of ISO 14839-3, {self.band}.",
-            False: f"Not every channel is in zone A of ISO 14839-3, measured {self.band}.",
-            None: f"Zone A of ISO 14839-3 is not shown by this measurement, {self.band}.",
+            True: f"Every channel is in zone A of ISO 14839-3, {band}.",
+            False: f"Not every channel is in zone A of ISO 14839-3, measured {band}.",
+            None: f"Zone A of ISO 14839-3 is not shown by this measurement, {band}.",
         }[self.zone_a]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flywheel_control.machine.axes import CHANNELS
+from flywheel_control.machine.axes import AXIAL_CHANNEL, CHANNEL_COUNT, CHANNELS, RADIAL_CHANNEL_COUNT
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_tools.commissioning.open_loop import OpenLoop
@@ -14,7 +14,7 @@ from flywheel_tools.terminal.progress import with_progress
 _FIRST_CURRENT = 0.8  # of what should just pull the rotor off a backup bearing
 _CURRENT_STEP = 1.4
 _CROSSED = 1.2  # clearances between the two ends of a push; a whole crossing is 2
-_CLEARLY_MOST = 0.7  # of the largest answer, that the next may reach
+_CLEARLY_MOST = 0.7  # of the largest response, that the next may reach
 _RAMP_TIME, _SETTLING_TIME, _READING_TIME = 0.08, 0.1, 0.06  # s
 _TURN_TIME = 1.5  # s, once round the backup bearings
 _TOLERANCE = 0.05  # of the clearance, for centres; twice that for the clearance itself
@@ -22,7 +22,7 @@ _TOLERANCE = 0.05  # of the clearance, for centres; twice that for the clearance
 
 @dataclass(frozen=True)
 class Push:
-    """How the sensors answered one coil's push each way."""
+    """How the sensors responded to one coil's push each way."""
 
     current: float
     ends: Array  # [backward, forward][channel]
@@ -39,7 +39,7 @@ class Geometry:
 
 
 def push_each_coil(rig: Rig, bench: OpenLoop) -> list[Push]:
-    return [_gentlest_push(rig, bench, coil) for coil in with_progress(range(5), "Pushing with each coil")]
+    return [_gentlest_push(rig, bench, coil) for coil in with_progress(range(CHANNEL_COUNT), "Pushing with each coil")]
 
 
 def _gentlest_push(rig: Rig, bench: OpenLoop, coil: int) -> Push:
@@ -48,7 +48,7 @@ def _gentlest_push(rig: Rig, bench: OpenLoop, coil: int) -> Push:
     while True:
         readings = []
         for sign in (-1, 1, -1, 1):
-            bench.move_to(sign * current * np.eye(5)[coil], _RAMP_TIME)
+            bench.move_to(sign * current * np.eye(CHANNEL_COUNT)[coil], _RAMP_TIME)
             bench.hold(_SETTLING_TIME)
             readings.append(np.median(bench.hold(_READING_TIME)["displacement"], axis=0))
         # The first push starts from wherever the rotor lay, so only the later ones count.
@@ -66,7 +66,7 @@ def wiring_problems(rig: Rig, pushes: list[Push]) -> list[str]:
     for coil, (push, sensor) in enumerate(zip(pushes, sensors, strict=True)):
         name, other, swing = CHANNELS[coil], CHANNELS[sensor], push.swing[sensor]
         if abs(swing) < 0.5 * rig.bearings[coil].clearance_m or (sensor != coil and sensors[sensor] == sensor):
-            problems.append(f"{name} does not answer {push.current:.1f} A: check its amplifier, coil and sensor")
+            problems.append(f"{name} does not respond to {push.current:.1f} A: check its amplifier, coil and sensor")
             continue
         if sensor != coil and sensors[sensor] != coil:
             problems.append(f"{name} is swapped: its coil moves the sensor of {other}")
@@ -79,7 +79,7 @@ def wiring_problems(rig: Rig, pushes: list[Push]) -> list[str]:
 
 def measure_geometry(bench: OpenLoop, pushes: list[Push]) -> Geometry:
     """Roll the rotor once round its backup bearings, and fit a circle to what each plane's sensors read."""
-    current = max(push.current for push in pushes[:4])
+    current = max(push.current for push in pushes[:RADIAL_CHANNEL_COUNT])
     angle = np.linspace(0, 2 * math.pi, bench.samples(_TURN_TIME))
     turn = current * np.stack([np.cos(angle), np.sin(angle)] * 2 + [0 * angle], axis=1)
     bench.move_to(turn[0], _RAMP_TIME)
@@ -87,7 +87,7 @@ def measure_geometry(bench: OpenLoop, pushes: list[Push]) -> Geometry:
     readings = bench.play(turn)["displacement"].astype(float)
     readings = readings[np.isfinite(readings).all(axis=1)]
     (upper, upper_radius), (lower, lower_radius) = _fit_circle(readings[:, :2]), _fit_circle(readings[:, 2:4])
-    bottom, top = pushes[4].ends[:, 4]
+    bottom, top = pushes[AXIAL_CHANNEL].ends[:, AXIAL_CHANNEL]
     return Geometry(
         np.array([*upper, *lower, (top + bottom) / 2]), np.array([upper_radius, lower_radius, (top - bottom) / 2])
     )

@@ -1,4 +1,4 @@
-"""Our system beside its opponents, on the paper suite. One optimiser tunes them all, on the same design drives."""
+"""Our system beside its baselines, on the paper suite. One optimiser tunes them all, on the same design drives."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,18 +7,19 @@ import numpy as np
 
 from flywheel_control.core.feedforward.selection import Source, with_only
 from flywheel_control.inference.modes import Mode
+from flywheel_control.machine.axes import GROUP_COUNT
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_control.units import MICROMETRE
 from flywheel_sim.driving.drive import Drive
 from flywheel_sim.runs.node_inputs import Schedule
+from flywheel_tools.offline.paper_suite import Suite
+from flywheel_tools.offline.scheduled_run import Detection, Networks
+from flywheel_tools.offline.targets import confirmed_sources, tuning_aim
 from flywheel_tools.tuning.baseline_gains import design_drives
 from flywheel_tools.tuning.frontier import Frontier, explore, fixed_policy
 from flywheel_tools.tuning.gain_labels import HEADROOM
-from flywheel_tools.tuning.gain_sweep import TOP, Ladder
-from flywheel_tools.tuning.scheduled_run import Detection, Networks
-from flywheel_tools.tuning.suite_score import Suite
-from flywheel_tools.tuning.targets import confirmed_sources, tuning_aim
+from flywheel_tools.tuning.gain_sweep import TOP, GainSweep
 
 Score = dict[str, Any]
 
@@ -26,33 +27,33 @@ Score = dict[str, Any]
 @dataclass(frozen=True)
 class Comparison:
     rows: dict[str, Score]
-    # For fixed gains, as tuned on the design drives: [point, cruise loss (W) or offset (µm)].
+    # For fixed gains, as tuned on the design drives: [point, cruise loss (W) or displacement (µm)].
     curves: dict[str, Array]
 
 
-def compare(ladder: Ladder, networks: Networks, suite: Suite, by_source: dict[Source, Score]) -> Comparison:
+def compare(sweep: GainSweep, networks: Networks, suite: Suite, by_source: dict[Source, Score]) -> Comparison:
     """`by_source` has the scheduler's own scores."""
-    rig, best = ladder.rig, max(confirmed_sources(ladder.rig))
+    rig, best = sweep.rig, max(confirmed_sources(sweep.rig))
     unaided, aided = with_only(rig, Source.NONE), with_only(rig, best)
-    drives = design_drives(rig, ladder.speed)
-    plain = explore(unaided, ladder, drives, fixed_policy(ladder, drives), "Tuning fixed PIDs")
+    drives = design_drives(rig, sweep.speed)
+    plain = explore(unaided, sweep, drives, fixed_policy(sweep, drives), "Tuning fixed PIDs")
 
     def fixed(of: Rig, levels: Array, name: str) -> Score:
-        schedules = [Schedule.fixed(ladder.at(levels), drive.duration) for drive in suite.drives]
+        schedules = [Schedule.fixed(sweep.at(levels), drive.duration) for drive in suite.drives]
         return suite.score(of, schedules, name) | {"levels": levels.tolist()}
 
     equal = plain.tightest(
         by_source[best]["mean_loss_w"], lambda levels: fixed(unaided, levels, "trial")["mean_loss_w"]
     )
     rows = {
-        "Stiffest fixed PID": fixed(unaided, np.full(3, TOP), "stiffest"),
+        "Stiffest fixed PID": fixed(unaided, np.full(GROUP_COUNT, TOP), "stiffest"),
         "Fixed PID with our mean loss": fixed(unaided, equal, "equal loss"),
         "One gain set per mode": _mode_table(unaided, plain, drives, networks, suite),
         "Scheduled PID, as in the paper": by_source[Source.NONE],
     }
     curves = {"fixed PID": _curve(plain, rows["Fixed PID with our mean loss"])}
     if best != Source.NONE:
-        fed = explore(aided, ladder, drives, fixed_policy(ladder, drives), "Tuning with feedforward")
+        fed = explore(aided, sweep, drives, fixed_policy(sweep, drives), "Tuning with feedforward")
         row = fixed(aided, fed.cheapest(tuning_aim(rig, best)), "fixed, feedforward")
         rows["Fixed PID with feedforward"], curves["fixed PID with feedforward"] = row, _curve(fed, row)
     return Comparison(rows | {"Whole system": by_source[best]}, curves)
@@ -60,25 +61,28 @@ def compare(ladder: Ladder, networks: Networks, suite: Suite, by_source: dict[So
 
 def _mode_table(rig: Rig, plain: Frontier, drives: list[Drive], networks: Networks, suite: Suite) -> Score:
     """The real classifier picks from a table. Events get the labels' headroom; `cruise` is tuned for a surprise."""
-    ladder, target = plain.ladder, tuning_aim(rig)
-    table = np.zeros((len(Mode), 3), int)
+    sweep, target = plain.sweep, tuning_aim(rig)
+    table = np.zeros((len(Mode), GROUP_COUNT), int)
     for mode in Mode:
         cases = [index for index, drive in enumerate(drives) if mode != Mode.CRUISE and mode in drive.mode]
         if cases:
-            table[mode] = Frontier(ladder, plain.axial[cases], plain.planes[cases]).cheapest(target / HEADROOM)
+            table[mode] = Frontier(sweep, plain.axial[cases], plain.planes[cases]).cheapest(target / HEADROOM)
 
-    def schedule(detection: Detection, resting: Array) -> Schedule:
-        return detection.look_up(ladder.at(np.maximum(table, resting)))
+    def schedule(detection: Detection, baseline: Array) -> Schedule:
+        return detection.look_up(sweep.at(np.maximum(table, baseline)))
 
     on_design = [networks.detect(rig, drive) for drive in drives]
-    frontier = explore(rig, ladder, drives, lambda index, levels: schedule(on_design[index], levels), "Tuning a table")
-    resting = frontier.cheapest(target)
-    schedules = suite.schedules(lambda drive: schedule(networks.detect(rig, drive), resting))
-    return suite.score(rig, schedules, "table") | {"levels": np.maximum(table, resting).tolist()}
+    frontier = explore(rig, sweep, drives, lambda index, levels: schedule(on_design[index], levels), "Tuning a table")
+    baseline = frontier.cheapest(target)
+    schedules = suite.schedules(lambda drive: schedule(networks.detect(rig, drive), baseline))
+    return suite.score(rig, schedules, "table") | {"levels": np.maximum(table, baseline).tolist()}
 
 
 def _curve(frontier: Frontier, measured: Score) -> Array:
-    load_loss = measured["cruise_loss_w"] - frontier.ladder.loss(np.array(measured["levels"]))
+    load_loss = measured["cruise_loss_w"] - frontier.sweep.loss(np.array(measured["levels"]))
     return np.array(
-        [(frontier.ladder.loss(levels) + load_loss, offset / MICROMETRE) for levels, offset in frontier.curve()]
+        [
+            (frontier.sweep.loss(levels) + load_loss, displacement / MICROMETRE)
+            for levels, displacement in frontier.curve()
+        ]
     )

@@ -20,17 +20,19 @@ from flywheel_sim.plant.trace import LIFT_OFF_TIME, ROW, after_lift_off, mean_lo
 from flywheel_sim.runs.node_inputs import Schedule, new_node_inputs
 from flywheel_sim.runs.offline import simulate
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
-from flywheel_tools.evaluation.variations import flexible, off_file, on_mount
+from flywheel_tools.offline.paper_suite import CARS, Suite, over_high_bump
+from flywheel_tools.offline.scheduled_run import Networks
+from flywheel_tools.offline.targets import confirmed_sources
+from flywheel_tools.offline.variations import flexible, off_file, on_mount
 from flywheel_tools.terminal.progress import in_parallel
 from flywheel_tools.tuning.frontier import explore, fixed_policy
-from flywheel_tools.tuning.gain_sweep import Ladder
-from flywheel_tools.tuning.paper_suite import CARS, over_high_bump
-from flywheel_tools.tuning.scheduled_run import Networks
-from flywheel_tools.tuning.suite_score import Suite
-from flywheel_tools.tuning.targets import confirmed_sources
+from flywheel_tools.tuning.gain_sweep import GainSweep
 
 _HOUSING_MASSES = (30 / 22, 60 / 22)  # of the rotor's
-_OFF_FILE, _OFF_FILE_FRACTION = 0.15, 0.32  # the error in mass and force per current; the target, of the offset limit
+_OFF_FILE, _OFF_FILE_FRACTION = (
+    0.15,
+    0.32,
+)  # the error in mass and force per current; the target, of the displacement limit
 _BRAKING_SAVING = 35.0  # %
 
 
@@ -48,9 +50,9 @@ class Finding:
         return self.value >= self.target if self.at_least else self.value <= self.target
 
 
-def hard_cases(ladder: Ladder, networks: Networks, suite: Suite, schedules: list[Schedule]) -> list[Finding]:
-    rig = ladder.rig
-    findings = [_top_speed(rig, networks), _braking(ladder, networks)]
+def hard_cases(sweep: GainSweep, networks: Networks, suite: Suite, schedules: list[Schedule]) -> list[Finding]:
+    rig = sweep.rig
+    findings = [_top_speed(rig, networks), _braking(sweep, networks)]
     if Source.HOUSING in confirmed_sources(rig):
         findings = [_housing_failure(rig, networks), *findings, _off_file(rig, networks)]
     if not (rig.housing or rig.rotor.bending_mode):  # otherwise the suite has run on the rig's own
@@ -64,9 +66,9 @@ def high_bump(rig: Rig, car: str, speed_rpm: float, wait: float = 0.5) -> tuple[
     return over_high_bump(rig, car, speed_rpm, onset), onset
 
 
-def _offset_finding(case: str, offset: float, limit: float, note: str = "") -> Finding:
+def _displacement_finding(case: str, displacement: float, limit: float, note: str = "") -> Finding:
     """From metres."""
-    return Finding(case, round(offset / MICROMETRE, 2), round(limit / MICROMETRE, 2), note=note)
+    return Finding(case, round(displacement / MICROMETRE, 2), round(limit / MICROMETRE, 2), note=note)
 
 
 def _housing_failure(rig: Rig, networks: Networks) -> Finding:
@@ -78,23 +80,23 @@ def _housing_failure(rig: Rig, networks: Networks) -> Finding:
         schedule, peaks = networks.schedule(rig, driven), []
         for moment in onset + np.concatenate([np.arange(-0.01, 0.12, 0.004), np.arange(0.44, 0.64, 0.008)]):
             kept = schedule.stamps_ns < moment * NS_PER_S
-            advice = new_node_inputs(Schedule(schedule.stamps_ns[kept], schedule.gains[kept]))
-            bench = SoftwareInLoop(rig, driven, f"{failure}@{moment:.4f}", node_inputs=advice)
+            requests = new_node_inputs(Schedule(schedule.stamps_ns[kept], schedule.gains[kept]))
+            bench = SoftwareInLoop(rig, driven, f"{failure}@{moment:.4f}", node_inputs=requests)
             bench.loop.ask(Request.LEVITATE)
             bench.run(onset + 0.8)
             peaks.append(float(bench.observed.peak_offset))
         return max(peaks)
 
-    offsets = in_parallel(worst, list(itertools.product(CARS, ("imu-dead", "imu-frozen"))), "Failing housing sensors")
+    peaks = in_parallel(worst, list(itertools.product(CARS, ("imu-dead", "imu-frozen"))), "Failing housing sensors")
     case = "Housing sensors dead or frozen at the worst instant of the 70 mm bump"
-    return _offset_finding(case, max(offsets), rig.offset_limit_m)
+    return _displacement_finding(case, max(peaks), rig.offset_limit_m)
 
 
 def _top_speed(rig: Rig, networks: Networks) -> Finding:
     speed_rpm = min(rig.motor.top_speed_rpm, permitted_speed(rig) / RPM)
     drives = [high_bump(rig, car, speed_rpm)[0] for car in CARS]
-    offsets = [peak_offset(simulate(rig, each, networks.schedule(rig, each))) for each in drives]
-    return _offset_finding(f"70 mm bump at {speed_rpm:.0f} r/min", max(offsets), rig.offset_limit_m)
+    peaks = [peak_offset(simulate(rig, each, networks.schedule(rig, each))) for each in drives]
+    return _displacement_finding(f"70 mm bump at {speed_rpm:.0f} r/min", max(peaks), rig.offset_limit_m)
 
 
 def _off_file(rig: Rig, networks: Networks) -> Finding:
@@ -106,9 +108,9 @@ def _off_file(rig: Rig, networks: Networks) -> Finding:
             simulate(rig, driven, schedule, plant=plant)["offset"][round(onset / ROW) :].max() for plant in plants
         )
 
-    offsets = [float(offset) for offset in in_parallel(worst, CARS, "Machines off their file")]
+    peaks = [float(peak) for peak in in_parallel(worst, CARS, "Machines off their file")]
     case = f"70 mm bump after a minute, mass and force per current {_OFF_FILE * 100:.0f} % off the file"
-    return _offset_finding(case, max(offsets), _OFF_FILE_FRACTION * rig.offset_limit_m)
+    return _displacement_finding(case, max(peaks), _OFF_FILE_FRACTION * rig.offset_limit_m)
 
 
 def _flexible(rig: Rig, suite: Suite) -> Finding:
@@ -118,9 +120,9 @@ def _flexible(rig: Rig, suite: Suite) -> Finding:
         scores = [suite.score(flexible(rig, mass), [None] * len(suite.cases), "flexible") for mass in _HOUSING_MASSES]
     except InputError:
         clearance = min(bearing.clearance_m for bearing in rig.bearings)
-        return _offset_finding(case, clearance, rig.offset_limit_m, "no gains would hold it")
+        return _displacement_finding(case, clearance, rig.offset_limit_m, "no gains would hold it")
     note = f"cruise loss {max(score['cruise_loss_w'] for score in scores):.2f} W"
-    return _offset_finding(
+    return _displacement_finding(
         case, max(score["peak_offset_um"] for score in scores) * MICROMETRE, rig.offset_limit_m, note
     )
 
@@ -143,10 +145,10 @@ def _hidden_mount(rig: Rig, suite: Suite, schedules: list[Schedule]) -> Finding:
     )
 
 
-def _braking(ladder: Ladder, networks: Networks) -> Finding:
+def _braking(sweep: GainSweep, networks: Networks) -> Finding:
     """The paper's bench experiment. The fixed PID is tuned for this one manoeuvre, at the same mean loss over it."""
-    rig = with_only(ladder.rig, Source.NONE)
-    onset = max(LIFT_OFF_TIME + 1.5, spin_up_time(rig, ladder.speed) + 0.5)
+    rig = with_only(sweep.rig, Source.NONE)
+    onset = max(LIFT_OFF_TIME + 1.5, spin_up_time(rig, sweep.speed) + 0.5)
     scenario = Scenario(format_version=1, duration_s=onset + 1.5, speed_kmh=1.4 / KM_H, events=(Brake(at_s=onset),))
     drives = [
         drive(scenario.model_copy(update={"seed": seed}), shipped_vehicle(car), rig) for seed, car in enumerate(CARS)
@@ -158,10 +160,10 @@ def _braking(ladder: Ladder, networks: Networks) -> Finding:
         return float(np.mean(swings)), float(np.mean([mean_loss(trace) for trace in traces]))
 
     def measure_fixed(levels: Array) -> tuple[float, float]:
-        return measure([Schedule.fixed(ladder.at(levels), each.duration) for each in drives])
+        return measure([Schedule.fixed(sweep.at(levels), each.duration) for each in drives])
 
     swing, loss = measure([networks.schedule(rig, each) for each in drives])
-    frontier = explore(rig, ladder, drives, fixed_policy(ladder, drives), "Tuning a fixed PID for braking")
+    frontier = explore(rig, sweep, drives, fixed_policy(sweep, drives), "Tuning a fixed PID for braking")
     fixed_swing, fixed_loss = measure_fixed(frontier.tightest(loss, lambda levels: measure_fixed(levels)[1]))
     return Finding(
         "Braking from 1.4 m/s, peak to peak: scheduled PID below the fixed PID of equal loss",

@@ -1,4 +1,4 @@
-"""Offset against loss."""
+"""Displacement against loss."""
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
@@ -7,7 +7,7 @@ from flywheel_tools.evaluation.comparison import Comparison
 from flywheel_tools.reports.page import LIMIT_COLOUR
 
 
-def offset_against_loss(comparison: Comparison, limit_um: float) -> Figure:
+def displacement_against_loss(comparison: Comparison, limit_um: float) -> Figure:
     figure = Figure(figsize=(10, 5.5), layout="constrained")
     axes = figure.subplots()
     for (name, curve), style in zip(comparison.curves.items(), ("-", ":"), strict=False):
@@ -17,7 +17,9 @@ def offset_against_loss(comparison: Comparison, limit_um: float) -> Figure:
         axes.loglog(row["cruise_loss_w"], row["peak_offset_um"], marker, markersize=9, alpha=0.8, label=name)
     axes.axhline(limit_um, color=LIMIT_COLOUR, linestyle="--", linewidth=1, label=f"{limit_um:g} µm limit")
     axes.set(
-        title="The paper suite: lower and further left is better", xlabel="cruise loss (W)", ylabel="worst offset (µm)"
+        title="The paper suite: lower and further left is better",
+        xlabel="cruise loss (W)",
+        ylabel="worst displacement (µm)",
     )
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))

@@ -13,11 +13,11 @@ from flywheel_sim.driving.scenario import Brake, Bump, Event, Ramp, Scenario, Tu
 from flywheel_sim.plant.bench import spin_up_time
 from flywheel_sim.plant.trace import peak_offset, touchdowns
 from flywheel_sim.runs.offline import simulate
-from flywheel_tools.evaluation.variations import off_file
+from flywheel_tools.offline.paper_suite import CARS
+from flywheel_tools.offline.scheduled_run import Networks
+from flywheel_tools.offline.targets import force_fraction
+from flywheel_tools.offline.variations import off_file
 from flywheel_tools.terminal.progress import in_parallel
-from flywheel_tools.tuning.paper_suite import CARS
-from flywheel_tools.tuning.scheduled_run import Networks
-from flywheel_tools.tuning.targets import force_share
 
 _STREAM = 2  # training draws from 0 and 1
 _ONSETS = 2.5  # s within which all of a drive's events begin
@@ -64,19 +64,21 @@ def score_random_drives(rig: Rig, networks: Networks, count: int, seed: int) -> 
     def run(index: int) -> tuple[float, float, int]:
         plant, driven = random_case(rig, seed, index)
         trace = simulate(rig, driven, networks.schedule(rig, driven), plant=plant)
-        return force_share(plant, driven), peak_offset(trace), touchdowns(trace)
+        return force_fraction(plant, driven), peak_offset(trace), touchdowns(trace)
 
-    shares, offsets, contacts = np.array(in_parallel(run, range(count), "Random drives")).T
-    can_hold = shares <= 1
-    held = offsets[can_hold] / MICROMETRE if can_hold.any() else np.zeros(1)
+    forces, displacements, contacts = np.array(in_parallel(run, range(count), "Random drives")).T
+    can_hold = forces <= 1
+    held = displacements[can_hold] / MICROMETRE if can_hold.any() else np.zeros(1)
     return {
         "drives": count,
         "beyond_the_bearings_force": int((~can_hold).sum()),
         "touchdowns_beyond_the_force": int(np.count_nonzero(contacts[~can_hold])),
         "touchdowns": int(np.count_nonzero(contacts[can_hold])),
-        "share_within_limit": round(float((offsets[can_hold] <= rig.offset_limit_m).sum() / max(can_hold.sum(), 1)), 4),
+        "share_within_limit": round(
+            float((displacements[can_hold] <= rig.offset_limit_m).sum() / max(can_hold.sum(), 1)), 4
+        ),
         "offset_um": {
-            name: round(float(np.percentile(held, share)), 2)
-            for name, share in (("median", 50), ("99%", 99), ("worst", 100))
+            name: round(float(np.percentile(held, percent)), 2)
+            for name, percent in (("median", 50), ("99%", 99), ("worst", 100))
         },
     }

@@ -11,34 +11,35 @@ from flywheel_control.design.gain_region import admissible_region, highest_admis
 from flywheel_control.design.law_response import law_response
 from flywheel_control.imu.resampling import AT_REST
 from flywheel_control.inference.scheduler import SCHEDULER_WINDOW, GainScheduler
+from flywheel_control.machine.axes import CHANNEL_COUNT
 from flywheel_control.machine.responses import plant_response
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
-from flywheel_tools.evaluation.variations import off_file
+from flywheel_tools.offline.variations import off_file
 from flywheel_tools.tuning.gain_sweep import stiffest_gains
 
 _SPEEDS = 25
 
 
 def peak_sensitivities(rig: Rig, scheduler: GainScheduler) -> dict[str, float]:
-    """The worst at any checked speed, over the resting, the fallback and the stiffest gains.
+    """The worst at any admissible speed, over the baseline, the fallback and the stiffest gains.
 
     The tolerances are also tried part of the way, so that a loop that becomes unstable shows as a high peak.
     """
     region = admissible_region(rig)
     corners = [*itertools.product((0, 0.3), (-0.2, 0.2), (-0.2, 0.2)), (-0.15, 0, 0.15)]
     plants = [
-        off_file(rig, 1 + share * mass, *[(1 + share * kx, 1 + share * ki)] * 2)
-        for (mass, kx, ki), share in itertools.product(corners, (1 / 3, 2 / 3, 1))
+        off_file(rig, 1 + part * mass, *[(1 + part * kx, 1 + part * ki)] * 2)
+        for (mass, kx, ki), part in itertools.product(corners, (1 / 3, 2 / 3, 1))
     ]
     at_rest = np.tile(AT_REST, (1, SCHEDULER_WINDOW, 1))
     nominal = tolerances = 0.0
     for speed in np.linspace(0, highest_admissible_speed(region), _SPEEDS):
         band = speed_band(region, speed)
-        resting = scheduler.gains(at_rest, np.zeros(1, int), np.array([speed]))[0]
+        baseline = scheduler.gains(at_rest, np.zeros(1, int), np.array([speed]))[0]
         members = [
             np.array([nearest_member(region, band, group, *pair) for group, pair in enumerate(gains)])
-            for gains in resting
+            for gains in baseline
         ]
         near_spin = speed + unbalance.LEARNING_RATE * np.linspace(-8, 8, 32)
         frequency = np.concatenate([frequencies(rig), near_spin[near_spin > 1]])
@@ -54,4 +55,4 @@ def peak_sensitivities(rig: Rig, scheduler: GainScheduler) -> dict[str, float]:
 
 
 def _peak(laws: Array, plant: Array) -> float:
-    return float(np.abs(np.diagonal(np.linalg.inv(np.eye(5) + laws @ plant), axis1=-2, axis2=-1)).max())
+    return float(np.abs(np.diagonal(np.linalg.inv(np.eye(CHANNEL_COUNT) + laws @ plant), axis1=-2, axis2=-1)).max())

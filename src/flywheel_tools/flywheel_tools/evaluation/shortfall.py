@@ -15,9 +15,9 @@ from flywheel_sim.driving.drive import Drive
 from flywheel_sim.plant.trace import after_lift_off, peak_offset
 from flywheel_sim.runs.node_inputs import Schedule
 from flywheel_sim.runs.offline import simulate
+from flywheel_tools.offline.paper_suite import Suite
+from flywheel_tools.offline.targets import confirmed_sources, displacement_target, force_fraction
 from flywheel_tools.tuning.gain_sweep import stiffest_gains
-from flywheel_tools.tuning.suite_score import Suite
-from flywheel_tools.tuning.targets import confirmed_sources, force_share, offset_target
 
 SOURCE_NAMES = {Source.NONE: "no feedforward", Source.IMU: "vehicle IMU only", Source.HOUSING: "housing sensors"}
 
@@ -26,7 +26,7 @@ def score_sources(rig: Rig, suite: Suite, schedules: list[Schedule]) -> dict[Sou
     """The suite's score with each confirmed source alone. One that misses its target has a `why`."""
     scores = {}
     for source in confirmed_sources(rig):
-        fed, target = with_only(rig, source), offset_target(rig, source)
+        fed, target = with_only(rig, source), displacement_target(rig, source)
         score = scores[source] = suite.score(fed, schedules, SOURCE_NAMES[source])
         score["target_um"] = round(target / MICROMETRE, 3)
         if score["peak_offset_um"] > score["target_um"]:
@@ -36,8 +36,8 @@ def score_sources(rig: Rig, suite: Suite, schedules: list[Schedule]) -> dict[Sou
 
 
 def _why(rig: Rig, drive: Drive, target: float) -> str:
-    if (share := force_share(rig, drive)) > 1:
-        return f"that case takes {share:.1f} times the force that the bearings have, so no controller can hold it"
+    if (fraction := force_fraction(rig, drive)) > 1:
+        return f"that case takes {fraction:.1f} times the force that the bearings have, so no controller can hold it"
     stiffest = Schedule.fixed(stiffest_gains(rig, drive.rotor_speed), drive.duration)
     standing = replace(drive, motion=np.tile(AT_REST, (len(drive.motion), 1)))
     trace, still = simulate(rig, drive, stiffest), peak_offset(simulate(rig, standing, stiffest))

@@ -1,4 +1,4 @@
-"""The battery's model: an LSTM that gives the charge, how sure it is, and how the voltage will answer a current."""
+"""The battery's model: an LSTM that gives the charge, how sure it is, and how the voltage will respond to a current."""
 
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,12 @@ from flywheel_control.records import Array
 from flywheel_health import battery
 from flywheel_health.battery import INPUTS, MEMORY, VOLTAGE_TERMS, WINDOW, BatteryEstimator
 from flywheel_health.battery_check import TEMPERATURE, VOLTAGE
-from flywheel_tools.health.sequences import Job, Windows
+from flywheel_tools.health.training_job import Job, Windows
 from flywheel_tools.recordings.named_columns import Log
-from flywheel_tools.training.descent import descend
+from flywheel_tools.training.networks import descend
 
 SETTLING = 300  # s that are not scored
-STARTS = (0.1, 0.35, 0.6)  # shares of a run, at which scoring starts it afresh
+STARTS = (0.1, 0.35, 0.6)  # fractions of a run, at which scoring starts it afresh
 
 _BATCH, _STEPS = 64, 6000
 _TEMPERATURE_STEP = 10.0  # K
@@ -78,8 +78,8 @@ def train(job: Job, folder: Path) -> dict[str, Any]:
         errors = (soc - wanted[..., 0]).abs()
         terms = torch.from_numpy(battery.voltage_terms(inputs[:-2].numpy(), inputs[1:-1].numpy(), inputs[2:].numpy()))
         voltage_errors = (coefficients[1:-1] * terms).sum(-1) - (inputs[2:, :, VOLTAGE] - inputs[1:-1, :, VOLTAGE])
-        doubt = errors.detach() / spread + spread.log()  # the likelihood of a Laplace distribution
-        return (lateness * (errors + 0.003 * doubt)).mean() + 0.3 * voltage_errors.abs().mean()
+        surprisal = errors.detach() / spread + spread.log()  # the likelihood of a Laplace distribution
+        return (lateness * (errors + 0.003 * surprisal)).mean() + 0.3 * voltage_errors.abs().mean()
 
     descend(network, loss, job.steps(_STEPS), 8e-3, "Training the battery's LSTM")
     card = job.card(

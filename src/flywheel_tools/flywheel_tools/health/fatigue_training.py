@@ -22,12 +22,12 @@ from flywheel_sim.driving.drive import drive
 from flywheel_sim.driving.imu_sensor import read_imu
 from flywheel_sim.driving.mount_stress import mount_stress
 from flywheel_tools.health.logs import MEGAPASCAL, STRESS
-from flywheel_tools.health.sequences import Job, Recurrent, Windows
+from flywheel_tools.health.training_job import Job, Recurrent, Windows
+from flywheel_tools.offline.paper_suite import CARS
 from flywheel_tools.recordings.named_columns import Log
 from flywheel_tools.terminal.progress import in_parallel
-from flywheel_tools.training.descent import descend
+from flywheel_tools.training.networks import descend
 from flywheel_tools.training.random_drives import Driver
-from flywheel_tools.tuning.paper_suite import CARS
 
 SIMULATED_MACHINE, SIMULATED_DATA = "simulated-bracket", "simulated stress of an assumed bracket, on simulated drives"
 WINDOW = 150  # samples
@@ -41,7 +41,7 @@ _BATCH, _STEPS = 64, 5000
 
 @dataclass(frozen=True)
 class Run:
-    samples: Array  # the even stream
+    samples: Array  # uniformly resampled
     stresses: Array  # Pa, at each sample
     true_stresses: Array  # at the finest rate there is
 

@@ -32,6 +32,11 @@ _LONGEST_GAUGE_GAP = 3.0  # of its usual steps
 Row = tuple[float, list[float], Array, Array]  # the time, the estimates, the inputs out of range, and those not used
 
 
+def _one_by_one(log: Log, names: tuple[str, ...], model: HealthModel) -> Iterator[tuple[float, Array, Array]]:
+    for times, values in log.blocks(names, _SLOWEST_LOG):
+        yield from zip(times.tolist(), values, model.outside(values), strict=True)
+
+
 class MotorLog:
     def __init__(self, model: HealthModel, rig: Rig) -> None:
         self._estimator, self._watch = MotorEstimator(model), HeatWatch(rig.health.motor)
@@ -40,20 +45,17 @@ class MotorLog:
 
     def rows(self, log: Log) -> Iterator[Row]:
         check, problems, validated = self._estimator.check, Counter[str](), 0
-        for times, values in log.blocks(motor_features.INPUTS, _SLOWEST_LOG):
-            for time, inputs, outside in zip(
-                times.tolist(), values, self._estimator.model.outside(values), strict=True
-            ):
-                is_new = self._estimator.add(time, inputs)
-                if check.coolant.is_revised and problems.total() < _FIRST_ROWS:
-                    self._hottest[:], self.exceeded = np.nan, False
-                problems[check.problem] += 1
-                validated += check.is_validated
-                if is_new:
-                    self._watch.add(time, self._estimator.parts())
-                    self._hottest = np.fmax(self._hottest, self._estimator.temperatures)
-                    self.exceeded |= self._watch.heat != Heat.FINE
-                yield time, self._estimator.temperatures.tolist(), outside, check.implausible
+        for time, inputs, outside in _one_by_one(log, motor_features.INPUTS, self._estimator.model):
+            is_new = self._estimator.add(time, inputs)
+            if check.coolant.is_revised and problems.total() < _FIRST_ROWS:
+                self._hottest[:], self.exceeded = np.nan, False
+            problems[check.problem] += 1
+            validated += check.is_validated
+            if is_new:
+                self._watch.add(time, self._estimator.parts())
+                self._hottest = np.fmax(self._hottest, self._estimator.temperatures)
+                self.exceeded |= self._watch.heat != Heat.FINE
+            yield time, self._estimator.temperatures.tolist(), outside, check.implausible
         del problems[""]
         if problems.total() > validated:
             raise InputError(f"{log.path}: {next(iter(problems))}. Expected r/min, N·m, A and V")
@@ -71,15 +73,13 @@ class BatteryLog:
         self.notices: list[str] = []
 
     def rows(self, log: Log) -> Iterator[Row]:
-        estimator, check, problems, rows = self._estimator, self._estimator.check, Counter[str](), 0
-        for times, values in log.blocks(battery.INPUTS, _SLOWEST_LOG):
-            for time, inputs, outside in zip(times.tolist(), values, estimator.model.outside(values), strict=True):
-                estimator.add(time, inputs)
-                problems[check.current_problem or check.voltage_problem] += 1
-                rows += 1
-                yield time, [estimator.soc, estimator.predicted_voltage], outside, check.implausible
-        del problems[""]
-        if check.current_problem or problems.total() > rows / 2:
+        estimator, check, problems = self._estimator, self._estimator.check, Counter[str]()
+        for time, inputs, outside in _one_by_one(log, battery.INPUTS, estimator.model):
+            estimator.add(time, inputs)
+            problems[check.current_problem or check.voltage_problem] += 1
+            yield time, [estimator.soc, estimator.predicted_voltage], outside, check.implausible
+        sound = problems.pop("", 0)
+        if check.current_problem or problems.total() > sound:
             raise InputError(f"{log.path}: {check.current_problem or problems.most_common(1)[0][0]}")
         self.notices += [f"In {count} rows, {problem}." for problem, count in problems.most_common(1)]
 

@@ -15,10 +15,10 @@ from flywheel_control.records import Array
 from flywheel_health.model import HealthModel, input_scales
 from flywheel_health.motor import MEMORY, POINTS, MotorEstimator
 from flywheel_health.motor_features import INPUTS, SPEED, THERMAL_FEATURES, WATER, MotorFeatures, cooling
-from flywheel_tools.health.sequences import Job, Recurrent, Windows
+from flywheel_tools.health.training_job import Job, Recurrent, Windows
 from flywheel_tools.recordings.named_columns import Log
 from flywheel_tools.terminal.progress import with_progress
-from flywheel_tools.training.descent import descend
+from flywheel_tools.training.networks import descend
 
 SETTLING = 350  # samples that are not scored
 

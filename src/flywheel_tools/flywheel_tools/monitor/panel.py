@@ -17,16 +17,8 @@ from flywheel_tools.monitor.readings import Feed, Readings
 _REFRESH_MS = 100
 _SEARCH_PERIOD = 1.0  # s between looks for graphs
 _BUTTONS = {"levitate": "Levitate", "land": "Land", "reset_fault": "Reset fault"}
-_FACTS = (
-    "Mode",
-    "Speed",
-    "Offset",
-    "Spin permit",
-    "Feedforward",
-    "Gains",
-    *(name.capitalize() for name in GROUPS),
-    "Counted",
-)
+_GAIN_ROWS = [name.capitalize() for name in GROUPS]
+_FACTS = ("Mode", "Speed", "Displacement", "Spin permit", "Feedforward", "Gains", *_GAIN_ROWS, "Counted")
 _GOOD, _BUSY, _BAD, _IDLE = "#1a7f37", "#9a6700", "#c00000", "#6e7781"
 _STATE_COLOURS = {State.LANDED: _IDLE, State.LEVITATING: _GOOD, State.FAULT: _BAD}
 
@@ -43,12 +35,15 @@ class Panel(QtWidgets.QWidget):
         self.setObjectName("FlywheelMonitor")
         self.setWindowTitle("Flywheel monitor")
         self._feed, self._next_search = feed, time.monotonic() + _SEARCH_PERIOD
-        self.graphs, self.state, self.faults, self.answer = QtWidgets.QComboBox(), _label(), _label(), _label()
+        self.graphs, self.state, self.faults, self.response = QtWidgets.QComboBox(), _label(), _label(), _label()
         self.facts = {name: _label() for name in _FACTS}
         self.health = {kind: _label() for kind in KINDS}
         self.buttons = {service: QtWidgets.QPushButton(text) for service, text in _BUTTONS.items()}
         self._orbits = [OrbitChart(f"Orbit: {plane} bearing") for plane in ("upper", "lower")]
-        self._offset, self._currents = TimeChart("Offset (µm)", ["offset"]), TimeChart("Currents (A)", CHANNELS)
+        self._displacement, self._currents = (
+            TimeChart("Displacement (µm)", ["displacement"]),
+            TimeChart("Currents (A)", CHANNELS),
+        )
         self._lay_out()
 
         for service, button in self.buttons.items():
@@ -71,7 +66,7 @@ class Panel(QtWidgets.QWidget):
         top = QtWidgets.QHBoxLayout()
         for widget in (self.graphs, self.state, *self.buttons.values()):
             top.addWidget(widget)
-        top.addWidget(self.answer, 1)
+        top.addWidget(self.response, 1)
         facts = QtWidgets.QFormLayout()
         for name, label in self.facts.items():
             facts.addRow(name, label)
@@ -87,7 +82,7 @@ class Panel(QtWidgets.QWidget):
         grid.addLayout(top, 0, 0, 1, 3)
         grid.addLayout(facts, 1, 0, 2, 1)
         grid.setColumnMinimumWidth(0, 310)
-        for row, charts in enumerate(zip(self._orbits, (self._offset, self._currents), strict=True), 1):
+        for row, charts in enumerate(zip(self._orbits, (self._displacement, self._currents), strict=True), 1):
             for column, chart in enumerate(charts, 1):
                 grid.addWidget(chart, row, column)
                 grid.setColumnStretch(column, column)
@@ -128,7 +123,7 @@ class Panel(QtWidgets.QWidget):
         colour = _BAD if latched or not status else _STATE_COLOURS.get(status.state, _BUSY)
         self.state.setText(status.state_name.replace("_", " ") if status else "no data")
         self.faults.setText("\n".join(latched + troubles) or "No faults" * bool(status))
-        self.answer.setText(readings.answer)
+        self.response.setText(readings.response)
         for label, style in (
             (self.state, f"background: {colour}; color: white; font-weight: bold; padding: 4px"),
             (self.faults, f"color: {_BAD if latched else _BUSY if troubles else _GOOD}"),
@@ -139,7 +134,7 @@ class Panel(QtWidgets.QWidget):
     def _show_facts(self, status: Any) -> None:
         facts = {
             "Speed": f"{status.rotor_speed / RPM:.0f} r/min",
-            "Offset": f"{status.offset / MICROMETRE:.1f} µm, as measured",
+            "Displacement": f"{status.offset / MICROMETRE:.1f} µm, as measured",
             "Spin permit": "yes" if status.spin_permit else "no",
             "Feedforward": Source(status.feedforward % len(Source)).label,
             "Gains": "fallback" if status.fallback else "scheduled",
@@ -147,9 +142,7 @@ class Panel(QtWidgets.QWidget):
         }
         for group, (p, d) in enumerate(gains_array(status.gains)):
             tilt = f"P {p / 1e3:.1f} kN·m/rad, D {d:.0f} N·m·s"
-            facts[GROUPS[group].capitalize()] = (
-                tilt if group == TILT else f"P {p / 1e6:.2f} N/µm, D {d / 1e3:.1f} kN·s/m"
-            )
+            facts[_GAIN_ROWS[group]] = tilt if group == TILT else f"P {p / 1e6:.2f} N/µm, D {d / 1e3:.1f} kN·s/m"
         for name, text in facts.items():
             self.facts[name].setText(text)
 
@@ -158,7 +151,7 @@ class Panel(QtWidgets.QWidget):
             displacements = readings.displacements - status.sensor_centre
             for chart, points in zip(self._orbits, (displacements[:, :2], displacements[:, 2:4]), strict=True):
                 chart.show_orbit(points, status.offset_limit, float(status.clearance[0]))
-        times, offsets = readings.offsets.series()
-        self._offset.show_series(times, offsets / MICROMETRE)
-        self._offset.show_limit(status.offset_limit / MICROMETRE, offsets.max(initial=0) / MICROMETRE)
+        times, largest = readings.largest.series()
+        self._displacement.show_series(times, largest / MICROMETRE)
+        self._displacement.show_limit(status.offset_limit / MICROMETRE, largest.max(initial=0) / MICROMETRE)
         self._currents.show_series(*readings.currents.series())

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from flywheel_control.machine.axes import CHANNEL_COUNT
 from flywheel_control.recording.message_fields import sensor_frames, to_ns
 from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
@@ -49,17 +50,17 @@ _NO_NEWS = _News(None, 0.0)
 
 @dataclass
 class Readings:
-    offsets: History = field(default_factory=lambda: History(1))
-    currents: History = field(default_factory=lambda: History(5))
-    displacements: Array = field(default_factory=lambda: np.empty((0, 5)))  # as measured
-    answer: str = ""  # to the last button
+    largest: History = field(default_factory=lambda: History(1))  # displacement
+    currents: History = field(default_factory=lambda: History(CHANNEL_COUNT))
+    displacements: Array = field(default_factory=lambda: np.empty((0, CHANNEL_COUNT)))  # as measured
+    response: str = ""  # to the last button
     _status: _News = _NO_NEWS
     _mode: _News = _NO_NEWS
     _diagnoses: dict[str, _News] = field(default_factory=dict)  # by node
 
     def add_status(self, status: Any) -> None:
         self._status = _News(status, time.monotonic())
-        self.offsets.add(status.header.stamp, [status.offset])
+        self.largest.add(status.header.stamp, [status.offset])
 
     def add_mode(self, mode: Any) -> None:
         self._mode = _News(mode.name, time.monotonic())

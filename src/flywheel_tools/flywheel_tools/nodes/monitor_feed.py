@@ -53,20 +53,20 @@ class MonitorFeed:
 
     def poll(self) -> None:
         self._inputs.handle(0)
-        for _ in range(3):  # an answer takes one turn to arrive, and one to be passed on
+        for _ in range(3):  # a response takes one turn to arrive, and one to be passed on
             self._inputs.serve()
 
     def ask(self, service: str) -> None:
         client, readings = self._clients[service], self.readings
         if not client.service_is_ready():
-            readings.answer = f"{service}: no controller offers it"
+            readings.response = f"{service}: no controller offers it"
             return
 
-        def on_answer(future: Any) -> None:
-            readings.answer = f"{service}{'' if future.result().success else ' refused'}: {future.result().message}"
+        def on_response(future: Any) -> None:
+            readings.response = f"{service}{'' if future.result().success else ' refused'}: {future.result().message}"
 
-        readings.answer = f"{service}: waiting for an answer"
-        client.call_async(Trigger.Request()).add_done_callback(on_answer)
+        readings.response = f"{service}: waiting for a response"
+        client.call_async(Trigger.Request()).add_done_callback(on_response)
 
     def close(self) -> None:
         self._context.try_shutdown()

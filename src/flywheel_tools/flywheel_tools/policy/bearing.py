@@ -64,7 +64,7 @@ def _times(matrix: Array, vector: Components) -> list[Any]:
 
 def _random_starts(rig: Rig, rng: np.random.Generator, runs: int) -> Array:
     """Anywhere within the clearance, as after a bounce, with currents that may push either way."""
-    clearances, currents = rig.clearances, rng.uniform(-1, 1, (runs, 5))
+    clearances, currents = rig.clearances, rng.uniform(-1, 1, (runs, CHANNEL_COUNT))
     motion = rng.uniform(-1, 1, (runs, 10)) * [*clearances, *[_LARGEST_START_RATE] * 5] * rng.random((runs, 1)) ** 0.5
     return np.hstack([motion, *[currents * rig.amplifier.max_current_a] * 3])
 
@@ -88,16 +88,16 @@ def bearing_plant() -> Plant:
         },
         random_starts=functools.partial(_random_starts, rig),
         trial=functools.partial(shocks.trial, rig),
-        is_settled=lambda states: shocks.largest(states[..., :5]) <= rig.offset_limit_m,
+        is_settled=lambda states: shocks.largest(states[..., :CHANNEL_COUNT]) <= rig.offset_limit_m,
         settled_steps=round(_SETTLED_TIME / rig.period),
-        state_weights=np.repeat([rig.offset_limit_m**-2, 400, 0, 0, 0], 5),
-        input_weights=np.full(5, 0.1),
+        state_weights=np.repeat([rig.offset_limit_m**-2, 400, 0, 0, 0], CHANNEL_COUNT),
+        input_weights=np.full(CHANNEL_COUNT, 0.1),
         input_limits=np.full(CHANNEL_COUNT, rig.amplifier.max_current_a),
-        state_scales=np.repeat([25e-6, 0.03, 3, 3, 3], 5),
-        history_noise=np.repeat([1e-6, 0.01, 0.3, 0.3, 0.5], 5),
+        state_scales=np.repeat([25e-6, 0.03, 3, 3, 3], CHANNEL_COUNT),
+        history_noise=np.repeat([1e-6, 0.01, 0.3, 0.3, 0.5], CHANNEL_COUNT),
         period=rig.period,
         horizon=80,
         window=shocks.WINDOW,
         memory=(16, 1),
-        opponents={"law": functools.partial(shocks.trial, rig, None)},
+        baselines={"law": functools.partial(shocks.trial, rig, None)},
     )

@@ -42,7 +42,7 @@ def trials(plant: Plant, folder: Path) -> dict[str, Trial]:
         "lqr": lambda windows: (-windows[:, -1] @ gain.T).clip(-plant.input_limits, plant.input_limits),
         "nothing": lambda windows: np.zeros((len(windows), len(gain))),
     }
-    return {name: functools.partial(plant.trial, each) for name, each in controllers.items()} | plant.opponents
+    return {name: functools.partial(plant.trial, each) for name, each in controllers.items()} | plant.baselines
 
 
 def run(plant: Plant, trial: Trial, runs: int, seed: int, *, changed: bool) -> Outcome:

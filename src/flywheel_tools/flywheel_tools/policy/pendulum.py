@@ -55,8 +55,8 @@ def rates(state: Components, currents: Components, parameters: Components, maths
 def _step(state: Components, currents: Components, parameters: Components, maths: Any) -> list[Any]:
     """By Runge and Kutta's rule."""
     slopes = [rates(state, currents, parameters, maths)]
-    for share in (0.5, 0.5, 1.0):
-        ahead = [value + share * PERIOD * slope for value, slope in zip(state, slopes[-1], strict=True)]
+    for fraction in (0.5, 0.5, 1.0):
+        ahead = [value + fraction * PERIOD * slope for value, slope in zip(state, slopes[-1], strict=True)]
         slopes.append(rates(ahead, currents, parameters, maths))
     return [value + PERIOD * (a + 2 * b + 2 * c + d) / 6 for value, a, b, c, d in zip(state, *slopes, strict=True)]
 
@@ -97,5 +97,5 @@ PENDULUM: Plant = Plant(
     horizon=120,
     window=10,
     memory=(32, 2),
-    opponents={},
+    baselines={},
 )

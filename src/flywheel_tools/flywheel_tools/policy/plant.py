@@ -34,7 +34,7 @@ class Plant:
     horizon: int  # steps of an optimal trajectory
     window: int  # states that the recurrent network sees
     memory: tuple[int, int]  # its LSTM's width and layers
-    opponents: dict[str, Trial]  # under laws of the plant's own
+    baselines: dict[str, Trial]  # under laws of the plant's own
 
     def parameters(self, rng: np.random.Generator, runs: int, *, changed: bool) -> Array:
         lows, highs = np.array(list(self.changes.values())).T

@@ -14,7 +14,7 @@ from flywheel_control.core.supervisor import Request
 from flywheel_control.design.assembly import new_control_loop
 from flywheel_control.imu.resampling import AT_REST
 from flywheel_control.inference.modes import Mode
-from flywheel_control.machine.axes import CHANNEL_COUNT, GROUP_COUNT
+from flywheel_control.machine.axes import AXIAL_CHANNEL, CHANNEL_COUNT, GROUP_COUNT, LOWER_X, LOWER_Y, UPPER_X, UPPER_Y
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_control.units import RPM
@@ -43,8 +43,8 @@ def flux_after(rig: Rig, channel: int, flux: Any, before: Any, after: Any) -> An
 
 def largest(channels: Array) -> Array:
     """`largest_displacement` along the last axis."""
-    radial = np.hypot(channels[..., [0, 2]], channels[..., [1, 3]])
-    return np.maximum(radial.max(axis=-1), np.abs(channels[..., 4]))
+    radial = np.hypot(channels[..., [UPPER_X, LOWER_X]], channels[..., [UPPER_Y, LOWER_Y]])
+    return np.maximum(radial.max(axis=-1), np.abs(channels[..., AXIAL_CHANNEL]))
 
 
 def trial(rig: Rig, policy: Controller | None, parameters: Array, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -71,15 +71,14 @@ def trial(rig: Rig, policy: Controller | None, parameters: Array, rng: np.random
 
 
 def _estimate(rig: Rig, before: Array, displacements: Array, currents: Array, in_force: Array) -> Array:
-    fluxes = [flux_after(rig, each, before[:, 15 + each], before[:, 10 + each], currents[:, each]) for each in range(5)]
-    return np.hstack(
-        [displacements, (displacements - before[:, :5]) / rig.period, currents, np.transpose(fluxes), in_force]
-    )
+    displaced, _, flowed, fluxes, _ = np.split(before.T, 5)  # the parts of a state
+    fluxes = np.array([flux_after(rig, each, fluxes[each], flowed[each], now) for each, now in enumerate(currents.T)])
+    return np.hstack([displacements, (displacements - displaced.T) / rig.period, currents, fluxes.T, in_force])
 
 
 def _shocks(rng: np.random.Generator, runs: int) -> Array:
     """Sudden velocities at the bearings, in any direction."""
-    rates = rng.standard_normal((runs, 5))
+    rates = rng.standard_normal((runs, CHANNEL_COUNT))
     return np.pad(rates * (rng.uniform(*_SHOCKS, runs) / largest(rates))[:, None], ((0, 0), (0, 1))).view(complex)
 
 

@@ -15,8 +15,7 @@ from flywheel_tools.policy.closed_loop import plant_named, policy_file
 from flywheel_tools.policy.optimal import Optimiser
 from flywheel_tools.policy.plant import Plant
 from flywheel_tools.terminal.progress import with_progress
-from flywheel_tools.training.descent import descend
-from flywheel_tools.training.export import export
+from flywheel_tools.training.networks import descend, export
 
 _NOMINAL_RUNS, _CHANGED_RUNS = 300, 500
 _STREAM = 0  # evaluation draws from 1
@@ -36,18 +35,13 @@ class Policy(nn.Module):
         self.register_buffer("limits", torch.tensor(plant.input_limits, dtype=torch.float32))
         features = len(plant.state_scales)
         self.lstm = nn.LSTM(features, *plant.memory, batch_first=True) if recurrent else None
-        layers = [
-            nn.Linear(features + recurrent * plant.memory[0], _WIDTH),
-            nn.ReLU(),
-            nn.Linear(_WIDTH, _WIDTH),
-            nn.ReLU(),
-        ]
-        if not recurrent:
+        layers = [nn.Linear(features + recurrent * plant.memory[0], _WIDTH), nn.ReLU()]
+        for _ in range(1 if recurrent else 2):
             layers += [nn.Linear(_WIDTH, _WIDTH), nn.ReLU()]
         self.head = nn.Sequential(*layers, nn.Linear(_WIDTH, len(plant.input_weights)))
 
     def unlimited(self, window: Tensor) -> Tensor:
-        """In shares of the limit."""
+        """In fractions of the limit."""
         scaled = torch.cat([window, -window]) / self.scales / 3
         features = (
             scaled[:, -1] if self.lstm is None else torch.cat([scaled[:, -1], self.lstm(scaled)[0][:, -1]], dim=1)
@@ -98,10 +92,8 @@ def _fit(plant: Plant, examples: list[tuple[Array, Array]], name: str, steps: in
         torch.tensor(np.concatenate(parts), dtype=torch.float32) for parts in zip(*examples, strict=True)
     )
     policy, wanted = Policy(plant, recurrent=name == "robust"), inputs / torch.tensor(plant.input_limits).float()
-    noise = (
-        torch.tensor(plant.history_noise, dtype=torch.float32)
-        * (torch.arange(plant.window) < plant.window - 1)[:, None]
-    )
+    noise = torch.tensor(plant.history_noise, dtype=torch.float32).repeat(plant.window, 1)
+    noise[-1] = 0  # the present state is exact
 
     def loss() -> Tensor:
         batch = torch.randint(len(wanted), (_BATCH,))

@@ -158,9 +158,7 @@ def _reader(axes: list[Heading] | None, fields: dict[str, Any]) -> Callable[[Any
         return lambda message: (*array(message), *_ABSENT)[:3]
     values, path = attrgetter(*(axis.text for axis in axes)), f"{axes[0].text.removesuffix('.x')}_covariance"
     covariance = attrgetter(path) if np.size(fields.get(path, 0)) == 9 else lambda _: [0]
-    return lambda message: (
-        _ABSENT if covariance(message)[0] == -1 else values(message)
-    )  # ROS's mark of an absent sensor
+    return lambda message: _ABSENT if covariance(message)[0] == -1 else values(message)  # -1 marks an absent sensor
 
 
 def _times(block: RawBlock) -> Array:

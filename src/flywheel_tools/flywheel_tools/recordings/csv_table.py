@@ -162,7 +162,7 @@ class Table:
 
 
 def _fit(lines: list[str], separator: str) -> float:
-    """The cells that are numbers, weighted by their share of all."""
+    """The cells that are numbers, weighted by their fraction of all."""
     text = separator.join(lines[len(lines) // 2 :]).replace('"', "")
     cells = [cell for cell in text.split(separator) if cell.strip()]
     return _count_numbers(cells) ** 2 / max(len(cells), 1)

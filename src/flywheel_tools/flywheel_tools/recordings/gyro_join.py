@@ -38,10 +38,8 @@ class GyroJoin:
 
     def _add(self, times: Array, samples: Array) -> None:
         usable = np.isfinite(times) & np.isfinite(samples[:, 3:]).all(axis=1)
-        times, rates = (
-            np.append(self._times, times[usable].astype(float)),
-            np.vstack([self._rates, samples[usable, 3:]]),
-        )
+        times = np.append(self._times, times[usable].astype(float))
+        rates = np.vstack([self._rates, samples[usable, 3:]])
         order = np.argsort(times, kind="stable")[-_MOST_WAITING:]
         self._times, self._rates = times[order], rates[order]
 

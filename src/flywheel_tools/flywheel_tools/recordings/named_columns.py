@@ -51,7 +51,7 @@ class Log:
             yield times, np.stack([self._table.numbers(rows[column]) for column in columns], axis=1)
 
     def whole(self, names: Sequence[str], period: float) -> Array:
-        """[step, name], interpolated at an even period. For training, which needs it all in memory anyway."""
+        """[step, name], interpolated at a uniform period. For training, which needs it all in memory anyway."""
         times, values = (np.concatenate(parts) for parts in zip(*self.blocks(names), strict=True))
         usable = np.isfinite(times) & np.isfinite(values).all(axis=1)
         times, values = times[usable], values[usable]

@@ -63,10 +63,8 @@ class CurrentCheck:
         _repeat_block(self._loop, self._mailbox, samples[:repeatable])
         self._has_probed |= bool(was_probing.any())
         if not self._has_probed and samples["probing"].any():  # so the frames hold no response to today's probe
-            repeatable, reason = (
-                int(samples["probing"].argmax()),
-                "today's loop probes its sensors, which this one did not",
-            )
+            repeatable = int(samples["probing"].argmax())
+            reason = "today's loop probes its sensors, which this one did not"
         self._compare(samples["command"][:repeatable], recorded[:repeatable])
         if repeatable < len(samples):
             self._end(reason)

@@ -92,8 +92,8 @@ class _Channel:
     def _has_stopped(self, changes: Array, length: int) -> bool:
         """Whether a run of this length is too long for a channel that makes these changes next to it."""
         repeats = (np.count_nonzero(changes == 0) + 3) / (len(changes) + 3)
-        is_lively = np.abs(changes[:-1]).mean() > self._resolution and repeats ** (length - 1) < _CHANCE
-        return bool(is_lively and (_is_noise(changes) or not self._has_rested))
+        is_varying = np.abs(changes[:-1]).mean() > self._resolution and repeats ** (length - 1) < _CHANCE
+        return bool(is_varying and (_is_noise(changes) or not self._has_rested))
 
     def _is_in_dead_band(self, samples: Array) -> bool:
         """Some gyroscopes report exactly zero while they stand still."""

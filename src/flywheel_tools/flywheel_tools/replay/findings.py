@@ -7,7 +7,7 @@ from flywheel_control.recording.message_fields import to_ns
 from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
 
-_MOST_UNCLAIMED = 20_000  # answers to samples that the bag lacks
+_MOST_UNCLAIMED = 20_000  # outputs for samples that the bag lacks
 
 
 def keep_by_stamp(kept: dict[int, Any], message: Any) -> None:

@@ -9,7 +9,7 @@ from flywheel_control.units import MICROMETRE, RPM
 from flywheel_sim.plant.bench import spin_up_time
 from flywheel_sim.plant.trace import peak_offset
 from flywheel_sim.runs.offline import simulate
-from flywheel_tools.tuning.paper_suite import over_high_bump
+from flywheel_tools.offline.paper_suite import over_high_bump
 
 WITHOUT_GYROSCOPE = "It has no angular rates: turns and ramps cannot be named, and the rotor feels no gyroscopic load."
 WITHOUT_GRAVITY = "Gravity was put back as if the road were level, so the load of a slope is missing."
@@ -25,8 +25,8 @@ def hidden_by_rate(rig: Rig, rate: float, rotor_speed: float) -> str:
     whole, seen = (peak_offset(simulate(rig, each)) for each in (true, replace(true, motion=np.stack(columns, axis=1))))
     missed = "the wheels' hop, sharp jolts and vibration" if rate / 2 < _HOP_HZ else "the sharpest jolts, and vibration"
     return (
-        f"{rate:.0f} Hz hides motion above {min(rate / 2, 500):.0f} Hz: {missed}. So the true offset may be larger. "
-        "The straight lines between samples also add jolts of their own. "
+        f"{rate:.0f} Hz hides motion above {min(rate / 2, 500):.0f} Hz: {missed}. "
+        "So the true displacement may be larger. The straight lines between samples also add jolts of their own. "
         f"A simulated 70 mm bump gives {whole / MICROMETRE:.1f} µm, and "
         f"{seen / MICROMETRE:.1f} µm as this rate records it."
     )

@@ -25,8 +25,7 @@ class MountWear:
 
     def describe(self) -> str:
         advice = f" (advice only: made for {self._model.card.machine})" * self._model.only_advises(self._settings)
-        slow = "; the true damage is more, since the IMU is slower than 50 Hz" * (
-            self._slow_samples > self._samples / 20
-        )
+        is_slow = self._slow_samples > self._samples / 20
+        slow = "; the true damage is more, since the IMU is slower than 50 Hz" * is_slow
         outside = "; partly beyond its training" * self._is_outside
         return f"{self.life.damage:.2g} of the mount's life{slow}{outside}{advice}"

@@ -10,10 +10,10 @@ from flywheel_bringup.bag_metadata import IMU_TYPE
 from flywheel_control.machine.rig import Rig
 from flywheel_tools.recordings.bag import UnknownTypeError
 from flywheel_tools.recordings.recording import Recording
-from flywheel_tools.replay.advice_check import AdviceCheck
 from flywheel_tools.replay.current_check import COMMAND, INPUTS, STATE, CurrentCheck
 from flywheel_tools.replay.findings import Finding
 from flywheel_tools.replay.ingest_check import IngestCheck
+from flywheel_tools.replay.scheduling_check import SchedulingCheck
 
 _OURS = {"driving_mode": "DrivingMode", "bearing/gains": "BearingGains", INPUTS: "BearingInputs"}
 
@@ -50,17 +50,22 @@ def recompute(recording: Recording, rig: Rig, models: Path) -> Comparison | None
     if not namespaces:
         return None
     namespace = max(sorted(namespaces), key=lambda name: len(name) * recording.topic.startswith(name))
-    ingest, advice, currents = IngestCheck(recording.axes), AdviceCheck(rig, models), CurrentCheck(rig)
+    ingest, scheduling, currents = IngestCheck(recording.axes), SchedulingCheck(rig, models), CurrentCheck(rig)
     readers: list[tuple[str, Callable[[Any], None]]] = [
-        (f"{namespace}imu/data", advice.add_imu),
-        (f"{namespace}driving_mode", advice.add_mode),
-        (f"{namespace}bearing/gains", advice.add_gains),
+        (f"{namespace}imu/data", scheduling.add_imu),
+        (f"{namespace}driving_mode", scheduling.add_mode),
+        (f"{namespace}bearing/gains", scheduling.add_gains),
     ]
     if recording.topic != f"{namespace}imu/data" and bag.types.get(recording.topic) == IMU_TYPE:
         readers += [(recording.topic, ingest.add_raw), (f"{namespace}imu/data", ingest.add_imu)]
     if namespace + INPUTS in bag.types:
         readers += [(namespace + topic, functools.partial(currents.add, topic)) for topic in (STATE, COMMAND, INPUTS)]
-    findings = {"imu": ingest.samples, "modes": advice.modes, "gains": advice.gains, "currents": currents.currents}
+    findings = {
+        "imu": ingest.samples,
+        "modes": scheduling.modes,
+        "gains": scheduling.gains,
+        "currents": currents.currents,
+    }
     try:
         for name, _, message in bag.messages({topic for topic, _ in readers}):
             for topic, read in readers:
@@ -70,5 +75,5 @@ def recompute(recording: Recording, rig: Rig, models: Path) -> Comparison | None
         for finding in findings.values():
             finding.note = "the bag lacks our messages' definitions; make it with --record"
     ingest.finish()
-    advice.finish()
-    return Comparison(findings, advice.top_speed)
+    scheduling.finish()
+    return Comparison(findings, scheduling.top_speed)

@@ -54,7 +54,7 @@ class Ingestion:
             for run in unbroken_runs(fine.stamps_ns, STEP_NS):
                 for first in range(run.start, run.stop, _LONGEST):
                     part = slice(first, min(first + _LONGEST, run.stop))
-                    # Both resamplers keep the same raw samples, so every even stamp is one of the fine ones.
+                    # Both resamplers keep the same raw samples, so every coarse stamp is one of the fine ones.
                     among = slice(taken, taken + int((fine.stamps_ns[part] % IMU_PERIOD_NS == 0).sum()))
                     taken, start_ns = among.stop, int(fine.stamps_ns[first])
                     if start_ns == self._next_ns or part.stop - first > 1:  # or else it has a wild stamp
@@ -121,9 +121,9 @@ class Ingestion:
         self._withheld += int((~usable).sum())
         self._rattle = max(self._rattle, float(np.abs(np.diff(samples[:, 3:5], axis=0)).max(initial=0)) / IMU_PERIOD)
         imu = EvenSamples(even.stamps_ns[usable], samples[usable], even.completed_ns[usable])
-        answers = [self._classifier.add(imu.stamps_ns[run], imu.samples[run]) for run in unbroken_runs(imu.stamps_ns)]
-        stamps_ns = np.concatenate([[start_ns], *(answer.stamps_ns for answer in answers)])
-        modes = np.concatenate([[self._mode], *(answer.modes for answer in answers)])
+        outputs = [self._classifier.add(imu.stamps_ns[run], imu.samples[run]) for run in unbroken_runs(imu.stamps_ns)]
+        stamps_ns = np.concatenate([[start_ns], *(output.stamps_ns for output in outputs)])
+        modes = np.concatenate([[self._mode], *(output.modes for output in outputs)])
         self._mode = int(modes[-1])
         times = (np.append(stamps_ns, self._next_ns) - self._origin_ns) / NS_PER_S
         edges = np.flatnonzero(np.diff(is_unjudged, prepend=False, append=False)) * STEP
@@ -144,7 +144,7 @@ def schedule(stretch: Stretch, scheduler: GainScheduler, rotor_speed: float) -> 
     imu, stamps_ns, gains = stretch.imu, [], []
     for run in unbroken_runs(imu.stamps_ns):
         speeds = np.full(run.stop - run.start, rotor_speed)
-        due, answers = scheduler.add(imu.stamps_ns[run], imu.samples[run], stretch.modes_known[run], speeds)
+        due, outputs = scheduler.add(imu.stamps_ns[run], imu.samples[run], stretch.modes_known[run], speeds)
         stamps_ns.append(imu.completed_ns[run][due])
-        gains.append(answers)
+        gains.append(outputs)
     return Schedule(np.concatenate(stamps_ns), np.concatenate(gains)) if gains else None

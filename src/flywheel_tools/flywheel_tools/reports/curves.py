@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from flywheel_control.machine.axes import CHANNEL_COUNT
 from flywheel_control.records import Array
 from flywheel_sim.driving.course import STEP
 from flywheel_sim.plant.trace import ROW
@@ -37,8 +38,13 @@ class Envelope:
 
 class Curves:
     def __init__(self) -> None:
-        self.motion, self.gains, self.offset, self.currents = Envelope(6), Envelope(6), Envelope(1), Envelope(5)
-        self.orbit = np.empty((0, 5))  # displacements
+        self.motion, self.gains, self.displacement, self.currents = (
+            Envelope(6),
+            Envelope(6),
+            Envelope(1),
+            Envelope(CHANNEL_COUNT),
+        )
+        self.orbit = np.empty((0, CHANNEL_COUNT))  # displacements
         self.unjudged = np.empty((0, 2))  # starts and ends
 
     def add_unjudged(self, spans: Array) -> None:
@@ -48,10 +54,10 @@ class Curves:
 
     def add_trace(self, start: float, rows: Array) -> None:
         times = start + np.arange(len(rows)) * ROW
-        self.offset.add(times, rows["offset"][:, None])
+        self.displacement.add(times, rows["offset"][:, None])
         self.currents.add(times, rows["current_envelope"])
         self.orbit = np.concatenate([self.orbit, rows["displacement"]])
         while len(self.orbit) > 2 * _MOST_BINS:  # of each two in a row, the one further out
-            pairs = np.pad(self.orbit, ((0, len(self.orbit) % 2), (0, 0))).reshape(-1, 2, 5)
+            pairs = np.pad(self.orbit, ((0, len(self.orbit) % 2), (0, 0))).reshape(-1, 2, CHANNEL_COUNT)
             radii = np.maximum(np.hypot(pairs[..., 0], pairs[..., 1]), np.hypot(pairs[..., 2], pairs[..., 3]))
             self.orbit = pairs[np.arange(len(pairs)), radii.argmax(axis=1)]

@@ -1,10 +1,12 @@
 """A report as one HTML file that needs nothing else, and its parts as text."""
 
 import io
+import json
 import re
 from collections.abc import Sequence
 from html import escape
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -64,7 +66,7 @@ def write_report(
     return path if write_or_go_on(path, "--report", _REPORT, lambda file: file.write_bytes(page)) else None
 
 
-def table_as_text(table: Table) -> str:
+def _table_as_text(table: Table) -> str:
     """In Markdown, which reads well enough in a terminal too."""
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     rows = [table[0], ["-" * width for width in widths], *table[1:]]
@@ -87,3 +89,14 @@ def _inline_svg(figure: Figure) -> str:
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     return "<svg" + text.getvalue().partition("<svg")[2]
+
+
+def publish_tables(
+    path: Path, title: str, introduction: str, figures: list[Figure], tables: list[Table], result: dict[str, Any] | None
+) -> None:
+    """Writes the report, and prints the result as JSON or, without one, the tables."""
+    written = write_report(path, title, introduction, {}, figures, tables)
+    if result:
+        print(json.dumps(result | {"report": written and str(written.resolve())}))
+    else:
+        print(introduction, *map(_table_as_text, tables), f"Report: {written or 'not written'}", sep="\n\n")

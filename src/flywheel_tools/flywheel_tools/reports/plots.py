@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from flywheel_control.inference.modes import Mode, Span
-from flywheel_control.machine.axes import CHANNELS, GAINS_SHAPE, GROUPS, D, P
+from flywheel_control.machine.axes import CHANNELS, GAINS_SHAPE, GROUPS, RADIAL_CHANNEL_COUNT, D, P
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_control.units import GRAVITY, MICROMETRE
@@ -23,7 +23,7 @@ _LEGEND: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frame
 
 def timeline(rig: Rig, curves: Curves, detected: list[Span], true: list[Span] | None) -> Figure:
     figure = Figure(figsize=(11, 13), layout="constrained")
-    force, rate, modes, p_gains, d_gains, offset, currents = figure.subplots(
+    force, rate, modes, p_gains, d_gains, displacement, currents = figure.subplots(
         7, sharex=True, height_ratios=[1, 1, 0.5, 1, 1, 1.3, 1.2]
     )
     time, motion = curves.motion.lines()
@@ -39,11 +39,11 @@ def timeline(rig: Rig, curves: Curves, detected: list[Span], true: list[Span] | 
     _lines(p_gains, "Gains: P", "N/µm", time, gains[:, :, P] * MICROMETRE, names)
     _lines(d_gains, "Gains: D", "kN·s/m", time, gains[:, :, D] / 1000, names)
 
-    time, offsets = curves.offset.lines()
+    time, displacements = curves.displacement.lines()
     limit = rig.offset_limit_m / MICROMETRE
-    offset.axhline(limit, label=f"{limit:g} µm limit", **_LIMIT)
-    _lines(offset, "Offset, after lift-off", "µm", time, offsets / MICROMETRE, ("offset",))
-    offset.set_ylim(bottom=0)
+    displacement.axhline(limit, label=f"{limit:g} µm limit", **_LIMIT)
+    _lines(displacement, "Displacement, after lift-off", "µm", time, displacements / MICROMETRE, ("displacement",))
+    displacement.set_ylim(bottom=0)
     # Magnets carry the weight, so the static current i₀ of the paper's equation 2 is zero.
     _lines(currents, "Compensation currents |i − i₀|: envelope", "A", *curves.currents.lines(), CHANNELS)
     end = max(detected[-1].end, curves.unjudged.max(initial=0)) if detected else None
@@ -51,7 +51,7 @@ def timeline(rig: Rig, curves: Curves, detected: list[Span], true: list[Span] | 
     if len(curves.unjudged):
         for axes in figure.axes:
             _shade(axes, curves.unjudged)
-        offset.legend(**_LEGEND)
+        displacement.legend(**_LEGEND)
     return figure
 
 
@@ -59,7 +59,7 @@ def orbits(rig: Rig, displacement: Array) -> Figure:
     figure = Figure(figsize=(9, 4.4), layout="constrained")
     displacement = displacement / MICROMETRE
     limit = rig.offset_limit_m / MICROMETRE
-    reach = 1.1 * max(limit, np.abs(displacement[:, :4]).max(initial=0))
+    reach = 1.1 * max(limit, np.abs(displacement[:, :RADIAL_CHANNEL_COUNT]).max(initial=0))
     for axes, plane, points in zip(
         figure.subplots(1, 2), ("upper", "lower"), (displacement[:, :2], displacement[:, 2:4]), strict=True
     ):

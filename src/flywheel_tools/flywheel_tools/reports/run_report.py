@@ -1,7 +1,6 @@
 """The report of a simulated or replayed run: an HTML file, and text or JSON on stdout."""
 
 import json
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +13,11 @@ from flywheel_tools.reports.page import rows_as_text, write_report
 from flywheel_tools.reports.summary import Summary
 
 
-@dataclass
 class RunReport:
-    rig: Rig
-    true_modes: list[Span] | None = None
-    curves: Curves = field(default_factory=Curves)
-    unjudged: float = 0.0  # s
-
-    def __post_init__(self) -> None:
-        self.summary = Summary(self.rig.offset_limit_m)
+    def __init__(self, rig: Rig, true_modes: list[Span] | None = None) -> None:
+        self.rig, self.true_modes = rig, true_modes
+        self.summary, self.curves = Summary(rig.offset_limit_m), Curves()
+        self.unjudged = 0.0  # s
 
     def add_rotor(self, start: float, rows: Array, status_times: Array, statuses: Array) -> None:
         self.summary.add_trace(start, rows)

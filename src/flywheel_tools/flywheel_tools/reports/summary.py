@@ -19,13 +19,13 @@ _DETECTION_TIME, _IN_OTHER_EVENT = 1.0, 0.2  # s before an event is named, in wh
 
 
 class Summary:
-    def __init__(self, offset_limit: float) -> None:
-        self.offset_limit = offset_limit
-        self.peak_offset = self.peak_time = self.peak_current = 0.0
+    def __init__(self, displacement_limit: float) -> None:
+        self.displacement_limit = displacement_limit
+        self.peak_displacement = self.peak_time = self.peak_current = 0.0
         self.touchdowns = 0
         self.modes: list[Span] = []
         self._peaks: dict[float, float] = {}  # by the start of a span
-        self._recent = (np.empty(0), np.empty(0))  # times and offsets
+        self._recent = (np.empty(0), np.empty(0))  # times and displacements
         self.faults = FaultLog()
         self._in_contact = False
         self._loss, self._rows = 0.0, 0
@@ -43,24 +43,27 @@ class Summary:
     def add_trace(self, start: float, rows: Array) -> None:
         if not len(rows):
             return
-        offsets = rows["offset"]
-        if offsets.max() > self.peak_offset:
-            self.peak_offset, self.peak_time = float(offsets.max()), start + int(offsets.argmax()) * ROW
+        displacements = rows["offset"]
+        if displacements.max() > self.peak_displacement:
+            self.peak_displacement, self.peak_time = (
+                float(displacements.max()),
+                start + int(displacements.argmax()) * ROW,
+            )
         self.peak_current = max(self.peak_current, float(rows["peak_current"].max()))
         self.touchdowns += int(np.count_nonzero(np.diff(rows["contact"].astype(int), prepend=self._in_contact) == 1))
         self._in_contact = bool(rows["contact"][-1])
         self._loss, self._rows = self._loss + float(rows["loss"].sum(dtype=float)), self._rows + len(rows)
-        self._add_peaks(start + (np.arange(len(rows)) + 0.5) * ROW, offsets)
+        self._add_peaks(start + (np.arange(len(rows)) + 0.5) * ROW, displacements)
 
-    def _add_peaks(self, times: Array, offsets: Array) -> None:
-        times, offsets = np.append(self._recent[0], times), np.append(self._recent[1], offsets)
-        self._recent = times[-round(_DETECTION_TIME / ROW) :], offsets[-round(_DETECTION_TIME / ROW) :]
+    def _add_peaks(self, times: Array, displacements: Array) -> None:
+        times, displacements = np.append(self._recent[0], times), np.append(self._recent[1], displacements)
+        self._recent = times[-round(_DETECTION_TIME / ROW) :], displacements[-round(_DETECTION_TIME / ROW) :]
         for index in reversed(range(len(self.modes))):
             if (span := self.modes[index]).end <= times[0]:
                 break
             others = (each.end for each in self.modes[max(index - 2, 0) : index] if each.mode != Mode.CRUISE)
             onset = max(span.start - _DETECTION_TIME, min(max(others, default=0), span.start - _IN_OTHER_EVENT))
-            during = offsets[(times >= onset) & (times < span.end)]
+            during = displacements[(times >= onset) & (times < span.end)]
             self._peaks[span.start] = max(self._peaks.get(span.start, 0.0), float(during.max(initial=0)))
 
     def add_statuses(self, statuses: Array) -> None:
@@ -72,16 +75,16 @@ class Summary:
         return self._loss / max(self._rows, 1)
 
     @property
-    def fallback_share(self) -> float:
+    def fallback_fraction(self) -> float:
         return self._fallbacks / self._sources.total() if self._sources else 1.0
 
     @property
-    def feedforward_shares(self) -> dict[str, float]:
+    def feedforward_fractions(self) -> dict[str, float]:
         return {Source(source).label: count / self._sources.total() for source, count in sorted(self._sources.items())}
 
     @property
     def within_limits(self) -> bool:
-        return self.peak_offset <= self.offset_limit and self.touchdowns == 0
+        return self.peak_displacement <= self.displacement_limit and self.touchdowns == 0
 
     @property
     def passes(self) -> bool:
@@ -97,16 +100,16 @@ class Summary:
     def rows(self) -> dict[str, str]:
         events = [f"{span.mode.label} at {span.start:.1f} s" for span in self._events()]
         more = f", and {len(events) - _MOST_NAMED} more" if len(events) > _MOST_NAMED else ""
-        fallback = f"fallback for {self.fallback_share:.0%} of the run"
-        peak = f"{self.peak_offset / MICROMETRE:.1f} µm at {self.peak_time:.1f} s"
+        fallback = f"fallback for {self.fallback_fraction:.0%} of the run"
+        peak = f"{self.peak_displacement / MICROMETRE:.1f} µm at {self.peak_time:.1f} s"
         return {
-            "Peak offset": f"{peak}, of {self.offset_limit / MICROMETRE:g} allowed",
+            "Peak displacement": f"{peak}, of {self.displacement_limit / MICROMETRE:g} allowed",
             "Touchdowns": str(self.touchdowns),
             "Faults": self.faults.describe(),
             "Mean loss": f"{self.mean_loss:.2f} W",
             "Peak current": f"{self.peak_current:.1f} A",
-            "Gains": fallback if self.fallback_share >= 0.005 else "scheduled",
-            "Feedforward": ", ".join(f"{name} {share:.0%}" for name, share in self.feedforward_shares.items()),
+            "Gains": fallback if self.fallback_fraction >= 0.005 else "scheduled",
+            "Feedforward": ", ".join(f"{name} {part:.0%}" for name, part in self.feedforward_fractions.items()),
             "Events detected": (", ".join(events[:_MOST_NAMED]) + more) or "none",
         }
 
@@ -114,31 +117,24 @@ class Summary:
         events = self._events()
         worst = sorted(events, key=lambda span: -self._peaks.get(span.start, 0.0))[:_MOST_LISTED]
         heading = "Event" if len(worst) == len(events) else f"Event (the worst {len(worst)} of {len(events)})"
-        return [
-            [heading, "From (s)", "To (s)", "Peak offset (µm)"],
-            *(
-                [
-                    span.mode.label,
-                    f"{span.start:.2f}",
-                    f"{span.end:.2f}",
-                    f"{self._peaks.get(span.start, 0) / MICROMETRE:.1f}",
-                ]
-                for span in sorted(worst, key=lambda span: span.start)
-            ),
-        ]
+        table = [[heading, "From (s)", "To (s)", "Peak displacement (µm)"]]
+        for span in sorted(worst, key=lambda span: span.start):
+            peak = self._peaks.get(span.start, 0) / MICROMETRE
+            table.append([span.mode.label, f"{span.start:.2f}", f"{span.end:.2f}", f"{peak:.1f}"])
+        return table
 
     def as_json(self) -> dict[str, Any]:
         return {
             "simulated": True,
-            "peak_offset_um": round(self.peak_offset / MICROMETRE, 3),
+            "peak_offset_um": round(self.peak_displacement / MICROMETRE, 3),
             "peak_at_s": round(self.peak_time, 3),
-            "offset_limit_um": round(self.offset_limit / MICROMETRE, 3),
+            "offset_limit_um": round(self.displacement_limit / MICROMETRE, 3),
             "touchdowns": self.touchdowns,
             "faults": dict(self.faults.counts),
             "mean_loss_w": round(self.mean_loss, 4),
             "peak_current_a": round(self.peak_current, 3),
-            "fallback_share": round(self.fallback_share, 4),
-            "feedforward_share": {name: round(share, 4) for name, share in self.feedforward_shares.items()},
+            "fallback_share": round(self.fallback_fraction, 4),
+            "feedforward_share": {name: round(part, 4) for name, part in self.feedforward_fractions.items()},
             "modes": [
                 {"mode": span.mode.label, "start_s": round(span.start, 3), "end_s": round(span.end, 3)}
                 for span in self.modes

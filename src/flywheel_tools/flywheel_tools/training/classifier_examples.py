@@ -1,5 +1,7 @@
 """The windows that the classifier is trained on, with their true modes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from flywheel_control.imu.resampling import IMU_PERIOD
@@ -11,7 +13,7 @@ from flywheel_control.units import NS_PER_S
 from flywheel_sim.driving.course import STEP
 from flywheel_tools.training.field_drives import field_drive
 from flywheel_tools.training.field_sensors import field_recording
-from flywheel_tools.training.random_drives import random_drive, with_sensor_faults
+from flywheel_tools.training.random_drives import SensedDrive, random_drive, with_sensor_faults
 
 DRIVE_DURATION = 60.0  # s
 FIELD_STREAM = 3
@@ -19,22 +21,22 @@ _CLIP_TIME = (2.0, 12.0)  # s
 
 # Windows this soon (s) after a change of mode are not trained on: the IMU has hardly seen the change. Through a
 # logger's rattle that takes longer, and a network that has to guess names every jolt.
-_BLIND_TIME = {Mode.CRUISE: 0.1, Mode.BUMP: 0.13, Mode.TURN: 0.02, Mode.RAMP: 0.02, Mode.BRAKE: 0.02}
-_FIELD_BLIND_TIME = {Mode.CRUISE: 0.3, Mode.BUMP: 0.25, Mode.TURN: 0.1, Mode.RAMP: 0.1, Mode.BRAKE: 0.2}
-# Windows this near a change are the hard ones. Of the others, a share is enough.
+_ONSET_TIME = {Mode.CRUISE: 0.1, Mode.BUMP: 0.13, Mode.TURN: 0.02, Mode.RAMP: 0.02, Mode.BRAKE: 0.02}
+_FIELD_ONSET_TIME = {Mode.CRUISE: 0.3, Mode.BUMP: 0.25, Mode.TURN: 0.1, Mode.RAMP: 0.1, Mode.BRAKE: 0.2}
+# Windows this near a change are the hard ones. Of the others, a fraction is enough.
 _NEAR_CHANGE = 0.6  # s
-_SHARE_OF_EASY = 0.35
+_FRACTION_OF_EASY = 0.35
 _FOOT_OF_RAMP_COPIES = 6  # its first jolt is much like a bump's
 
 
 def paper_examples(rig: Rig, seed: int, index: int) -> tuple[Array, Array]:
     sensed = random_drive(rig, (seed, 0, index), DRIVE_DURATION, 0, held_out=False)
     rng = np.random.default_rng([seed, index])
-    samples = with_sensor_faults(sensed.samples, rng)
-    times, features, modes = _windows(sensed.stamps_ns, samples, sensed.drive.mode, rng, in_clips=index % 3 == 0)
+    sensed = replace(sensed, samples=with_sensor_faults(sensed.samples, rng))
+    times, features, modes = _windows(sensed, rng, in_clips=index % 3 == 0)
     since, until = _from_changes(times, modes)
-    seen = since >= np.array([_BLIND_TIME[mode] for mode in Mode])[modes]
-    kept = seen & ((np.minimum(since, until) < _NEAR_CHANGE) | (rng.random(len(times)) < _SHARE_OF_EASY))
+    seen = since >= np.array([_ONSET_TIME[mode] for mode in Mode])[modes]
+    kept = seen & ((np.minimum(since, until) < _NEAR_CHANGE) | (rng.random(len(times)) < _FRACTION_OF_EASY))
     coming = modes[np.minimum(np.searchsorted(times, times + _NEAR_CHANGE), len(times) - 1)]
     copies = np.where((modes == Mode.CRUISE) & (coming == Mode.RAMP), _FOOT_OF_RAMP_COPIES, 1)
     chosen = np.repeat(np.arange(len(times)), kept * copies)
@@ -44,19 +46,16 @@ def paper_examples(rig: Rig, seed: int, index: int) -> tuple[Array, Array]:
 def field_examples(rig: Rig, seed: int, index: int) -> tuple[Array, Array]:
     rng = np.random.default_rng([seed, FIELD_STREAM, index])
     recording = field_recording(field_drive(rig, (seed, FIELD_STREAM, index), DRIVE_DURATION, held_out=False), rng)
-    times, features, modes = _windows(
-        recording.stamps_ns, recording.samples, recording.true_modes, rng, in_clips=index % 2 == 0
-    )
-    seen = _from_changes(times, modes)[0] >= np.array([_FIELD_BLIND_TIME[mode] for mode in Mode])[modes]
-    kept = seen & (rng.random(len(times)) < _SHARE_OF_EASY)
+    times, features, modes = _windows(recording, rng, in_clips=index % 2 == 0)
+    seen = _from_changes(times, modes)[0] >= np.array([_FIELD_ONSET_TIME[mode] for mode in Mode])[modes]
+    kept = seen & (rng.random(len(times)) < _FRACTION_OF_EASY)
     return features[kept], modes[kept]
 
 
-def _windows(
-    stamps_ns: Array, samples: Array, true_modes: Array, rng: np.random.Generator, *, in_clips: bool
-) -> tuple[Array, Array, Array]:
+def _windows(sensed: SensedDrive, rng: np.random.Generator, *, in_clips: bool) -> tuple[Array, Array, Array]:
     """Times, features and modes. In clips the filters start afresh, since a recording may start at any moment."""
-    modes = true_modes[(stamps_ns / NS_PER_S / STEP).astype(int)]
+    stamps_ns, samples = sensed.stamps_ns, sensed.samples
+    modes = sensed.drive.mode[(stamps_ns / NS_PER_S / STEP).astype(int)]
     starts = np.cumsum(rng.uniform(*_CLIP_TIME, 50 * in_clips) / IMU_PERIOD).astype(int)
     starts = starts[starts < len(modes)]
     starts = starts[modes[starts] != Mode.RAMP]  # nothing would tell that slope from a tilted mount

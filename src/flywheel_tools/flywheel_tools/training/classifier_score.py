@@ -14,7 +14,7 @@ DEADLINE = 0.3  # s from an event's onset
 
 @dataclass
 class ClassifierScore:
-    """Each wheel crossing is an event of its own, unless the body is still answering the one before."""
+    """Each wheel crossing is an event of its own, unless the body is still responding to the one before."""
 
     minutes: float = 0.0
     false_events: int = 0

@@ -1,7 +1,6 @@
 """From random drives to a classifier file, with its score on held-out drives."""
 
 import functools
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +10,14 @@ import torch
 from flywheel_control.inference.classifier import CLASSIFIER_FILE, Debouncer
 from flywheel_control.inference.mode_features import FeatureStream
 from flywheel_control.machine.rig import Rig
-from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
-from flywheel_sim.driving.drive import Drive
 from flywheel_tools.terminal.progress import in_parallel
 from flywheel_tools.training.classifier_examples import DRIVE_DURATION, FIELD_STREAM, field_examples, paper_examples
 from flywheel_tools.training.classifier_score import ClassifierScore
-from flywheel_tools.training.export import export
 from flywheel_tools.training.field_drives import field_drive
 from flywheel_tools.training.field_sensors import field_recording
-from flywheel_tools.training.random_drives import random_drive
+from flywheel_tools.training.networks import export
+from flywheel_tools.training.random_drives import SensedDrive, random_drive
 from flywheel_tools.training.sa_bpnn import fit_mode_network
 
 _DRIVES = 500  # like the paper's, with our own IMU; twice as many are of any car and logger
@@ -30,41 +27,36 @@ _GRADIENT_STEPS = 50_000
 
 def train_classifier(rig: Rig, folder: Path, seed: int, effort: float) -> dict[str, Any]:
     """Write the classifier into `folder`. Returns its score, and that of backpropagation alone."""
+
+    def paper_case(index: int) -> SensedDrive:
+        return random_drive(rig, (seed, 0, index), DRIVE_DURATION, 0, held_out=True)
+
+    def field_case(index: int) -> SensedDrive:
+        drive = field_drive(rig, (seed, FIELD_STREAM, index), DRIVE_DURATION, held_out=True)
+        return field_recording(drive, np.random.default_rng([seed, FIELD_STREAM, index, 1]))
+
     drives, held_out_drives = max(round(_DRIVES * effort), 4), max(round(_HELD_OUT_DRIVES * effort), 2)
     training = [
         *in_parallel(functools.partial(paper_examples, rig, seed), range(drives), "Driving for the classifier"),
         *in_parallel(functools.partial(field_examples, rig, seed), range(2 * drives), "Driving any car and logger"),
     ]
-    held_out = in_parallel(functools.partial(_test_case, rig, seed), range(held_out_drives), "Driving held-out events")
-    field_held_out = in_parallel(
-        functools.partial(_field_test_case, rig, seed), range(held_out_drives), "Driving held-out loggers"
-    )
+    held_out = in_parallel(paper_case, range(held_out_drives), "Driving held-out events")
+    field_held_out = in_parallel(field_case, range(held_out_drives), "Driving held-out loggers")
     features, modes = (torch.from_numpy(np.concatenate(parts)) for parts in zip(*training, strict=True))
 
-    scores = {}
+    scores, steps = {}, max(round(_GRADIENT_STEPS * effort), 500)
     for method, anneal in (("annealed", True), ("backpropagation_alone", False)):
-        network = fit_mode_network(
-            features, modes.long(), max(round(_GRADIENT_STEPS * effort), 500), seed, anneal=anneal
-        )
+        network = fit_mode_network(features, modes.long(), steps, seed, anneal=anneal)
         if anneal:
             export(network, {"features": features[:2]}, folder / CLASSIFIER_FILE, kind="classifier")
         scores[method] = _score(network, held_out) | {"field": _score(network, field_held_out)}
     return scores
 
 
-def _test_case(rig: Rig, seed: int, index: int) -> tuple[Drive, Array, Array]:
-    sensed = random_drive(rig, (seed, 0, index), DRIVE_DURATION, 0, held_out=True)
-    return sensed.drive, *FeatureStream().add(sensed.stamps_ns, sensed.samples)
-
-
-def _field_test_case(rig: Rig, seed: int, index: int) -> tuple[Drive, Array, Array]:
-    drive = field_drive(rig, (seed, FIELD_STREAM, index), DRIVE_DURATION, held_out=True)
-    recording = field_recording(drive, np.random.default_rng([seed, FIELD_STREAM, index, 1]))
-    return replace(drive, mode=recording.true_modes), *FeatureStream().add(recording.stamps_ns, recording.samples)
-
-
-def _score(network: torch.nn.Module, cases: list[tuple[Drive, Array, Array]]) -> dict[str, Any]:
+def _score(network: torch.nn.Module, cases: list[SensedDrive]) -> dict[str, Any]:
     score = ClassifierScore()
-    for drive, stamps_ns, inputs in cases:
-        score.add(drive, stamps_ns / NS_PER_S, Debouncer().add_all(network(torch.from_numpy(inputs)).detach().numpy()))
+    for sensed in cases:
+        stamps_ns, inputs = FeatureStream().add(sensed.stamps_ns, sensed.samples)
+        probabilities = network(torch.from_numpy(inputs)).detach().numpy()
+        score.add(sensed.drive, stamps_ns / NS_PER_S, Debouncer().add_all(probabilities))
     return score.summary()

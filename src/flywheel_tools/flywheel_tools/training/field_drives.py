@@ -90,13 +90,8 @@ class _FieldDriver(Driver):
                 self._obstacle(self._sign() * self._draw(0.004, 0.014), self._draw(1, 8))
             else:  # broken asphalt
                 for _ in range(self._rng.integers(1, 9)):
-                    self.events.append(
-                        Bump(
-                            at_s=self.time,
-                            height_m=self._sign() * self._draw(0.005, 0.02),
-                            length_m=self._draw(0.1, 0.7),
-                        )
-                    )
+                    height, length = self._sign() * self._draw(0.005, 0.02), self._draw(0.1, 0.7)
+                    self.events.append(Bump(at_s=self.time, height_m=height, length_m=length))
                     self.time += self._draw(0.7, 2.5) / self._speed
             self.time += self._rng.uniform(0, 1)
 

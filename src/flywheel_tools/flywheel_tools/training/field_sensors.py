@@ -1,7 +1,7 @@
 """What a logger or a phone makes of a drive: at any rate, askew, biased and rattling, and perhaps with no gyroscope."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 from scipy import signal
@@ -13,18 +13,13 @@ from flywheel_control.records import Array
 from flywheel_control.units import GRAVITY, NS_PER_S
 from flywheel_sim.driving.course import STEP
 from flywheel_sim.driving.drive import Drive
+from flywheel_tools.training.random_drives import SensedDrive
 
-_WITHOUT_GYROSCOPE, _WITHOUT_GRAVITY, _UNCALIBRATED = 0.35, 0.1, 0.3  # shares of the loggers
-
-
-@dataclass(frozen=True)
-class FieldRecording:
-    stamps_ns: Array
-    samples: Array  # the even stream
-    true_modes: Array  # for each step of the drive, as far as this logger can tell
+_WITHOUT_GYROSCOPE, _WITHOUT_GRAVITY, _UNCALIBRATED = 0.35, 0.1, 0.3  # fractions of the loggers
 
 
-def field_recording(drive: Drive, rng: np.random.Generator) -> FieldRecording:
+def field_recording(drive: Drive, rng: np.random.Generator) -> SensedDrive:
+    """Its true modes are those that this logger can tell."""
     motion, modes = drive.motion.copy(), drive.mode.copy()
     if rng.random() < _WITHOUT_GRAVITY:  # the logger has taken it out, and the reader has put 1 g back
         motion[:, 0] = np.gradient(drive.speed, STEP) + _low_pass(motion[:, 0], 20) - _low_pass(motion[:, 0], 2)
@@ -44,7 +39,7 @@ def field_recording(drive: Drive, rng: np.random.Generator) -> FieldRecording:
         modes[(modes == Mode.TURN) | (modes == Mode.RAMP)] = Mode.CRUISE
     within = times < drive.duration
     even = resample((times[within] * NS_PER_S).astype(np.int64), samples[within])
-    return FieldRecording(even.stamps_ns, even.samples, modes)
+    return SensedDrive(replace(drive, mode=modes), even.stamps_ns, even.samples)
 
 
 def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
@@ -70,9 +65,8 @@ def _vibration(times: Array, speeds: Array, rng: np.random.Generator) -> Array:
     rate = min(force * _log_uniform(rng, 0.01, 0.2), 0.1)
     sizes = np.repeat([force, rate], 3) * rng.uniform([0.4, 0.4, 0.7, 0.3, 0.5, 0.1], [1, 1, 1.2, 1.2, 1.2, 0.4])
     knots = np.arange(0, times[-1] + 1)
-    engine_phase = (
-        2 * math.pi * np.interp(times, knots, np.cumsum(rng.uniform(22, 110) * rng.uniform(0.8, 1.2, len(knots))))
-    )
+    engine_turns = np.cumsum(rng.uniform(22, 110) * rng.uniform(0.8, 1.2, len(knots)))
+    engine_phase = 2 * math.pi * np.interp(times, knots, engine_turns)
     hum = np.sin(engine_phase[:, None] + rng.uniform(0, 2 * math.pi, 6)) * rng.random()
     unrest = np.interp(times, knots, rng.lognormal(0, 0.45, len(knots))) * np.sqrt(0.15 + np.minimum(speeds / 15, 1))
     return sizes * (hum + unrest[:, None] * rng.standard_normal((len(times), 6)))

@@ -21,7 +21,7 @@ from flywheel_sim.driving.imu_sensor import read_imu
 from flywheel_sim.driving.scenario import Accelerate, Brake, Bump, Event, Ramp, Scenario, Turn
 from flywheel_sim.driving.vehicle import Vehicle
 from flywheel_sim.plant.bench import spin_up_time
-from flywheel_tools.tuning.paper_suite import CARS
+from flywheel_tools.offline.paper_suite import CARS
 
 _STRIPES = 5
 _HELD_OUT_FRACTION = 0.25
@@ -35,7 +35,7 @@ _VARIED_IN_VEHICLE = (
 class SensedDrive:
     drive: Drive
     stamps_ns: Array
-    samples: Array  # the even IMU stream
+    samples: Array  # the uniformly resampled IMU stream
 
 
 def random_drive(rig: Rig, seed: tuple[int, ...], duration: float, top_speed: float, *, held_out: bool) -> SensedDrive:
@@ -89,16 +89,8 @@ class Driver:
         )
 
     def next_event(self) -> None:
-        kinds = (
-            self._bump,
-            self._turn,
-            self._ramp,
-            self._brake,
-            self._small_bump,
-            self._bend,
-            self._hill,
-            self._open_road,
-        )
+        modes = (self._bump, self._turn, self._ramp, self._brake)
+        kinds = (*modes, self._small_bump, self._bend, self._hill, self._open_road)  # the rest are cruise
         kinds[self._rng.choice(len(kinds), p=[0.26, 0.15, 0.15, 0.18, 0.06, 0.06, 0.06, 0.08])]()
         self.time += self._rng.uniform(1.2, 2.5)
 
@@ -114,14 +106,11 @@ class Driver:
         return 1 if self._rng.random() < 0.5 else -1
 
     def _change_speed(self, speed: float, rate: float, rise_time: float) -> None:
+        change: dict[str, Any] = {"at_s": self.time, "to_speed_kmh": speed / KM_H, "rise_time_s": rise_time}
         if speed > self._speed:
-            self.events.append(
-                Accelerate(at_s=self.time, to_speed_kmh=speed / KM_H, acceleration_m_s2=rate, rise_time_s=rise_time)
-            )
+            self.events.append(Accelerate(acceleration_m_s2=rate, **change))
         else:
-            self.events.append(
-                Brake(at_s=self.time, to_speed_kmh=speed / KM_H, deceleration_m_s2=rate, rise_time_s=rise_time)
-            )
+            self.events.append(Brake(deceleration_m_s2=rate, **change))
         self.time += abs(speed - self._speed) / rate + rise_time
         self._speed = speed
 

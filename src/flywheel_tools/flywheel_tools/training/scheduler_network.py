@@ -1,14 +1,12 @@
 """The gain scheduler's network, CNN + LSTM + attention, and its training."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor, nn
 
 from flywheel_control.inference.modes import Mode
 from flywheel_control.machine.axes import GAINS_SHAPE
 from flywheel_control.units import GRAVITY
-from flywheel_tools.training.descent import descend
+from flywheel_tools.training.networks import descend
 
 _FILTER_PAIRS = 24
 _TAPS = 6
@@ -18,14 +16,6 @@ _MEMORY = 48
 _HEAD = 96
 _BATCH = 256
 _PEAK_LEARNING_RATE = 6e-3
-
-
-@dataclass(frozen=True)
-class Examples:
-    window: Tensor  # [example, sample, 6]
-    mode: Tensor  # [example, mode], one-hot
-    speed: Tensor  # rad/s
-    gains: Tensor  # [example, group, term]
 
 
 class SchedulerNetwork(nn.Module):
@@ -56,6 +46,7 @@ class SchedulerNetwork(nn.Module):
         )
 
     def log_gains(self, window: Tensor, mode: Tensor, speed: Tensor) -> Tensor:
+        """From windows [example, sample, 6], one-hot modes and rotor speeds (rad/s)."""
         spin = (speed.abs() / self.top_speed).clamp(max=1)[:, None, None]
         motion = (window[..., :5] - self.at_rest) / self.scale  # yaw does not load the bearings
         # An integrating law yields to the change of a load, and spin turns the housing's tilt rate into a load.
@@ -76,31 +67,34 @@ class SchedulerNetwork(nn.Module):
         return self.log_gains(window, mode, speed).exp()
 
 
-class WithRestingGains(nn.Module):
-    """The network's gains for each source of feedforward: no softer than that source's resting gains."""
+class WithBaselineGains(nn.Module):
+    """The network's gains for each source of feedforward: no softer than that source's baseline gains."""
 
-    resting: Tensor
+    baseline: Tensor
 
-    def __init__(self, network: SchedulerNetwork, resting: Tensor, band_width: float) -> None:
-        """`resting` is [speed band, source, group, term]."""
+    def __init__(self, network: SchedulerNetwork, baseline: Tensor, band_width: float) -> None:
+        """`baseline` is [speed band, source, group, term]."""
         super().__init__()
         self.network, self.band_width = network, band_width
-        self.register_buffer("resting", resting)
+        self.register_buffer("baseline", baseline)
 
     def forward(self, window: Tensor, mode: Tensor, speed: Tensor) -> Tensor:
-        band = (speed.abs() / self.band_width).clamp(max=len(self.resting) - 1).long().clamp(0, len(self.resting) - 1)
-        return torch.maximum(self.network(window, mode, speed)[:, None], self.resting[band])
+        band = (speed.abs() / self.band_width).clamp(max=len(self.baseline) - 1).long().clamp(0, len(self.baseline) - 1)
+        return torch.maximum(self.network(window, mode, speed)[:, None], self.baseline[band])
 
 
-def fit_scheduler_network(examples: Examples, top_speed: float, steps: int, seed: int) -> SchedulerNetwork:
+def fit_scheduler_network(
+    inputs: dict[str, Tensor], gains: Tensor, top_speed: float, steps: int, seed: int
+) -> SchedulerNetwork:
+    """By example: the inputs of `log_gains`, and the gains [group, term] that are wanted."""
     torch.manual_seed(seed)
     torch.set_num_threads(2)  # a fixed number, since sums depend on it
-    network = SchedulerNetwork(examples.gains, top_speed)
-    labels = examples.gains.log()
+    network = SchedulerNetwork(gains, top_speed)
+    labels = gains.log()
 
     def loss() -> Tensor:
         batch = torch.randint(len(labels), (_BATCH,))
-        predicted = network.log_gains(examples.window[batch], examples.mode[batch], examples.speed[batch])
+        predicted = network.log_gains(**{name: column[batch] for name, column in inputs.items()})
         return nn.functional.smooth_l1_loss(predicted, labels[batch], beta=0.05)
 
     descend(network, loss, steps, _PEAK_LEARNING_RATE, "Training the scheduler")

@@ -26,10 +26,10 @@ from flywheel_control.units import NS_PER_S
 from flywheel_sim.plant.bench import spin_up_time
 from flywheel_tools.terminal.progress import in_parallel
 from flywheel_tools.training.classifier_score import true_modes_at
-from flywheel_tools.training.export import export
+from flywheel_tools.training.networks import export
 from flywheel_tools.training.random_drives import random_drive
-from flywheel_tools.training.scheduler_network import Examples, WithRestingGains, fit_scheduler_network
-from flywheel_tools.tuning.baseline_gains import RestingGains, optimise_resting_gains
+from flywheel_tools.training.scheduler_network import WithBaselineGains, fit_scheduler_network
+from flywheel_tools.tuning.baseline_gains import BaselineGains, optimise_baseline_gains
 from flywheel_tools.tuning.gain_labels import demand
 
 _SPEEDS = 5
@@ -37,31 +37,33 @@ _DRIVES = 400
 _HELD_OUT_DRIVES = 60
 _DRIVE_DURATION = 20.0  # s
 _GRADIENT_STEPS = 20_000
-_SHARE_OF_RESTING = 0.15  # most moments rest, and teach little
+_FRACTION_OF_BASELINE = 0.15  # most moments have those gains, and teach little
 
 
 def train_scheduler(rig: Rig, folder: Path, seed: int, effort: float) -> dict[str, Any]:
     """Write the scheduler into `folder`, which already holds the classifier. Returns its errors by true mode."""
-    resting = optimise_resting_gains(rig, max(round(_SPEEDS * effort), 2))
+    baseline = optimise_baseline_gains(rig, max(round(_SPEEDS * effort), 2))
     classifier = ModeClassifier(folder)
 
     def labelled(count: int, description: str, *, held_out: bool) -> list[Array]:
         def one(index: int) -> tuple[Array, ...]:
-            return _labelled_drive(resting, classifier, (seed, 1, index), held_out=held_out)
+            return _labelled_drive(baseline, classifier, (seed, 1, index), held_out=held_out)
 
         parts = in_parallel(one, range(max(round(count * effort), 4)), description)
         return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
     windows, modes, speeds, gains, _ = labelled(_DRIVES, "Labelling drives", held_out=False)
-    columns = (windows, np.eye(len(Mode))[modes], speeds, gains)
-    examples = Examples(*(torch.as_tensor(column, dtype=torch.float32) for column in columns))
-    top_speed = permitted_speed(rig)
-    network = fit_scheduler_network(examples, top_speed, max(round(_GRADIENT_STEPS * effort), 100), seed)
-    inputs = {"window": examples.window[:2], "mode": examples.mode[:2], "speed": examples.speed[:2]}
+    columns = {"window": windows, "mode": np.eye(len(Mode))[modes], "speed": speeds}
+    inputs = {name: torch.as_tensor(column, dtype=torch.float32) for name, column in columns.items()}
+    labels, steps = torch.as_tensor(gains, dtype=torch.float32), max(round(_GRADIENT_STEPS * effort), 100)
+    network = fit_scheduler_network(inputs, labels, permitted_speed(rig), steps, seed)
+    example = {name: column[:2] for name, column in inputs.items()}
     region = admissible_region(rig)
-    by_band = np.array([resting.gains_at((band + 0.5) * region.band_width) for band in range(max(region.bands, 1))])
-    whole = WithRestingGains(network, torch.as_tensor(by_band, dtype=torch.float32), float(region.band_width))
-    export(whole, inputs, folder / SCHEDULER_FILE, kind="scheduler", rig_name=rig.name, rig_fingerprint=rig.fingerprint)
+    by_band = np.array([baseline.gains_at((band + 0.5) * region.band_width) for band in range(max(region.bands, 1))])
+    whole = WithBaselineGains(network, torch.as_tensor(by_band, dtype=torch.float32), float(region.band_width))
+    export(
+        whole, example, folder / SCHEDULER_FILE, kind="scheduler", rig_name=rig.name, rig_fingerprint=rig.fingerprint
+    )
 
     windows, modes, speeds, gains, true_modes = labelled(_HELD_OUT_DRIVES, "Labelling held-out drives", held_out=True)
     scheduler, batches = GainScheduler(folder), np.array_split(np.arange(len(gains)), len(gains) // 1024 + 1)
@@ -74,19 +76,19 @@ def train_scheduler(rig: Rig, folder: Path, seed: int, effort: float) -> dict[st
 
 
 def _labelled_drive(
-    resting: RestingGains, classifier: ModeClassifier, seed: tuple[int, ...], *, held_out: bool
+    baseline: BaselineGains, classifier: ModeClassifier, seed: tuple[int, ...], *, held_out: bool
 ) -> tuple[Array, ...]:
     """Windows, detected modes, rotor speeds, labels and true modes, from the time that the rotor is at speed."""
-    rig = resting.rig
+    rig = baseline.rig
     sensed = random_drive(rig, seed, _DRIVE_DURATION, permitted_speed(rig), held_out=held_out)
     speed = sensed.drive.rotor_speed
     at_speed = sensed.stamps_ns > (spin_up_time(rig, speed) + 0.5) * NS_PER_S
     due = np.flatnonzero(is_due(sensed.stamps_ns, SCHEDULER_PERIOD_NS) & at_speed)
-    ladder, levels = resting.ladder(speed), resting.levels_at(speed, Source.NONE)
-    gains = demand(ladder, sensed.drive, sensed.stamps_ns[due]).labels(levels)
+    sweep, levels = baseline.sweep(speed), baseline.levels_at(speed, Source.NONE)
+    gains = demand(sweep, sensed.drive, sensed.stamps_ns[due]).labels(levels)
     if not held_out:
-        rests = (gains == ladder.at(levels)).all(axis=(1, 2))
-        kept = ~rests | (np.random.default_rng(seed).random(len(due)) < _SHARE_OF_RESTING)
+        is_baseline = (gains == sweep.at(levels)).all(axis=(1, 2))
+        kept = ~is_baseline | (np.random.default_rng(seed).random(len(due)) < _FRACTION_OF_BASELINE)
         due, gains = due[kept], gains[kept]
     stamps_ns, window = sensed.stamps_ns[due], Window(SCHEDULER_WINDOW)
     window.add(sensed.stamps_ns, sensed.samples)

@@ -1,4 +1,4 @@
-"""The one optimiser: every controller has a level on the gain ladder for each group, and this finds the best levels.
+"""The one optimiser: every controller has a level in the gain sweep for each group, and this finds the best levels.
 
 The closed loop is simulated on a coarse grid of levels, paying every delay, and each drive's peak is interpolated.
 """
@@ -18,10 +18,10 @@ from flywheel_sim.plant.trace import after_lift_off
 from flywheel_sim.runs.node_inputs import Schedule
 from flywheel_sim.runs.offline import simulate
 from flywheel_tools.terminal.progress import in_parallel
-from flywheel_tools.tuning.gain_sweep import LEVELS, TOP, Ladder
+from flywheel_tools.tuning.gain_sweep import LEVELS, TOP, GainSweep
 
 _GRID = np.array([0, 40, 72, 100, TOP])
-_TOLERATED_EXCESS = 1.1  # over the best offset, on drives where no levels keep the target
+_TOLERATED_EXCESS = 1.1  # over the best displacement, on drives where no levels keep the target
 
 # From a drive's index and the levels, to the requests for gains on that drive.
 Policy = Callable[[int, Array], Schedule]
@@ -29,14 +29,14 @@ Policy = Callable[[int, Array], Schedule]
 
 @dataclass(frozen=True)
 class Frontier:
-    """Peak offsets. The axial axis shares nothing with the others, which add up at the radial bearings."""
+    """Peak displacements. The axial axis shares nothing with the others, which add up at the radial bearings."""
 
-    ladder: Ladder
+    sweep: GainSweep
     axial: Array  # [drive, level]
     planes: Array  # [drive, radial level, tilt level]
 
     def cheapest(self, target: float) -> Array:
-        """The levels of least loss that keep an offset."""
+        """The levels of least loss that keep a displacement."""
         axial, planes = (
             _will_do(peaks, best, target)
             for peaks, best in ((self.axial, self.axial[:, -1:]), (self.planes, self.planes[:, -1:, -1:]))
@@ -44,35 +44,38 @@ class Frontier:
         return self._least_loss(axial, planes)
 
     def tightest(self, loss: float, measure_loss: Callable[[Array], float]) -> Array:
-        """The levels of least offset at a loss (W), or just above it: a baseline gets the benefit of the doubt."""
+        """The levels of least displacement at a loss (W), or just above it, which favours a baseline."""
         softest_first = [levels for levels, _ in reversed(self.curve())]
         return softest_first[bisect.bisect_left(softest_first, loss, hi=len(softest_first) - 1, key=measure_loss)]
 
     def curve(self) -> list[tuple[Array, float]]:
-        """Levels and their offset, from the least offset to the least loss."""
+        """Levels and their displacement, from the least displacement to the least loss."""
         axial, planes = self.axial.max(axis=0), self.planes.max(axis=0)
-        offsets = np.geomspace(max(axial.min(), planes.min()), max(axial.max(), planes.max()), 400) * (1 + 1e-9)
-        return [(self._least_loss(axial <= offset, planes <= offset), float(offset)) for offset in offsets]
+        displacements = np.geomspace(max(axial.min(), planes.min()), max(axial.max(), planes.max()), 400) * (1 + 1e-9)
+        return [
+            (self._least_loss(axial <= displacement, planes <= displacement), float(displacement))
+            for displacement in displacements
+        ]
 
     def _least_loss(self, axial_will_do: Array, planes_will_do: Array) -> Array:
-        losses = self.ladder.losses
+        losses = self.sweep.losses
         costs = np.where(planes_will_do, losses[:, RADIAL, None] + losses[:, TILT], np.inf)
         radial, tilt = np.unravel_index(costs.argmin(), costs.shape)
         return np.array([radial, np.where(axial_will_do, losses[:, AXIAL], np.inf).argmin(), tilt])
 
 
-def fixed_policy(ladder: Ladder, drives: Sequence[Drive]) -> Policy:
-    return lambda index, levels: Schedule.fixed(ladder.at(levels), drives[index].duration)
+def fixed_policy(sweep: GainSweep, drives: Sequence[Drive]) -> Policy:
+    return lambda index, levels: Schedule.fixed(sweep.at(levels), drives[index].duration)
 
 
-def explore(rig: Rig, ladder: Ladder, drives: Sequence[Drive], policy: Policy, description: str) -> Frontier:
-    # The others stay stiff while a group is tried, or its straying would bring the fallback gains for all.
+def explore(rig: Rig, sweep: GainSweep, drives: Sequence[Drive], policy: Policy, description: str) -> Frontier:
+    # The others stay stiff while a group is tried, or its excursions would bring the fallback gains for all.
     trials = [np.array([TOP, axial, TOP]) for axial in _GRID]
     trials += [np.array([radial, TOP, tilt]) for radial in _GRID for tilt in _GRID]
     peaks, size = _peaks(rig, drives, policy, trials, description), len(_GRID)
     planes = peaks[:, size:, 1].reshape(len(drives), size, size)
     return Frontier(
-        ladder, _between_grid_levels(peaks[:, :size, 0], 1), _between_grid_levels(_between_grid_levels(planes, 1), 2)
+        sweep, _between_grid_levels(peaks[:, :size, 0], 1), _between_grid_levels(_between_grid_levels(planes, 1), 2)
     )
 
 

@@ -1,7 +1,7 @@
-"""The scheduler's labels: at each moment, the gains of least loss that keep the offset target.
+"""The scheduler's labels: at each moment, the gains of least loss that keep the displacement target.
 
 The gains must hold what the IMU has just shown with room to spare, since it may still be growing; the sudden end of the
-present horizontal load, as when a braking car comes to rest; and, through the resting gains, a surprise.
+present horizontal load, as when a braking car comes to rest; and, through the baseline gains, a surprise.
 """
 
 import math
@@ -11,14 +11,14 @@ import numpy as np
 
 from flywheel_control.compiled import compiled
 from flywheel_control.inference.scheduler import SCHEDULER_WINDOW
-from flywheel_control.machine.axes import AXIAL, RADIAL, TILT
+from flywheel_control.machine.axes import AXIAL, GROUP_COUNT, RADIAL, TILT
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_sim.driving.course import STEP
 from flywheel_sim.driving.drive import Drive
 from flywheel_sim.plant.trace import ROW, ROW_NS
-from flywheel_tools.tuning.gain_sweep import Ladder, on_all_levels
-from flywheel_tools.tuning.targets import tuning_aim
+from flywheel_tools.offline.targets import tuning_aim
+from flywheel_tools.tuning.gain_sweep import GainSweep, on_all_levels
 
 HEADROOM = 2.5
 
@@ -34,32 +34,32 @@ _WEIGHT_BY_AGE = np.interp(np.arange(_MEMORY_ROWS), [_FULL_ROWS, _MEMORY_ROWS], 
 
 @dataclass(frozen=True)
 class Demand:
-    """The offset that each level must be ready for: [stamp, group, simulated level]."""
+    """The displacement that each level must be ready for: [stamp, group, simulated level]."""
 
-    ladder: Ladder
+    sweep: GainSweep
     stamps_ns: Array
-    offsets: Array
+    displacements: Array
 
-    def labels(self, resting_levels: Array) -> Array:
-        """Gains [stamp, group, term], no softer than the resting levels (indices into LEVELS, by group)."""
-        target = tuning_aim(self.ladder.rig)
-        levels = _cheapest_levels(on_all_levels(self.offsets), self.ladder.losses, resting_levels, target)
-        return self.ladder.at(levels)
+    def labels(self, baseline_levels: Array) -> Array:
+        """Gains [stamp, group, term], no softer than the baseline levels (indices into LEVELS, by group)."""
+        target = tuning_aim(self.sweep.rig)
+        levels = _cheapest_levels(on_all_levels(self.displacements), self.sweep.losses, baseline_levels, target)
+        return self.sweep.at(levels)
 
 
-def demand(ladder: Ladder, drive: Drive, stamps_ns: Array) -> Demand:
-    offsets = HEADROOM * ladder.simulated_offsets(drive)
-    row_starts = np.arange(len(offsets)) * round(ROW / STEP)
+def demand(sweep: GainSweep, drive: Drive, stamps_ns: Array) -> Demand:
+    displacements = HEADROOM * sweep.simulated_displacements(drive)
+    row_starts = np.arange(len(displacements)) * round(ROW / STEP)
     load = np.hypot(*drive.motion[row_starts, :2].T)
     load += _BRAKING_HEADROOM * np.maximum(-drive.motion[row_starts, 0] - _HARD_BRAKING, 0)
-    offsets[:, RADIAL] = np.maximum(offsets[:, RADIAL], np.outer(load, ladder.release_offsets(drive)))
+    displacements[:, RADIAL] = np.maximum(displacements[:, RADIAL], np.outer(load, sweep.release_displacements(drive)))
 
-    newest_rows = np.maximum(stamps_ns // ROW_NS - 1 - _unseen_rows(ladder.rig), 0)
-    padded = np.pad(offsets, ((_MEMORY_ROWS - 1, 0), (0, 0), (0, 0)))
-    recent = np.zeros((len(stamps_ns), *offsets.shape[1:]), np.float32)
+    newest_rows = np.maximum(stamps_ns // ROW_NS - 1 - _unseen_rows(sweep.rig), 0)
+    padded = np.pad(displacements, ((_MEMORY_ROWS - 1, 0), (0, 0), (0, 0)))
+    recent = np.zeros((len(stamps_ns), *displacements.shape[1:]), np.float32)
     for age, weight in enumerate(_WEIGHT_BY_AGE):
         np.maximum(recent, weight * padded[newest_rows + _MEMORY_ROWS - 1 - age], out=recent)
-    return Demand(ladder, stamps_ns, recent)
+    return Demand(sweep, stamps_ns, recent)
 
 
 def _unseen_rows(rig: Rig) -> int:
@@ -68,31 +68,35 @@ def _unseen_rows(rig: Rig) -> int:
 
 
 @compiled
-def _cheapest_levels(offsets: Array, losses: Array, resting: Array, target: float) -> Array:
+def _cheapest_levels(displacements: Array, losses: Array, baseline: Array, target: float) -> Array:
     """[stamp, group]. Radial and tilt motion add up at a bearing, so they share the target."""
-    top = offsets.shape[2] - 1
-    levels = np.full((len(offsets), 3), top)
-    for now, offset in enumerate(offsets):
-        axial = resting[AXIAL]
-        while axial < top and offset[AXIAL, axial] > target:
+    top = displacements.shape[2] - 1
+    levels = np.full((len(displacements), GROUP_COUNT), top)
+    for now, displacement in enumerate(displacements):
+        axial = baseline[AXIAL]
+        while axial < top and displacement[AXIAL, axial] > target:
             axial += 1
         levels[now, AXIAL] = axial
 
         # Where one of the two alone is past holding, stiffening the other would only burn power.
-        reachable = max(target, offset[TILT, top] + min(offset[RADIAL, resting[RADIAL]], target / 2))
+        reachable = max(target, displacement[TILT, top] + min(displacement[RADIAL, baseline[RADIAL]], target / 2))
         reachable = max(
-            reachable, offset[RADIAL, top] + min(offset[TILT, resting[TILT]], max(target / 2, offset[TILT, top]))
+            reachable,
+            displacement[RADIAL, top]
+            + min(displacement[TILT, baseline[TILT]], max(target / 2, displacement[TILT, top])),
         )
         least_loss, radial = np.inf, top
-        for tilt in range(resting[TILT], top + 1):
-            room = reachable * (1 + 1e-9) - offset[TILT, tilt]
-            while radial > resting[RADIAL] and offset[RADIAL, radial - 1] <= room:
+        for tilt in range(baseline[TILT], top + 1):
+            room = reachable * (1 + 1e-9) - displacement[TILT, tilt]
+            while radial > baseline[RADIAL] and displacement[RADIAL, radial - 1] <= room:
                 radial -= 1
-            if offset[RADIAL, radial] > room:
+            if displacement[RADIAL, radial] > room:
                 continue
             loss = losses[radial, RADIAL] + losses[tilt, TILT]
-            if radial > resting[RADIAL]:  # the loss between two levels, so that their spacing does not decide
-                spare = (room - offset[RADIAL, radial]) / (offset[RADIAL, radial - 1] - offset[RADIAL, radial])
+            if radial > baseline[RADIAL]:  # the loss between two levels, so that their spacing does not decide
+                spare = (room - displacement[RADIAL, radial]) / (
+                    displacement[RADIAL, radial - 1] - displacement[RADIAL, radial]
+                )
                 loss -= spare * (losses[radial, RADIAL] - losses[radial - 1, RADIAL])
             if loss < least_loss:
                 least_loss, levels[now, RADIAL], levels[now, TILT] = loss, radial, tilt

@@ -1,4 +1,4 @@
-"""A line through the checked gain set from soft to stiff, and what the simulated rotor does on each of its levels."""
+"""A line through the admissible gain region from soft to stiff, and what the simulated rotor does on each level."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +11,7 @@ from flywheel_control.core.gain_region import nearest_member, speed_band
 from flywheel_control.design.axis_model import axis_model
 from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.imu.resampling import AT_REST
-from flywheel_control.machine.axes import GROUP_COUNT, RADIAL, D, P
+from flywheel_control.machine.axes import GAINS_SHAPE, GROUP_COUNT, RADIAL, D, P
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_sim.driving.course import STEP, STOP_TIME
@@ -29,18 +29,18 @@ _SIMULATED_LEVELS = np.linspace(0, 1, 4)
 def _smoothing(levels: Array, degree: int) -> Array:
     """The matrix from values at some levels to a fitted polynomial's at LEVELS.
 
-    The optimum between radial and tilt gains is flat, and any kink in offset or loss would make it jump about.
+    The optimum between radial and tilt gains is flat, and any kink in displacement or loss would make it jump about.
     """
     return (np.vander(LEVELS, degree + 1) @ np.linalg.pinv(np.vander(levels, degree + 1))).T
 
 
 @dataclass(frozen=True)
-class Ladder:
-    """P rises evenly in its logarithm. Each group's D lies at a fixed share of the range that its P allows."""
+class GainSweep:
+    """P rises evenly in its logarithm. Each group's D lies at a fixed fraction of the range that its P allows."""
 
     rig: Rig
     speed: float  # rad/s
-    damping_shares: tuple[float, ...]
+    damping_fractions: tuple[float, ...]
 
     @cached_property
     def gains(self) -> Array:
@@ -49,20 +49,20 @@ class Ladder:
 
     def at(self, levels: Array) -> Array:
         """The gains [..., group, term] for a level [..., group] of each group."""
-        return self.gains[levels, np.arange(3)]
+        return self.gains[levels, np.arange(GROUP_COUNT)]
 
     def loss(self, levels: Array) -> float:
-        return float(self.losses[levels, np.arange(3)].sum())
+        return float(self.losses[levels, np.arange(GROUP_COUNT)].sum())
 
     def _gains_at(self, levels: Array) -> Array:
         region = admissible_region(self.rig)
         band = speed_band(region, self.speed)
-        gains = np.empty((len(levels), 3, 2))
-        for group, share in enumerate(self.damping_shares):
+        gains = np.empty((len(levels), *GAINS_SHAPE))
+        for group, fraction in enumerate(self.damping_fractions):
             lowest, highest = region.p_range[band, group]
             for index, p in enumerate(lowest * (highest / lowest) ** levels):
                 least, most = (nearest_member(region, band, group, p, d)[1] for d in (0.0, np.inf))
-                gains[index, group] = p, least + share * (most - least)
+                gains[index, group] = p, least + fraction * (most - least)
         return gains
 
     @cached_property
@@ -73,8 +73,8 @@ class Ladder:
         losses = [model.noise_loss(gains[:, group, P], gains[:, group, D]) for group, model in enumerate(models)]
         return np.exp(np.log(np.maximum(losses, 1e-12)) @ _smoothing(LEVELS, 2)).T
 
-    def simulated_offsets(self, drive: Drive) -> Array:
-        """[trace row, group, simulated level]: each group's offset on fixed gains, without feedforward.
+    def simulated_displacements(self, drive: Drive) -> Array:
+        """[trace row, group, simulated level]: each group's displacement on fixed gains, without feedforward.
 
         This is the vehicle's doing alone: a network cannot know the sensors' noise, and unbalance does not grow.
         """
@@ -86,24 +86,26 @@ class Ladder:
         small = replace(drive, motion=AT_REST + _MOTION_FRACTION * (drive.motion - AT_REST))
         schedules = [Schedule.fixed(gains, drive.duration) for gains in self._gains_at(_SIMULATED_LEVELS)]
         unaided = with_only(self.rig, Source.NONE)
-        offsets = [simulate(unaided, small, schedule, plant=plant)["group_offset"] for schedule in schedules]
-        return np.stack(offsets, axis=-1) / _MOTION_FRACTION
+        displacements = [simulate(unaided, small, schedule, plant=plant)["group_offset"] for schedule in schedules]
+        return np.stack(displacements, axis=-1) / _MOTION_FRACTION
 
-    def release_offsets(self, template: Drive) -> Array:
-        """[simulated level]: the radial offset from 1 m/s² of load that changes as fast as braking ends."""
+    def release_displacements(self, template: Drive) -> Array:
+        """[simulated level]: the radial displacement from 1 m/s² of load that changes as fast as braking ends."""
         motion = np.tile(AT_REST, (round(1 / STEP), 1))
         motion[:, 0] = np.interp(np.arange(len(motion)) * STEP, [0.8, 0.8 + STOP_TIME], [0, 1])
         at_rest = replace(self, speed=0.0)  # the same radial gains, with tilt gains that the loop accepts at rest
-        offsets = at_rest.simulated_offsets(replace(template, duration=0.99, rotor_speed=0.0, motion=motion))
-        return offsets[-len(offsets) // 4 :, RADIAL].max(axis=0)
+        displacements = at_rest.simulated_displacements(
+            replace(template, duration=0.99, rotor_speed=0.0, motion=motion)
+        )
+        return displacements[-len(displacements) // 4 :, RADIAL].max(axis=0)
 
 
 def stiffest_gains(rig: Rig, speed: float) -> Array:
     """[group, term]: the highest P that the loop accepts at a speed (rad/s), with the least D."""
-    return Ladder(rig, speed, (0.0,) * 3).gains[TOP]
+    return GainSweep(rig, speed, (0.0,) * GROUP_COUNT).gains[TOP]
 
 
-def on_all_levels(offsets: Array) -> Array:
+def on_all_levels(displacements: Array) -> Array:
     """From the simulated levels, on the last axis, to LEVELS. No level counts as worse than a softer one."""
-    fitted = np.exp(np.log(np.maximum(offsets, 1e-12)) @ _smoothing(_SIMULATED_LEVELS, 2))
+    fitted = np.exp(np.log(np.maximum(displacements, 1e-12)) @ _smoothing(_SIMULATED_LEVELS, 2))
     return np.minimum.accumulate(fitted, axis=-1)

@@ -21,11 +21,11 @@ from flywheel_tools.replay.findings import Finding, keep_by_stamp
 
 # The networks work in float32, and sum in another order in a batch or on another processor.
 _PROBABILITY_ROUNDING, _GAIN_ROUNDING = 1e-3, 1e-3
-_HELD_BACK = 1000  # IMU samples, until their answers have surely been read
+_HELD_BACK = 1000  # IMU samples, until the outputs for them have surely been read
 _NEVER = 2**63  # as a count of samples
 
 
-class AdviceCheck:
+class SchedulingCheck:
     def __init__(self, rig: Rig, models: Path) -> None:
         self.modes, self.gains = Finding(" in probability"), Finding(" of their size")
         self.top_speed: float | None = None

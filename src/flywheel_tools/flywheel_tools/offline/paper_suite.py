@@ -1,15 +1,23 @@
-"""The source paper's cases, for each of its three cars."""
+"""The source paper's cases, for each of its three cars, and the displacement and loss over them."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
+
+import numpy as np
 
 from flywheel_bringup.shipped import shipped_vehicle
 from flywheel_control.inference.modes import Mode
 from flywheel_control.machine.rig import Rig
-from flywheel_control.units import KM_H, RPM
+from flywheel_control.units import KM_H, MICROMETRE, RPM
 from flywheel_sim.driving.drive import Drive, drive
 from flywheel_sim.driving.scenario import Brake, Bump, Event, Ramp, Scenario, Turn
 from flywheel_sim.plant.bench import spin_up_time
+from flywheel_sim.plant.trace import mean_loss, peak_offset, touchdowns
+from flywheel_sim.runs.node_inputs import Schedule
+from flywheel_sim.runs.offline import simulate
+from flywheel_tools.terminal.progress import in_parallel
 
 CARS = ("car1", "car2", "car3")
 
@@ -65,3 +73,30 @@ def paper_suite(rig: Rig, seed: int = 0, rotor_speed: float | None = None) -> li
         add("braking", Mode.BRAKE, speed, 2.5, Brake(at_s=onset))
     add("cruise", Mode.CRUISE, 50, 10)
     return cases
+
+
+class Suite:
+    def __init__(self, rig: Rig, seed: int = 0, cases: list[Case] | None = None) -> None:
+        self.cases = cases or paper_suite(rig, seed)
+        self.drives = in_parallel(lambda case: case.drive(rig), self.cases, "Driving the paper suite")
+
+    def schedules(self, schedule: Callable[..., Schedule]) -> list[Schedule]:
+        return in_parallel(schedule, self.drives, "Scheduling")
+
+    def score(
+        self, rig: Rig, schedules: Sequence[Schedule | None], name: str, plant: Rig | None = None
+    ) -> dict[str, Any]:
+        jobs = list(zip(self.drives, schedules, strict=True))
+        traces = in_parallel(lambda job: simulate(rig, *job, plant=plant), jobs, f"Suite: {name}")
+        displacements = np.array([peak_offset(trace) / MICROMETRE for trace in traces])
+        losses, modes = np.array([mean_loss(trace) for trace in traces]), np.array([case.mode for case in self.cases])
+        return {
+            "peak_offset_um": round(float(displacements.max()), 2),
+            "worst_case": self.cases[displacements.argmax()].name,
+            "peak_offset_um_by_mode": {
+                mode.label: round(float(displacements[modes == mode].max()), 2) for mode in Mode if mode in modes
+            },
+            "cruise_loss_w": round(float(losses[modes == Mode.CRUISE].mean()), 4),
+            "mean_loss_w": round(float(losses.mean()), 4),
+            "touchdowns": sum(touchdowns(trace) for trace in traces),
+        }

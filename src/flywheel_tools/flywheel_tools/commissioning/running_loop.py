@@ -1,7 +1,7 @@
-"""Has a running loop add test currents to its commands, and follows what comes of them."""
+"""Follows a running loop's samples, and has it add test currents to its commands."""
 
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import IO
 
 from flywheel_control.core.excitation import ExcitationRequest
@@ -11,9 +11,22 @@ from flywheel_control.records import Array
 from flywheel_control.runtime import double_buffer
 from flywheel_control.runtime.locks import claim
 from flywheel_control.runtime.loop_memory import LoopMemory
-from flywheel_tools.commissioning.polling import poll
+from flywheel_tools.commissioning.open_loop import PATIENCE
+from flywheel_tools.terminal.errors import RunError
 
 POLL_TIME = 0.02  # s
+
+
+def poll(memory: LoopMemory, interval: float) -> Iterator[Array]:
+    """After each interval (s), the samples that have come since the last; perhaps none."""
+    heard_at = time.monotonic()
+    while True:
+        time.sleep(interval)
+        if len(samples := memory.new_samples()):
+            heard_at = time.monotonic()
+        elif time.monotonic() - heard_at > PATIENCE:
+            raise RunError("the bench has stopped sending frames")
+        yield samples
 
 
 def sole_right_to_excite(listen: Address) -> IO[str]:

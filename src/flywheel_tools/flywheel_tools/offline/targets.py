@@ -1,19 +1,19 @@
-"""The offset that a rig aims for with each source of feedforward, and whether its bearings can hold a drive at all."""
+"""The displacement that a rig aims for with each source of feedforward, and the load that a drive puts on it."""
 
 import numpy as np
 
 from flywheel_control.core.feedforward.selection import Source
 from flywheel_control.imu.resampling import AT_REST
 from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 from flywheel_sim.driving.course import STEP
 from flywheel_sim.driving.drive import Drive
-from flywheel_tools.tuning.housing_motion import tilt_moments
 
 # What tuning aims for; the rest is for other roads and the network's error. The IMU also comes late now and then, and
 # the housing's target is largely taken up by noise, whose peaks grow with the length of a drive.
 _AIMS = {Source.NONE: 0.88, Source.IMU: 0.75, Source.HOUSING: 0.76}
 
-_DEFAULT_TARGETS = {Source.NONE: 1.0, Source.IMU: 0.4, Source.HOUSING: 0.1}  # of the offset limit
+_DEFAULT_TARGETS = {Source.NONE: 1.0, Source.IMU: 0.4, Source.HOUSING: 0.1}  # of the displacement limit
 
 
 def fitted_sources(rig: Rig) -> list[Source]:
@@ -27,18 +27,28 @@ def confirmed_sources(rig: Rig) -> list[Source]:
     ]
 
 
-def offset_target(rig: Rig, source: Source) -> float:
+def displacement_target(rig: Rig, source: Source) -> float:
     sensors = (None, rig.imu, rig.housing_sensors)[source]
     return (sensors and sensors.offset_target_m) or _DEFAULT_TARGETS[source] * rig.offset_limit_m
 
 
 def tuning_aim(rig: Rig, source: Source = Source.NONE) -> float:
-    return _AIMS[source] * offset_target(rig, source)
+    return _AIMS[source] * displacement_target(rig, source)
 
 
-def force_share(rig: Rig, drive: Drive) -> float:
+def force_fraction(rig: Rig, drive: Drive) -> float:
     """The most of a bearing's force that a drive takes, with the rotor held perfectly centred."""
     forces = (drive.motion[:, :3] - AT_REST[:3]) * rig.rotor.mass_kg
     load = np.hstack([forces, tilt_moments(rig, drive.motion, STEP, drive.rotor_speed)])
     currents = load @ np.linalg.inv(rig.channels_from_axes) / rig.ki
     return float(np.abs(currents).max() / rig.amplifier.max_current_a)
+
+
+def tilt_moments(rig: Rig, motion: Array, step: float, rotor_speed: float | Array) -> Array:
+    """N·m, [row, about x and y], that make the rotor follow the housing: against its inertia, and against its spin.
+
+    The rows of `motion` are specific force (m/s²), then angular rate (rad/s), `step` seconds apart. The speed (rad/s)
+    is one for all, or a column with one for each.
+    """
+    inertial = np.gradient(motion[:, 3:5], step, axis=0) * rig.rotor.transverse_inertia_kg_m2
+    return inertial + rig.rotor.polar_inertia_kg_m2 * rotor_speed * motion[:, [4, 3]] * [1, -1]

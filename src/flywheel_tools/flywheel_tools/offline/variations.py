@@ -3,18 +3,20 @@
 from flywheel_control.machine.rig import Bearing, BendingMode, Housing, Rig
 
 
+def scaled_bearing(bearing: Bearing, kx: float, ki: float, eddy: float = 1.0) -> Bearing:
+    """Factors on its force per displacement, its force per current and its eddy bandwidth."""
+    forces = {"force_per_displacement_n_per_m": bearing.kx * kx, "force_per_current_n_per_a": bearing.ki * ki}
+    lag = {"eddy_bandwidth_hz": bearing.eddy_bandwidth_hz * eddy}
+    return bearing.model_copy(update={**forces, **lag, "magnetic_circuit": None})
+
+
 def off_file(rig: Rig, mass: float, radial: tuple[float, float], axial: tuple[float, float]) -> Rig:
     """Factors on the mass, with its inertias, and on each bearing's force per displacement and per current."""
 
-    def scaled(bearing: Bearing, kx: float, ki: float) -> Bearing:
-        coefficients = {"force_per_displacement_n_per_m": bearing.kx * kx, "force_per_current_n_per_a": bearing.ki * ki}
-        return bearing.model_copy(update={**coefficients, "magnetic_circuit": None})
-
     names = ("mass_kg", "polar_inertia_kg_m2", "transverse_inertia_kg_m2")
     rotor = rig.rotor.model_copy(update={name: getattr(rig.rotor, name) * mass for name in names})
-    return rig.model_copy(
-        update={"rotor": rotor, "radial": scaled(rig.radial, *radial), "axial": scaled(rig.axial, *axial)}
-    )
+    bearings = {"radial": scaled_bearing(rig.radial, *radial), "axial": scaled_bearing(rig.axial, *axial)}
+    return rig.model_copy(update={"rotor": rotor, **bearings})
 
 
 def on_mount(rig: Rig, mass_ratio: float, damping_ratio: float = 0.05) -> Rig:
@@ -33,10 +35,9 @@ def flexible(rig: Rig, mass_ratio: float) -> Rig:
         "lower_plane_m": round(1.2 * rig.rotor.lower_plane_m, 6),
         "runout_m": (5e-6, 1e-6, 0.5e-6),
     }
-    return on_mount(rig, mass_ratio).model_copy(
-        update={
-            "notches": None,  # so that the mode gets its own
-            "rotor": rig.rotor.model_copy(update={"bending_mode": mode}),
-            "displacement_sensor": rig.displacement_sensor.model_copy(update=sensor),
-        }
-    )
+    changes = {
+        "notches": None,  # so that the mode gets its own
+        "rotor": rig.rotor.model_copy(update={"bending_mode": mode}),
+        "displacement_sensor": rig.displacement_sensor.model_copy(update=sensor),
+    }
+    return on_mount(rig, mass_ratio).model_copy(update=changes)

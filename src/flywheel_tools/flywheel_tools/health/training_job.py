@@ -12,7 +12,7 @@ from flywheel_control.files.config import InputError
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_health.model import Card, HealthModel
-from flywheel_tools.training.export import export
+from flywheel_tools.training.networks import export
 
 _RARE = 0.02  # per cent at either end of an input's range, which are glitches
 
