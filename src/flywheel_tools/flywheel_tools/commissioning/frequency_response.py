@@ -15,7 +15,7 @@ from flywheel_control.core.excitation import FADE_SAMPLES, PERIOD_SAMPLES, Excit
 from flywheel_control.core.gain_region import speed_band
 from flywheel_control.core.status import Status
 from flywheel_control.design.gain_region import MAX_SENSITIVITY, admissible_region
-from flywheel_control.machine.axes import CHANNEL_COUNT, CHANNELS, D
+from flywheel_control.machine.axes import CHANNEL_COUNT, D
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_tools.commissioning.multisine import BAND, TONES, Multisines, line_spacing
@@ -61,7 +61,7 @@ class Measurement:
 
 def measure(rig: Rig, status: Callable[[], Status], play: Play) -> Measurement:
     multisines, runs = Multisines(rig, float(status().speed)), []
-    sensitivities = [Sensitivity() for _ in CHANNELS]
+    sensitivities = [Sensitivity() for _ in range(CHANNEL_COUNT)]
 
     def excite(waves: dict[int, Array], lines: dict[int, Array], periods: tuple[int, int]) -> None:
         every = np.column_stack([waves.get(channel, np.zeros(PERIOD_SAMPLES)) for channel in range(CHANNEL_COUNT)])

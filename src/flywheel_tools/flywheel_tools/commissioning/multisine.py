@@ -53,10 +53,9 @@ class Multisines:
         plant = plant_response(rig, frequency, speed)
         law = law_response(rig, region.fallback[speed_band(region, speed)], speed, frequency)
         self._rig, self._loud = rig, new_control_loop(rig).ringing.loud[[RADIAL] * RADIAL_CHANNEL_COUNT + [AXIAL]]
-        self._compliance = np.diagonal(
-            np.linalg.solve(np.eye(CHANNEL_COUNT) + plant @ law, plant), axis1=1, axis2=2
-        ).T  # m/A
-        self._sensitivity = np.abs(np.diagonal(np.linalg.inv(np.eye(CHANNEL_COUNT) + law @ plant), axis1=1, axis2=2)).T
+        identity = np.eye(CHANNEL_COUNT)
+        self._compliance = np.diagonal(np.linalg.solve(identity + plant @ law, plant), axis1=1, axis2=2).T  # m/A
+        self._sensitivity = np.abs(np.diagonal(np.linalg.inv(identity + law @ plant), axis1=1, axis2=2)).T
         self._noise_gain = np.linalg.norm(law, axis=2).T  # A/m
         self._current, self._voltage = coil_response(rig)
 
@@ -94,9 +93,8 @@ class Multisines:
         alone = 1.0 if channel == AXIAL_CHANNEL else math.sqrt(2)  # a radial resonance shows in two of four channels
         quiet = alone * self._quiet_scale(channel, spectrum * magnified)
         unforeseen = max((sensitivity / self._sensitivity[channel, lines]).max(), 1)
-        return np.fft.irfft(spectrum) * min(
-            self._largest_scale(channel, spectrum, _CLOSE_DISPLACEMENT) / unforeseen, quiet
-        )
+        largest = self._largest_scale(channel, spectrum, _CLOSE_DISPLACEMENT) / unforeseen
+        return np.fft.irfft(spectrum) * min(largest, quiet)
 
     def _largest_scale(self, channel: int, spectra: Array, displacement_fraction: float) -> Array:
         """Within the limits on displacement, current and voltage."""

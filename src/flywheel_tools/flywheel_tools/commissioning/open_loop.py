@@ -1,4 +1,4 @@
-"""Commands planned currents, for a rotor on its backup bearings. The spin permit is never set."""
+"""Sends planned currents over the link, for a rotor on its backup bearings. The spin permit is never set."""
 
 import math
 import socket
@@ -53,7 +53,7 @@ class OpenLoop:
         return self.play(np.tile(self._current, (self.samples(duration), 1)))
 
     def play(self, currents: Array) -> Array:
-        """The frames that drew the commands `currents` [sample, channel]."""
+        """Sends one row of `currents` [sample, channel] for each frame, and returns those frames."""
         self._current = currents[-1]
         self.largest_current = max(self.largest_current, float(np.abs(currents).max()))
         return self._play(currents, enable=True)

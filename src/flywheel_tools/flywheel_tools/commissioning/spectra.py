@@ -38,15 +38,14 @@ class Run:
     def of(cls, rig: Rig, waves: Array, samples: Array) -> "Run":
         frames, commands = samples["frame"], samples["command"]["current"].astype(float)
         spectra, variance = _periodic_spectra(frames, np.hstack([commands, frames["displacement"]]))
+        centred = frames["displacement"][::7] - rig.displacement_sensor.centre_m
         return cls(
             excitation=np.fft.rfft(waves, axis=0),
             command=spectra[:, :CHANNEL_COUNT],
             command_variance=variance[:, :CHANNEL_COUNT],
             displacement=spectra[:, CHANNEL_COUNT:],
             speeds=samples["speed"] * math.copysign(1, np.nanmedian(frames["speed"])),
-            peak_displacement=max(
-                map(largest_displacement, frames["displacement"][::7] - rig.displacement_sensor.centre_m)
-            ),
+            peak_displacement=max(map(largest_displacement, centred)),
             lowest_d=samples["gains"][:, :, D].min(axis=0),
             saturated=_saturated(rig, frames, commands),
         )

@@ -122,9 +122,8 @@ def _flexible(rig: Rig, suite: Suite) -> Finding:
         clearance = min(bearing.clearance_m for bearing in rig.bearings)
         return _displacement_finding(case, clearance, rig.offset_limit_m, "no gains would hold it")
     note = f"cruise loss {max(score['cruise_loss_w'] for score in scores):.2f} W"
-    return _displacement_finding(
-        case, max(score["peak_offset_um"] for score in scores) * MICROMETRE, rig.offset_limit_m, note
-    )
+    peak = max(score["peak_offset_um"] for score in scores) * MICROMETRE
+    return _displacement_finding(case, peak, rig.offset_limit_m, note)
 
 
 def _hidden_mount(rig: Rig, suite: Suite, schedules: list[Schedule]) -> Finding:

@@ -66,17 +66,15 @@ def score_random_drives(rig: Rig, networks: Networks, count: int, seed: int) -> 
         trace = simulate(rig, driven, networks.schedule(rig, driven), plant=plant)
         return force_fraction(plant, driven), peak_offset(trace), touchdowns(trace)
 
-    forces, displacements, contacts = np.array(in_parallel(run, range(count), "Random drives")).T
+    forces, peaks, contacts = np.array(in_parallel(run, range(count), "Random drives")).T
     can_hold = forces <= 1
-    held = displacements[can_hold] / MICROMETRE if can_hold.any() else np.zeros(1)
+    held = peaks[can_hold] / MICROMETRE if can_hold.any() else np.zeros(1)
     return {
         "drives": count,
         "beyond_the_bearings_force": int((~can_hold).sum()),
         "touchdowns_beyond_the_force": int(np.count_nonzero(contacts[~can_hold])),
         "touchdowns": int(np.count_nonzero(contacts[can_hold])),
-        "share_within_limit": round(
-            float((displacements[can_hold] <= rig.offset_limit_m).sum() / max(can_hold.sum(), 1)), 4
-        ),
+        "share_within_limit": round(float((peaks[can_hold] <= rig.offset_limit_m).sum() / max(can_hold.sum(), 1)), 4),
         "offset_um": {
             name: round(float(np.percentile(held, percent)), 2)
             for name, percent in (("median", 50), ("99%", 99), ("worst", 100))

@@ -88,13 +88,13 @@ class Suite:
     ) -> dict[str, Any]:
         jobs = list(zip(self.drives, schedules, strict=True))
         traces = in_parallel(lambda job: simulate(rig, *job, plant=plant), jobs, f"Suite: {name}")
-        displacements = np.array([peak_offset(trace) / MICROMETRE for trace in traces])
+        peaks = np.array([peak_offset(trace) / MICROMETRE for trace in traces])
         losses, modes = np.array([mean_loss(trace) for trace in traces]), np.array([case.mode for case in self.cases])
         return {
-            "peak_offset_um": round(float(displacements.max()), 2),
-            "worst_case": self.cases[displacements.argmax()].name,
+            "peak_offset_um": round(float(peaks.max()), 2),
+            "worst_case": self.cases[peaks.argmax()].name,
             "peak_offset_um_by_mode": {
-                mode.label: round(float(displacements[modes == mode].max()), 2) for mode in Mode if mode in modes
+                mode.label: round(float(peaks[modes == mode].max()), 2) for mode in Mode if mode in modes
             },
             "cruise_loss_w": round(float(losses[modes == Mode.CRUISE].mean()), 4),
             "mean_loss_w": round(float(losses.mean()), 4),

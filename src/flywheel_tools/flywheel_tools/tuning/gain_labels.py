@@ -68,35 +68,32 @@ def _unseen_rows(rig: Rig) -> int:
 
 
 @compiled
-def _cheapest_levels(displacements: Array, losses: Array, baseline: Array, target: float) -> Array:
+def _cheapest_levels(peaks: Array, losses: Array, baseline: Array, target: float) -> Array:
     """[stamp, group]. Radial and tilt motion add up at a bearing, so they share the target."""
-    top = displacements.shape[2] - 1
-    levels = np.full((len(displacements), GROUP_COUNT), top)
-    for now, displacement in enumerate(displacements):
+    top = peaks.shape[2] - 1
+    levels = np.full((len(peaks), GROUP_COUNT), top)
+    for now, peak in enumerate(peaks):
         axial = baseline[AXIAL]
-        while axial < top and displacement[AXIAL, axial] > target:
+        while axial < top and peak[AXIAL, axial] > target:
             axial += 1
         levels[now, AXIAL] = axial
 
         # Where one of the two alone is past holding, stiffening the other would only burn power.
-        reachable = max(target, displacement[TILT, top] + min(displacement[RADIAL, baseline[RADIAL]], target / 2))
+        reachable = max(target, peak[TILT, top] + min(peak[RADIAL, baseline[RADIAL]], target / 2))
         reachable = max(
             reachable,
-            displacement[RADIAL, top]
-            + min(displacement[TILT, baseline[TILT]], max(target / 2, displacement[TILT, top])),
+            peak[RADIAL, top] + min(peak[TILT, baseline[TILT]], max(target / 2, peak[TILT, top])),
         )
         least_loss, radial = np.inf, top
         for tilt in range(baseline[TILT], top + 1):
-            room = reachable * (1 + 1e-9) - displacement[TILT, tilt]
-            while radial > baseline[RADIAL] and displacement[RADIAL, radial - 1] <= room:
+            room = reachable * (1 + 1e-9) - peak[TILT, tilt]
+            while radial > baseline[RADIAL] and peak[RADIAL, radial - 1] <= room:
                 radial -= 1
-            if displacement[RADIAL, radial] > room:
+            if peak[RADIAL, radial] > room:
                 continue
             loss = losses[radial, RADIAL] + losses[tilt, TILT]
             if radial > baseline[RADIAL]:  # the loss between two levels, so that their spacing does not decide
-                spare = (room - displacement[RADIAL, radial]) / (
-                    displacement[RADIAL, radial - 1] - displacement[RADIAL, radial]
-                )
+                spare = (room - peak[RADIAL, radial]) / (peak[RADIAL, radial - 1] - peak[RADIAL, radial])
                 loss -= spare * (losses[radial, RADIAL] - losses[radial - 1, RADIAL])
             if loss < least_loss:
                 least_loss, levels[now, RADIAL], levels[now, TILT] = loss, radial, tilt

@@ -94,10 +94,8 @@ class GainSweep:
         motion = np.tile(AT_REST, (round(1 / STEP), 1))
         motion[:, 0] = np.interp(np.arange(len(motion)) * STEP, [0.8, 0.8 + STOP_TIME], [0, 1])
         at_rest = replace(self, speed=0.0)  # the same radial gains, with tilt gains that the loop accepts at rest
-        displacements = at_rest.simulated_displacements(
-            replace(template, duration=0.99, rotor_speed=0.0, motion=motion)
-        )
-        return displacements[-len(displacements) // 4 :, RADIAL].max(axis=0)
+        peaks = at_rest.simulated_displacements(replace(template, duration=0.99, rotor_speed=0.0, motion=motion))
+        return peaks[-len(peaks) // 4 :, RADIAL].max(axis=0)
 
 
 def stiffest_gains(rig: Rig, speed: float) -> Array:
