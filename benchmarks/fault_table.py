@@ -133,7 +133,7 @@ def row(name: str) -> str:
 
 
 def longest_outage(moments: list[float], limit: float) -> float:
-    """The longest (ms), in steps of 0.5, that keeps the offset below a limit at every moment."""
+    """The longest (ms), in steps of 0.5, that keeps the displacement below a limit at every moment."""
     length = 0.5
     while all(rehearse(f"lost@{{}}+{length / 1000}", at, seconds=4).observed.peak_offset < limit for at in moments):
         length += 0.5
@@ -154,7 +154,7 @@ def outages_to_touchdown(length: float, pause: float, most: int = 40) -> int | N
 
 if __name__ == "__main__":
     print(
-        "| Fault | Response | Latched after (s) | Peak offset (µm) |\n|---|---|---|---|",
+        "| Fault | Response | Latched after (s) | Peak displacement (µm) |\n|---|---|---|---|",
         *in_parallel(row, list(CASES), "Faults"),
         sep="\n",
     )

@@ -27,7 +27,7 @@ def play(
     housing_until: float,
     publish_imu: Callable[[int, Array], None] | None,
 ) -> tuple[Array, Array]:
-    """`motion` has a row for each sample. Returns each sample's true offset and loss."""
+    """`motion` has a row for each sample. Returns each sample's true displacement and loss."""
     dt, rng, model = rig.period, np.random.default_rng(1), reference.plant(rig, speed)
     step, state = np.block([[model.A, model.B], [model.C, model.D]]), np.zeros(model.nstates)
     angles = speed * dt * np.arange(len(motion))

@@ -64,7 +64,7 @@ def probe(namespace):
 
 @contextlib.contextmanager
 def running_node(spec, namespace):
-    with started(spec.command(namespace), env=os.environ | environment()) as process:
+    with started(spec.program(namespace).command, env=os.environ | environment()) as process:
         yield process
         process.send_signal(signal.SIGINT)
         assert process.wait(PATIENCE) == 0

@@ -19,6 +19,6 @@ setup(
         ("fraction/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"fraction/{PACKAGE}", ["package.xml"]),
     ],
-    package_data={PACKAGE: ["inference/models/*.onnx", "runtime/loopback.xml"]},
+    package_data={PACKAGE: ["models/*.onnx", "runtime/loopback.xml"]},
     entry_points={"console_scripts": [f"{node} = {PACKAGE}.nodes.{node}:main" for node in NODES]},
 )

@@ -11,6 +11,7 @@ from flywheel_control.design.assembly import new_control_loop
 from flywheel_control.files.config import MAX_FILE_BYTES, InputError, load, save
 from flywheel_control.machine.rig import load_rig
 from flywheel_control.runtime.loop_options import LoopOptions
+from flywheel_control.runtime.loop_process import LOOP, loop_program
 from flywheel_control.units import RPM
 from flywheel_sim.driving.scenario import MAX_EVENTS, Scenario
 from flywheel_sim.driving.vehicle import Vehicle
@@ -251,4 +252,4 @@ def test_the_loop_is_handed_the_very_rig_that_its_launcher_has(centre):
     rig = changed_rig(displacement_sensor={"centre_m": [centre] * 5})
     for each in (rig, RIG):
         options = LoopOptions(listen=("127.0.0.1", 1), peer=("127.0.0.1", 2), rig=each)
-        assert LoopOptions.model_validate_json(options.program("bearing_loop").command[-1]).rig.digest == each.digest
+        assert LoopOptions.model_validate_json(loop_program(LOOP, options, []).command[-1]).rig.digest == each.digest

@@ -64,7 +64,9 @@ def test_a_free_unbalanced_rotor_circles_its_centre_of_mass():
 
 def test_many_coupled_modes_move_as_the_matrix_exponential_of_their_equations_says():
     rig, rng, speed = (
-        changed_rig(noiseless(FLEXIBLE_RIG), radial=NO_MAGNETS, axial=NO_MAGNETS),
+        changed_rig(
+            noiseless(FLEXIBLE_RIG), radial=NO_MAGNETS, axial=NO_MAGNETS, displacement_sensor={"sample_rate_hz": 50_000}
+        ),
         np.random.default_rng(1),
         900,
     )
@@ -87,8 +89,8 @@ def test_many_coupled_modes_move_as_the_matrix_exponential_of_their_equations_sa
 
     rates = 1j * speed * model.gyroscopic / model.mass[:, None] - np.diag(2 * model.damping_ratio * model.frequency)
     system = np.block([[np.zeros((modes, modes)), np.eye(modes)], [-np.diag(model.frequency**2), rates]])
-    expected = scipy.linalg.expm(system * 100 * rig.period)[:modes, modes:] @ rotor.velocity[:modes]
-    assert history(rotor, 100, "position")[-1, :modes] == pytest.approx(expected, abs=0.01 * np.abs(expected).max())
+    expected = scipy.linalg.expm(system * 500 * rig.period)[:modes, modes:] @ rotor.velocity[:modes]
+    assert history(rotor, 500, "position")[-1, :modes] == pytest.approx(expected, abs=0.01 * np.abs(expected).max())
     resolvent = np.linalg.inv(500j * np.eye(2 * modes) - system)[:modes, modes:] / model.mass
     assert model.receptance(np.array([500.0]), speed)[0] == pytest.approx(resolvent, rel=1e-9, abs=1e-20)
 

@@ -314,7 +314,7 @@ def test_any_text_is_a_fault_as_written_or_is_refused():
             outcomes["parsed with a size" if size else "parsed"] += 1
             assert not is_malformed and (injection["kind"], injection["channel"]) == (kind, channel or 0)
             assert injection["start"] == pytest.approx(float(start or "-inf"), abs=RIG.period)
-            assert injection["start"] < injection["end"] and (size is None or injection["size"] == float(size))
+            assert injection["start"] < injection["end"] and (size is None or injection["amount"] == float(size))
             if duration:
                 assert injection["end"] == pytest.approx(float(start) + float(duration), abs=RIG.period)
 

@@ -177,4 +177,6 @@ def test_a_tilt_rate_beyond_the_files_lowers_the_permitted_speed_until_a_reset()
     assert "tilted faster" in troubles(bench.loop.status())[0]
     bench.loop.ask(Request.RESET_FAULT)
     bench.run(3)
-    assert bench.rotor.speed == pytest.approx(12000 * RPM) and bench.loop.core.permitted_speed == permitted_speed(RIG)
+    assert bench.rotor.speed == pytest.approx(12000 * RPM) and bench.loop.status().permitted_speed == permitted_speed(
+        RIG
+    )

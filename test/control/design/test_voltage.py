@@ -64,4 +64,7 @@ def test_a_speed_at_which_unbalance_takes_the_voltage_is_refused_by_name(tmp_pat
 def test_the_voltage_takes_no_gains_from_a_shipped_rig(name):
     rig = load_rig(find("rig", name))
     shipped, unlimited = admissible_region(rig), admissible_region(with_voltage(rig, 1e6))
-    assert all(np.array_equal(shipped[key], unlimited[key]) for key in ("p_range", "d_range", "fallback", "blind"))
+    assert all(
+        np.array_equal(shipped[key], unlimited[key])
+        for key in ("p_range", "d_range", "fallback", "unknown_speed_gains")
+    )

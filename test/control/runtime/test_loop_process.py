@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,15 @@ import pytest
 
 from flywheel_control.core.faults import Fault
 from flywheel_control.core.supervisor import Request, State
+from flywheel_control.files.config import InputError
 from flywheel_control.link.frames import COMMAND_DTYPE
 from flywheel_control.link.udp import open_link
+from flywheel_control.runtime import loop_start
 from flywheel_control.runtime.clients import DirectLoop
 from flywheel_control.runtime.locks import free_loopback_addresses
 from flywheel_control.runtime.loop_memory import memory_path
 from flywheel_control.runtime.loop_options import LoopOptions
+from flywheel_control.runtime.loop_process import loop_program
 from flywheel_control.runtime.state_keeper import last_memory_path
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
 from support import PATIENCE, RIG, driven, wait_until
@@ -130,3 +134,11 @@ def test_a_client_can_write_only_the_mailbox_and_has_no_access_to_the_private_st
         assert mappings(memory.published.loop_pid, lambda line: "memfd:loop" in line)
         assert not mappings("self", lambda line: "memfd:loop" in line)
         assert not [each for each in Path("/proc/self/fd").iterdir() if "memfd:loop" in os.path.realpath(each)]
+
+
+def test_a_loop_that_dies_before_it_is_ready_is_reported(monkeypatch):
+    listen, peer = free_loopback_addresses(2)
+    monkeypatch.setattr(loop_start, "loop_program", lambda *given: replace(loop_program(*given), module="absent"))
+    with pytest.raises(InputError, match="could not start"):
+        DirectLoop(LoopOptions(listen=listen, peer=peer, rig=RIG, owner_pid=os.getpid()))
+    memory_path(listen).unlink()

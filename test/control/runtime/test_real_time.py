@@ -7,7 +7,7 @@ import pytest
 # Prints whether memory is reported as locked, and the kB that are locked before and while a new thread lives.
 TRIAL = """
 import re, threading
-from flywheel_control.real_time import lock_memory
+from flywheel_control.runtime.real_time import lock_memory
 def locked_kb():
     print(re.search(r"Locked: *(\\d+)", open("/proc/self/smaps_rollup").read())[1])
 print(int(lock_memory()))

@@ -8,7 +8,7 @@ import numpy as np
 from flywheel_control.files.config import InputError
 from flywheel_control.records import Array
 
-SHIPPED_MODELS = Path(__file__).parent / "models"
+SHIPPED_MODELS = Path(__file__).parents[1] / "models"
 MODEL_FORMATS = {"classifier": "2", "scheduler": "1", "motor": "1", "battery": "1", "fatigue": "1", "policy": "1"}
 MAX_MODEL_BYTES = 100_000_000
 
@@ -30,7 +30,7 @@ class Network:
             raise InputError(f"{path}: {error.strerror}") from error
         try:
             self._session = onnxruntime.InferenceSession(contents, options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # ONNX Runtime's errors fraction no narrower base
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise InputError(f"{path}: not an ONNX model: {error}") from error
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         if self.metadata.get("kind") != kind:

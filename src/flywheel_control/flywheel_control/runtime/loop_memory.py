@@ -63,8 +63,10 @@ class LoopMemory:
         fcntl.flock(file, fcntl.LOCK_EX)
         os.posix_fallocate(file.fileno(), 0, _MAILBOX_START + SharedMailbox.dtype.itemsize)
         os.pwrite(file.fileno(), np.array([published]).tobytes(), 0)
-        Path(file.name).replace(memory_path(listen))
-        return cls(file, for_the_loop=True)
+        with Path(file.name).replace(memory_path(listen)).open("r+b") as unlocked:  # a mapping would keep the lock too
+            memory = cls(unlocked, for_the_loop=True)
+        memory.file = file
+        return memory
 
     @classmethod
     def attach(cls, listen: Address) -> Self | None:

@@ -77,7 +77,7 @@ class InjectedFault(Record):
     end: float = 0.0
     channel: int = 0
     other: int = 0
-    size: float = 0.0
+    amount: float = 0.0  # its size
     onset: float = 0.0
 
 

@@ -41,9 +41,9 @@ def corrupt(state: SignalFaults, frame: SensorFrame, injections: Array, time: fl
     coupled = 1.0
     for injection in injections:
         if injection.start <= time < injection.end and injection.kind == Injection.COUPLING_SLIP:
-            coupled *= min(max(1 - (time - injection.onset) / injection.size, 0.0), 1.0)
+            coupled *= min(max(1 - (time - injection.onset) / injection.amount, 0.0), 1.0)
         elif injection.start <= time < injection.end and injection.kind == Injection.ENCODER_GAIN:
-            coupled *= injection.size
+            coupled *= injection.amount
     if coupled != 1 or state.slipped:
         state.slipped += (1 - coupled) * frame.speed * state.period
         frame.speed, frame.angle = coupled * frame.speed, (frame.angle - state.slipped) % (2 * math.pi)
@@ -64,7 +64,7 @@ def corrupt(state: SignalFaults, frame: SensorFrame, injections: Array, time: fl
 def _corrupt_displacement(
     state: SignalFaults, displacement: Array, injection: InjectedFault, age: float, rng: np.random.Generator
 ) -> None:
-    kind, channel, size = injection.kind, injection.channel, injection.size
+    kind, channel, size = injection.kind, injection.channel, injection.amount
     if kind == Injection.NON_FINITE:
         displacement[channel] = np.nan
     elif kind == Injection.SPIKE or kind == Injection.SENSOR_STEP:
@@ -92,7 +92,7 @@ def _corrupt_displacement(
 def _corrupt_machine(
     state: SignalFaults, frame: SensorFrame, injection: InjectedFault, rng: np.random.Generator
 ) -> None:
-    kind, channel, size, last = injection.kind, injection.channel, injection.size, state.last
+    kind, channel, size, last = injection.kind, injection.channel, injection.amount, state.last
     if kind == Injection.CURRENT_NON_FINITE:
         frame.current[channel] = np.nan
     elif kind == Injection.CURRENT_FROZEN:

@@ -34,7 +34,7 @@ class CoilCheck(Record):
     block_time: float = 0.0
     regressed_time: float = 0.0
     block_sum: Array = np.zeros((2, CHANNEL_COUNT))
-    mean: Array = np.zeros((2, CHANNEL_COUNT))
+    recent_mean: Array = np.zeros((2, CHANNEL_COUNT))
     variance: Array = np.zeros((2, CHANNEL_COUNT))
     covariance: Array = np.zeros(CHANNEL_COUNT)
     # The results, as channels.
@@ -113,7 +113,7 @@ def _regress(check: CoilCheck, amplifiers_work: bool) -> None:
 @compiled
 def _variation(check: CoilCheck, kind: int, channel: int) -> float:
     """The block's mean current, less the recent mean. At most 2 % of the limit, so that no one jolt decides."""
-    variation = check.block_sum[kind, channel] / check.block_time - check.mean[kind, channel]
+    variation = check.block_sum[kind, channel] / check.block_time - check.recent_mean[kind, channel]
     check.block_sum[kind, channel] = 0.0
-    check.mean[kind, channel] += variation * _BLOCK / _MEAN_TIME
+    check.recent_mean[kind, channel] += variation * _BLOCK / _MEAN_TIME
     return clamp(variation, -0.02 * check.max_current, 0.02 * check.max_current)
