@@ -16,7 +16,7 @@ from flywheel_control.core import (
 )
 from flywheel_control.core.allocation import allocate
 from flywheel_control.core.faults import Fault
-from flywheel_control.core.feedforward import imu_intake, selection, unbalance
+from flywheel_control.core.feedforward import imu_intake, load_observer, selection, unbalance
 from flywheel_control.core.loop import ControlLoop
 from flywheel_control.core.mailbox import Mailbox
 from flywheel_control.core.monitors import displacement_check, ringing, speed_check
@@ -137,7 +137,8 @@ def _control(loop: ControlLoop, sample: Sample, dt: float) -> None:
         probe = monitoring.probe_force(loop, axis)
         loop.force[axis] = outputs.force[axis] + inputs.feedforward[axis] + loop.unbalance.force[axis] + probe
     loop.saturated = allocate(parameters, loop.force, displacement, sample.command.current, inputs.excess)
-    selection.observe(loop.feedforward, parameters, inputs, outputs, displacement, loop.flowed, speed)
+    if loop.feedforward.housing.confirmed or loop.feedforward.imu.confirmed:
+        load_observer.step(loop.feedforward.observer, parameters, inputs, outputs, displacement, loop.flowed, speed)
 
 
 @compiled

@@ -19,7 +19,7 @@ class ImuIngestion:
     def add(
         self, readings: Iterable[tuple[int, Vector | None, Vector | None]], arrival_ns: int = 0
     ) -> tuple[Array, Array, Array]:
-        """From `imu_reading`s: the even stamps, their corrected samples, and which of those are usable."""
+        """From `imu_reading`s: the uniform stamps, their corrected samples, and which of those are usable."""
         whole = [sample for reading in readings for sample in self.pairing.add(*reading)]
         stamps_ns = np.array([stamp_ns for stamp_ns, _ in whole], np.int64)
         samples = np.array([values for _, values in whole]).reshape(-1, 6)

@@ -1,4 +1,4 @@
-"""imu/data_raw in; imu/data out: checked, in SI units and body axes, at an even rate."""
+"""imu/data_raw in; imu/data out: checked, in SI units and body axes, uniformly resampled."""
 
 import time
 

@@ -36,17 +36,8 @@ class SoftwareInLoop:
         """The samples that the loop made in that time."""
         steps = round(seconds / self._period)
         samples, loop = np.zeros(steps * MOST_DATAGRAMS, Sample.dtype), self.loop
-        made = _run(
-            self.emulator,
-            self._motion,
-            self._rng,
-            self._injections,
-            loop.core,
-            loop.mailbox,
-            self._node_inputs,
-            steps,
-            samples,
-        )
+        bench = (self.emulator, self._motion, self._rng, self._injections)
+        made = _run(*bench, loop.core, loop.mailbox, self._node_inputs, steps, samples)
         return samples[:made]
 
 

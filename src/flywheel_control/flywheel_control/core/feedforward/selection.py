@@ -9,7 +9,6 @@ from enum import IntEnum
 import numpy as np
 
 from flywheel_control.compiled import clamp, compiled
-from flywheel_control.core.controller.signals import ControllerInputs, ControllerOutputs
 from flywheel_control.core.faults import Fault, Faults, count
 from flywheel_control.core.feedforward import housing_filter, imu_predictor, load_observer, source
 from flywheel_control.core.feedforward.load_observer import LAST_STAGE
@@ -108,21 +107,6 @@ def feed(
         for axis in range(AXIS_COUNT):
             change = housing.change[axis] if housing.healthy else imu.change[axis]
             _hold(feedforward, parameters, steady_force, axis, steady_force[axis] + feedforward.force[axis] + change)
-
-
-@compiled
-def observe(
-    feedforward: Feedforward,
-    parameters: Parameters,
-    inputs: ControllerInputs,
-    outputs: ControllerOutputs,
-    displacement: Array,
-    current: Array,
-    speed: float,
-) -> None:
-    """After the controller's step."""
-    if feedforward.housing.confirmed or feedforward.imu.confirmed:
-        load_observer.step(feedforward.observer, parameters, inputs, outputs, displacement, current, speed)
 
 
 @compiled

@@ -13,7 +13,7 @@ import numpy as np
 from flywheel_control.compiled import compiled
 from flywheel_control.core.controller import Controller
 from flywheel_control.core.feedforward.unbalance import closed_loop_stiffness
-from flywheel_control.core.monitors.probing import largest_fraction
+from flywheel_control.core.monitors.response_probe import largest_fraction
 from flywheel_control.core.parameters import Parameters
 from flywheel_control.machine.axes import RADIAL_CHANNEL_COUNT, TILT, TILT_X, TILT_Y
 from flywheel_control.machine.responses import actuator, lag

@@ -8,7 +8,6 @@ import numpy as np
 from flywheel_control.compiled import compiled
 from flywheel_control.core.controller import Controller, response
 from flywheel_control.core.controller.linear_form import term_responses
-from flywheel_control.core.monitors.probing import largest_fraction
 from flywheel_control.core.parameters import Parameters
 from flywheel_control.machine.axes import GROUP_OF_AXIS, TRANSLATION_COUNT, Y
 from flywheel_control.machine.responses import plant_response
@@ -21,6 +20,7 @@ TONES = 4
 _LOWEST_TONE, _HIGHEST_TONE = 0.85, 2.4
 _HIGHEST_FREQUENCY = 1400.0  # rad/s
 _SEPARATION = 0.3  # of the bandwidth, between a tone and other vibration
+_LARGEST_CURRENT, _LARGEST_VOLTAGE = 0.08, 0.3  # of the amplifiers'
 _LARGEST_MOTION = 0.2  # of the displacement limit
 
 
@@ -42,6 +42,13 @@ class ResponseProbe(Record):
     phasor_step: complex = 0j
     motion: Array = np.zeros(TRANSLATION_COUNT)  # m, the amplitude aimed for; `response_check` sets it
     force: Array = np.zeros(TRANSLATION_COUNT)  # the result
+
+
+def largest_fraction(rig: Rig, frequency: Array) -> Array:
+    """Of the bearings' force, that a probe at these frequencies (rad/s) may take."""
+    amplifier = rig.amplifier
+    full_voltage = frequency * amplifier.coil_inductance_h * amplifier.max_current_a
+    return np.minimum(_LARGEST_CURRENT, _LARGEST_VOLTAGE * amplifier.max_voltage_v / full_voltage)
 
 
 def new_response_probe(rig: Rig, bandwidth: float) -> ResponseProbe:

@@ -45,7 +45,7 @@ class Ringing(Record):
     turn: complex = 1 + 0j  # with the rotor
     turned: float = 0.0  # rad, in the last step
     turn_step: complex = 0j
-    # The harmonics' cosines, then their sines. Real rows of this length let the compiler use vector instructions.
+    # The harmonics' cosines, then their sines.
     waves: Array = np.zeros(2 * MOST_HARMONICS)
     widths: Final[Array] = np.tile(_NOTCH_WIDTHS, 2)
     synchronous: Array = np.zeros((CHANNEL_COUNT, 2 * MOST_HARMONICS))  # A, each channel's amplitudes
