@@ -94,10 +94,10 @@ def test_the_linear_form_is_the_documented_transfer_function(rig):
         s = (z - 1) / (z + 1) / np.tan(np.pi * each.frequency_hz * t)
         width = each.width_hz / each.frequency_hz
         notch *= (s**2 + each.gain * width * s + 1) / (s**2 + width * s + 1) if "tilt" in each.groups else 1
-    (p, d), (on_p, on_i, on_d) = gains[TILT], pid.cross
+    (p, d), (on_p, on_i, on_d) = gains[TILT], pid.factors
     integral = p * d / (3 * rig.inertias[TILT_X]) * on_i * t * z / (z - 1)
     expected = notch * (p * on_p + d * on_d * (1 - a) * (z - 1) / (z - a) / t) + integral
-    response = linear_form(pid).response(frequency)
+    response = linear_form(pid, t).response(frequency)
     assert response[:, TILT_X, TILT_X] + 1j * response[:, TILT_Y, TILT_X] == pytest.approx(expected, rel=1e-9)
 
 

@@ -28,7 +28,7 @@ from flywheel_control.core.monitors.tilt_limit import TiltLimit
 from flywheel_control.core.parameters import Parameters
 from flywheel_control.core.reference import Reference
 from flywheel_control.core.supervisor import Supervisor
-from flywheel_control.machine.axes import AXIS_COUNT, CHANNEL_COUNT
+from flywheel_control.machine.axes import CHANNEL_COUNT
 from flywheel_control.records import Array, Record, UInt64
 
 
@@ -63,7 +63,6 @@ class ControlLoop(Record):
     inherits_spin_down: bool = False
     too_fast: bool = False  # for the spin permit
     touching: int = 0  # channels
-    force: Array = np.zeros(AXIS_COUNT)  # that is allocated
     saturated: bool = False
     commanded: Array = np.zeros(CHANNEL_COUNT)  # A
     flowed: Array = np.zeros(CHANNEL_COUNT)  # A, since the controller's last step

@@ -134,9 +134,9 @@ def _control(loop: ControlLoop, sample: Sample, dt: float) -> None:
     inputs.continuous = True
 
     for axis in range(AXIS_COUNT):
-        probe = monitoring.probe_force(loop, axis)
-        loop.force[axis] = outputs.force[axis] + inputs.feedforward[axis] + loop.unbalance.force[axis] + probe
-    loop.saturated = allocate(parameters, loop.force, displacement, sample.command.current, inputs.excess)
+        added = inputs.feedforward[axis] + loop.unbalance.force[axis] + monitoring.probe_force(loop, axis)
+        inputs.total_force[axis] = outputs.force[axis] + added
+    loop.saturated = allocate(parameters, inputs.total_force, displacement, sample.command.current, inputs.excess)
     if loop.feedforward.housing.confirmed or loop.feedforward.imu.confirmed:
         load_observer.step(loop.feedforward.observer, parameters, inputs, outputs, displacement, loop.flowed, speed)
 

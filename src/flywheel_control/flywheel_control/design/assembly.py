@@ -23,6 +23,7 @@ from flywheel_control.core.monitors.tilt_limit import new_tilt_limit
 from flywheel_control.core.parameters import new_parameters
 from flywheel_control.design.axis_model import axis_model
 from flywheel_control.design.gain_region import admissible_region
+from flywheel_control.design.pid_terms import term_responses
 from flywheel_control.design.speed_limits import gyroscopic_allowance, permitted_speed
 from flywheel_control.machine.axes import FIRST_AXIS, GROUP_COUNT, RADIAL_CHANNEL_COUNT
 from flywheel_control.machine.rig import Rig
@@ -41,6 +42,9 @@ def _assembled(rig: Rig) -> ControlLoop:
     region = admissible_region(rig)
     # The natural frequency of the rotor on the stiffest gains.
     bandwidth = min(math.sqrt((region.p_range[0, :, 1] / rig.inertias[list(FIRST_AXIS)]).max()), _HIGHEST_BANDWIDTH)
+    response_check = new_response_check(rig, bandwidth)
+    terms = [term_responses(rig, group, response_check.probe.frequencies).T for group in range(GROUP_COUNT)]
+    cross = {"cross": region.cross, "unknown_speed_cross": region.unknown_speed_cross}
     return ControlLoop(
         parameters=new_parameters(rig),
         gain_region=region,
@@ -51,9 +55,9 @@ def _assembled(rig: Rig) -> ControlLoop:
         clearance_check=new_clearance_check(rig),
         ringing=new_ringing(rig, _noise_currents(rig, region), region.d_range[0, :, 0, 0]),
         feedforward=new_feedforward(rig),
-        response_check=new_response_check(rig, bandwidth),
+        response_check=response_check,
         unbalance=new_unbalance(rig),
-        controller=new_pid(rig, region.cross, region.unknown_speed_cross),
+        controller=new_pid(rig, terms_at_tones=np.stack(terms, axis=1), **cross),
         gyroscopic_speed=new_gyroscopic_speed(rig, bandwidth),
         force_balance=new_force_balance(rig),
         tilt_limit=new_tilt_limit(permitted_speed(rig), gyroscopic_allowance(rig)),

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from flywheel_control.compiled import compiled
-from flywheel_control.core.controller.linear_form import term_responses
 from flywheel_control.core.controller.pid import integral_gain
+from flywheel_control.design.pid_terms import term_responses
 from flywheel_control.machine.axes import AXIAL, GROUP_COUNT, TILT
 from flywheel_control.machine.modal_model import modal_model
 from flywheel_control.machine.responses import actuator, lag

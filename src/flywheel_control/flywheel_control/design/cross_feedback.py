@@ -3,8 +3,8 @@
 import numpy as np
 
 from flywheel_control.core.controller.cross_feedback import CrossFeedback
-from flywheel_control.core.controller.linear_form import term_responses
 from flywheel_control.core.controller.pid import DERIVATIVE
+from flywheel_control.design.pid_terms import term_responses
 from flywheel_control.machine.axes import TILT
 from flywheel_control.machine.responses import actuator_lag, lag
 from flywheel_control.machine.rig import Rig

@@ -17,7 +17,7 @@ def law_response(rig: Rig, gains: Array, speed: float, frequency: Array) -> Arra
     """A/m, [frequency, coil, sensor], with the sign of negative feedback."""
     loop = new_control_loop(rig)
     controller.schedule(loop.controller, np.array(gains, float), float(speed), True)
-    by_axis = linear_form(loop.controller).response(frequency)
+    by_axis = linear_form(loop.controller, rig.period).response(frequency)
     for group in unbalance.LATERAL_GROUPS if speed > unbalance.LEAST_SPEED else ():
         stiffness = closed_loop_stiffness(loop.controller, loop.parameters, loop.unbalance.lag, group, speed, speed)
         # The learning integrates in axes that turn with the rotor.

@@ -9,10 +9,10 @@ import math
 import numpy as np
 import scipy
 
-from flywheel_control.core.controller.linear_form import term_responses
 from flywheel_control.core.controller.pid import DERIVATIVE, PROPORTIONAL
 from flywheel_control.core.feedforward import unbalance
 from flywheel_control.design.axis_model import AxisModel
+from flywheel_control.design.pid_terms import term_responses
 from flywheel_control.machine.axes import AXIAL, LAST_AXIS, X
 from flywheel_control.machine.responses import lag
 from flywheel_control.machine.rig import Rig

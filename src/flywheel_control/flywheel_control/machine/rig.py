@@ -277,7 +277,8 @@ class Rig(Document):
     @property
     def digest(self) -> str:
         """Identifies all the values that the loop has, limits included."""
-        return hashlib.sha256(self.model_dump_json(exclude={"name", "health"}).encode()).hexdigest()[:16]
+        values = self.model_dump_json(exclude={"name", "health"}, exclude_defaults=True)  # so a new key changes nothing
+        return hashlib.sha256(values.encode()).hexdigest()[:16]
 
     @property
     def fingerprint(self) -> str:

@@ -5,12 +5,12 @@ The rest of the control step uses only the names here, so another controller tak
     reset(controller)                                   forget the past, at lift-off
     schedule(controller, gains, speed, speed_is_known)  take the operating point, before each step
     step(controller, inputs, outputs)                   one sample; see `signals`
-    stiffness(controller, group, frequency)             roughly its response, for the parts that inject a sinusoid
-    response(controller, group, terms)                  exactly that, at a frequency that `term_responses` tabulated
+    stiffness(controller, group, frequency)             roughly its force per error, at any frequency
+    response(controller, group, tone)                   exactly that, at one of the response probe's frequencies
+    linear_state(controller)                            the arrays that hold its state, for `linear_form`
 """
 
-from flywheel_control.core.controller.linear_form import term_responses
 from flywheel_control.core.controller.pid import Pid as Controller
-from flywheel_control.core.controller.pid import reset, response, schedule, step, stiffness
+from flywheel_control.core.controller.pid import linear_state, reset, response, schedule, step, stiffness
 
-__all__ = ["Controller", "reset", "response", "schedule", "step", "stiffness", "term_responses"]
+__all__ = ["Controller", "linear_state", "reset", "response", "schedule", "step", "stiffness"]

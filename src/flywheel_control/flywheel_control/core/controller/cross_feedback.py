@@ -20,9 +20,6 @@ class CrossFeedback(Record):
     fading: Final[Array] = np.zeros(3)  # s
 
 
-NONE = CrossFeedback()
-
-
 @compiled
 def fill(cross: CrossFeedback, speed: float, factors: Array) -> None:
     for term in range(len(factors)):

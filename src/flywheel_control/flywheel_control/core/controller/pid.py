@@ -11,7 +11,7 @@ import numpy as np
 from flywheel_control.compiled import clamp, compiled, scaled
 from flywheel_control.core.controller import cross_feedback, notches
 from flywheel_control.core.controller.cross_feedback import CrossFeedback
-from flywheel_control.core.controller.signals import ControllerInputs, ControllerOutputs
+from flywheel_control.core.controller.signals import TONES, ControllerInputs, ControllerOutputs
 from flywheel_control.machine.axes import AXIS_COUNT, FIRST_AXIS, GROUP_COUNT, GROUP_OF_AXIS, TILT, TILT_X, TILT_Y, D, P
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array, Record
@@ -29,11 +29,12 @@ class Pid(Record):
     largest_forces: Final[Array] = np.zeros(AXIS_COUNT)
     # The most error that is integrated after a shock; more would make the rotor ring.
     largest_recovery_error: Final[Array] = np.zeros(AXIS_COUNT)
-    cross_feedback: Final[CrossFeedback]
-    unknown_speed_cross_feedback: Final[CrossFeedback]
+    cross: Final[CrossFeedback] = CrossFeedback()
+    unknown_speed_cross: Final[CrossFeedback] = CrossFeedback()
+    terms_at_tones: Final[Array] = np.zeros((TONES, GROUP_COUNT, TERM_COUNT), complex)  # responses at unit gain
     # The operating point.
     gains: Array = np.zeros((GROUP_COUNT, TERM_COUNT))
-    cross: Array = np.ones(TERM_COUNT, complex)  # a factor on each term of tilt
+    factors: Array = np.ones(TERM_COUNT, complex)  # of the cross-feedback, on each term of tilt
     # The state.
     notches: notches.Notches
     position: Array = np.zeros(AXIS_COUNT)
@@ -45,17 +46,15 @@ class Pid(Record):
     rate_filter: float = 0.0  # its coefficient for that dt
 
 
-def new_pid(
-    rig: Rig, cross: CrossFeedback = cross_feedback.NONE, unknown_speed_cross: CrossFeedback = cross_feedback.NONE
-) -> Pid:
+def new_pid(rig: Rig, **tables: Any) -> Pid:
+    """`tables` are the design's: the cross-feedback, and the terms at the tones."""
     return Pid(
         period=rig.period,
         inertia=rig.inertias[list(FIRST_AXIS)],
         largest_forces=rig.largest_forces,
         largest_recovery_error=rig.offset_limit_m / np.abs(rig.channels_from_axes).max(axis=0),
-        cross_feedback=cross,
-        unknown_speed_cross_feedback=unknown_speed_cross,
         notches=notches.new_notches(rig),
+        **tables,
     )
 
 
@@ -84,7 +83,7 @@ def schedule(pid: Pid, gains: Array, speed: float, speed_is_known: bool) -> None
         p, d = gains[group, P], gains[group, D]
         pid.gains[group, PROPORTIONAL], pid.gains[group, DERIVATIVE] = p, d
         pid.gains[group, INTEGRAL] = integral_gain(p, d, pid.inertia[group])
-    cross_feedback.fill(pid.cross_feedback if speed_is_known else pid.unknown_speed_cross_feedback, speed, pid.cross)
+    cross_feedback.fill(pid.cross if speed_is_known else pid.unknown_speed_cross, speed, pid.factors)
 
 
 @compiled
@@ -104,30 +103,35 @@ def step(pid: Pid, inputs: ControllerInputs, outputs: ControllerOutputs) -> None
         integral = pid.integral[axis] - (p - pid.last_p[axis]) * pid.last_error[axis]
         # Anti-windup: no integration towards saturation, nor over a gap in the frames.
         largest = pid.largest_recovery_error[axis] if inputs.recovering else math.inf
-        error = clamp(_crossed(inputs.error, axis, pid.cross[INTEGRAL]), -largest, largest)
+        error = clamp(_crossed(inputs.error, axis, pid.factors[INTEGRAL]), -largest, largest)
         if error * inputs.excess[axis] <= 0:
             integral += i * error * min(dt, 2 * pid.period)
         largest, feedforward = pid.largest_forces[axis], inputs.feedforward[axis]
         pid.integral[axis] = outputs.steady_force[axis] = clamp(integral, -largest - feedforward, largest - feedforward)
 
-        pid.last_p[axis], pid.last_error[axis] = p, _crossed(inputs.error, axis, pid.cross[PROPORTIONAL])
-        force = p * pid.last_error[axis] - d * _crossed(pid.rate, axis, pid.cross[DERIVATIVE])
+        pid.last_p[axis], pid.last_error[axis] = p, _crossed(inputs.error, axis, pid.factors[PROPORTIONAL])
+        force = p * pid.last_error[axis] - d * _crossed(pid.rate, axis, pid.factors[DERIVATIVE])
         outputs.force[axis] = notches.apply(pid.notches, axis, force) + pid.integral[axis]
 
 
 @compiled
-def response(pid: Pid, group: int, terms: Any) -> complex:
+def response(pid: Pid, group: int, tone: int) -> complex:
+    return _weighted(pid, group, pid.terms_at_tones[tone, group])
+
+
+@compiled
+def _weighted(pid: Pid, group: int, terms: Any) -> complex:
     """Force per error, from the response of each term at unit gain."""
     total = 0j
     for term in range(TERM_COUNT):
-        total += scaled(pid.cross[term] * terms[term] if group == TILT else terms[term], pid.gains[group, term])
+        total += scaled(pid.factors[term] * terms[term] if group == TILT else terms[term], pid.gains[group, term])
     return total
 
 
 @compiled
 def stiffness(pid: Pid, group: int, frequency: float) -> complex:
     """That of the ideal PID, without its filters."""
-    return response(pid, group, (1 + 0j, complex(0, -1 / frequency), complex(0, frequency)))
+    return _weighted(pid, group, (1 + 0j, complex(0, -1 / frequency), complex(0, frequency)))
 
 
 @compiled

@@ -5,6 +5,8 @@ import numpy as np
 from flywheel_control.machine.axes import AXIS_COUNT
 from flywheel_control.records import Array, Record
 
+TONES = 4  # frequencies of the response probe, at which a controller must know its own response
+
 
 class ControllerInputs(Record):
     position: Array = np.zeros(AXIS_COUNT)
@@ -12,7 +14,8 @@ class ControllerInputs(Record):
     dt: float = 0.0  # s since the last step
     continuous: bool = False  # whether the position may be differentiated against the last step's
     feedforward: Array = np.zeros(AXIS_COUNT)  # the force that is being added to the controller's
-    excess: Array = np.zeros(AXIS_COUNT)  # of the last step's force, what the amplifiers could not give
+    total_force: Array = np.zeros(AXIS_COUNT)  # of the last step, with all that was added
+    excess: Array = np.zeros(AXIS_COUNT)  # the part of that which the current limit cut off
     recovering: bool = False  # from a shock
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from flywheel_control.compiled import clamp, compiled, scaled
 from flywheel_control.core.controller import Controller
+from flywheel_control.core.controller.signals import TONES
 from flywheel_control.core.monitors import response_probe
 from flywheel_control.core.monitors.displacement_check import DisplacementCheck
 from flywheel_control.core.monitors.force_balance import ForceBalance
@@ -64,7 +65,7 @@ class ResponseCheck(Record):
     low_pass: Final[float]
     notch: Final[float]
     low_pass_rate: Final[float]  # 1/s
-    demodulation: Final[Array] = np.zeros(response_probe.TONES, complex)  # undoes the high-pass filter
+    demodulation: Final[Array] = np.zeros(TONES, complex)  # undoes the high-pass filter
     least_motion: Final[float]  # m
     excursion: Final[float]
     running: bool = False

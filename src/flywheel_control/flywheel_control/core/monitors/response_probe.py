@@ -7,14 +7,12 @@ import numpy as np
 
 from flywheel_control.compiled import compiled
 from flywheel_control.core.controller import Controller, response
-from flywheel_control.core.controller.linear_form import term_responses
+from flywheel_control.core.controller.signals import TONES
 from flywheel_control.core.parameters import Parameters
 from flywheel_control.machine.axes import GROUP_OF_AXIS, TRANSLATION_COUNT, Y
 from flywheel_control.machine.responses import plant_response
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array, Record
-
-TONES = 4
 
 # Of the loop's bandwidth. Above it, the rotor's own motion is small; far above, contact would no longer hamper it.
 _LOWEST_TONE, _HIGHEST_TONE = 0.85, 2.4
@@ -29,7 +27,6 @@ class ResponseProbe(Record):
     plant_stiffness: Final[Array] = np.zeros(
         (TONES, TRANSLATION_COUNT), complex
     )  # N/m along each axis, without the controller
-    terms: Final[Array] = np.zeros((TONES, TRANSLATION_COUNT, 3), complex)  # [tone, axis, P I D]
     largest_force: Final[Array] = np.zeros((TONES, TRANSLATION_COUNT))
     largest_motion: Final[float]  # m
     separation: Final[float]  # rad/s
@@ -59,9 +56,6 @@ def new_response_probe(rig: Rig, bandwidth: float) -> ResponseProbe:
         frequencies=frequencies,
         plant_stiffness=1 / compliance.diagonal(axis1=1, axis2=2)[:, :TRANSLATION_COUNT]
         + rig.kx @ rig.channels_from_axes[:, :TRANSLATION_COUNT],
-        terms=np.transpose(
-            [term_responses(rig, group, frequencies) for group in GROUP_OF_AXIS[:TRANSLATION_COUNT]], (2, 0, 1)
-        ),
         largest_force=np.outer(largest_fraction(rig, frequencies), rig.largest_forces[:TRANSLATION_COUNT]),
         largest_motion=_LARGEST_MOTION * rig.offset_limit_m,
         separation=_SEPARATION * bandwidth,
@@ -87,7 +81,7 @@ def choose_tone(probe: ResponseProbe, speed: float, other_frequency: float, avoi
 def tune(probe: ResponseProbe, parameters: Parameters, controller: Controller) -> None:
     """To the tone and the gains in force."""
     for axis in range(TRANSLATION_COUNT):
-        feedback = response(controller, GROUP_OF_AXIS[axis], probe.terms[probe.tone, axis])
+        feedback = response(controller, GROUP_OF_AXIS[axis], probe.tone)
         probe.stiffness[axis] = probe.plant_stiffness[probe.tone, axis] + feedback
         probe.largest[axis] = min(
             probe.largest_motion, probe.largest_force[probe.tone, axis] / abs(probe.stiffness[axis])
