@@ -24,6 +24,7 @@ from flywheel_control.link.frames import COMMAND_DTYPE, COMMAND_MAGIC, SENSOR_DT
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.base import FlywheelNode
 from flywheel_control.records import Array
+from flywheel_control.runtime.locks import free_loopback_addresses
 from flywheel_control.runtime.real_time import LOOP_PRIORITY, lock_memory, raise_priority
 from flywheel_msgs.msg import BearingCommand, RotorState
 from flywheel_sim.driving.drive import drive
@@ -91,7 +92,7 @@ def main() -> None:
 
 
 def measure(*options: str) -> None:
-    loop, loop_peer, echoer, echo_peer = udp.free_loopback_addresses(4)
+    loop, loop_peer, echoer, echo_peer = free_loopback_addresses(4)
     cruise = drive(Scenario(format_version=1, duration_s=120, speed_kmh=50), shipped_vehicle("car1"), RIG)
     echo_process = multiprocessing.get_context("spawn").Process(target=echo, args=(echoer, echo_peer), daemon=True)
     echo_process.start()
