@@ -20,14 +20,14 @@ def coefficients(rig):
 
 def plant(rig, speed):
     """Sampled. The coordinates are the rotor's and the housing's against the vehicle, then the rotor's bending."""
-    rotor, housing, mode = rig.rotor, rig.housing, rig.rotor.bending_mode
+    rotor, housing, mode = rig.rotor, rig.housing, next(iter(rig.rotor.bending_modes), None)
     inertia = [rotor.mass_kg] * 3 + [rotor.transverse_inertia_kg_m2] * 2
     bearings, sensors = geometry(rotor.upper_plane_m, rotor.lower_plane_m), geometry(*rig.sensor_planes)
     resonances = []
     if housing:
         inertia += [housing.mass_kg] * 3 + [housing.transverse_inertia_kg_m2] * 2
         bearings, sensors = np.hstack([bearings, -bearings]), np.hstack([sensors, -sensors])
-        resonances += [housing] * 5
+        resonances += [housing.radial_mount] * 5
     if mode:
         inertia += [rotor.mass_kg] * 2
         bearings, sensors = (

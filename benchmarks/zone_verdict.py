@@ -19,7 +19,7 @@ from flywheel_control.core.gain_region import speed_band
 from flywheel_control.core.supervisor import Request
 from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.imu.resampling import AT_REST
-from flywheel_control.machine.rig import BendingMode, Housing, Rig, load_rig
+from flywheel_control.machine.rig import BendingMode, Housing, Mount, Rig, load_rig
 from flywheel_control.records import Array
 from flywheel_control.units import RPM
 from flywheel_sim.driving.drive import Drive
@@ -83,12 +83,15 @@ def with_bending(rig: Rig, hertz: float, damping: float = 0.01, size: float = 1.
         shape_at_bearings=(0.9 * size, 0.7 * size),
         shape_at_sensors=(1.3 * size * sign, 1.1 * size * sign),
     )
-    return rig.model_copy(update={"rotor": rig.rotor.model_copy(update={"bending_mode": mode})})
+    return rig.model_copy(update={"rotor": rig.rotor.model_copy(update={"bending_modes": (mode,)})})
 
 
 def with_housing(rig: Rig, hertz: float, damping: float, times_rotor: float) -> Rig:
     mass, inertia = times_rotor * rig.rotor.mass_kg, 3 * times_rotor * rig.rotor.transverse_inertia_kg_m2
-    housing = Housing(frequency_hz=hertz, damping_ratio=damping, mass_kg=mass, transverse_inertia_kg_m2=inertia)
+    mount = Mount(frequency_hz=hertz, damping_ratio=damping)
+    housing = Housing(
+        mass_kg=mass, transverse_inertia_kg_m2=inertia, radial_mount=mount, axial_mount=mount, tilt_mount=mount
+    )
     return rig.model_copy(update={"housing": housing})
 
 
@@ -120,7 +123,10 @@ def main() -> None:
     print("|---" * 10 + "|")
     for index in range(arguments.machines):
         machine, peaks = random_machine(rigs, rng, least_peak=3.0 if index % 3 else 0.0)
-        bench, mode = machine.levitated(index), machine.true.housing or machine.true.rotor.bending_mode
+        bench, mode = (
+            machine.levitated(index),
+            machine.true.mounts[0] or next(iter(machine.true.rotor.bending_modes), None),
+        )
         assert mode is not None
         cells = [machine.filed.name, type(mode).__name__, f"{mode.frequency_hz:.0f}", f"{mode.damping_ratio:.3f}"]
         cells += [f"{machine.speed / RPM:.0f}", f"{peaks.max():.2f}"]

@@ -26,7 +26,6 @@ from flywheel_control.core.supervisor import is_down
 from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.files.config import InputError, save
 from flywheel_control.link.udp import Address
-from flywheel_control.machine.mounting import BODY_AXES
 from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.runtime.locks import claim_for_life, private_folder
 from flywheel_control.runtime.loop_memory import LoopMemory
@@ -128,8 +127,8 @@ class Bench:
             NodeSpec("bearing_controller", common | loop),
             NodeSpec("bench_driver", {**common, "publish_imu": imu == "link"}),
             *([] if imu in ("link", "topic") else [NodeSpec("imu_driver", {"device": str(Path(imu).absolute())})]),
-            # The link's housing motion is in body axes already.
-            *scheduling_nodes(rig_file, models, BODY_AXES if imu == "link" else None, imu_topic),
+            # The link's housing motion is in the machine's axes.
+            *scheduling_nodes(rig_file, models, rig.axes if imu == "link" else None, imu_topic),
             *recording,
             *self.health.nodes(rig_file, health_states),
         )

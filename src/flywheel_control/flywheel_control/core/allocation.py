@@ -1,6 +1,7 @@
 """From the forces on the rotor's axes to the coils' currents."""
 
 from flywheel_control.compiled import clamp, compiled
+from flywheel_control.core.bearing_force import current_for, force_of
 from flywheel_control.core.parameters import Parameters
 from flywheel_control.machine.axes import AXIS_COUNT, CHANNEL_COUNT
 from flywheel_control.records import Array
@@ -13,16 +14,14 @@ def allocate(parameters: Parameters, force: Array, displacement: Array, current:
     for axis in range(AXIS_COUNT):
         excess[axis] = 0.0
     for channel in range(CHANNEL_COUNT):
-        needed = -parameters.kx[channel] * displacement[channel]  # cancels the negative stiffness
+        needed = 0.0
         for axis in range(AXIS_COUNT):
             needed += parameters.axes_from_channels[axis, channel] * force[axis]
-        wanted = needed / parameters.ki[channel]
+        wanted = current_for(parameters, channel, displacement[channel], needed)  # which cancels the negative stiffness
         limited = clamp(wanted, -parameters.max_current, parameters.max_current)
         current[channel] = limited
         if limited != wanted:
-            saturated = True
+            saturated, lacking = True, needed - force_of(parameters, channel, displacement[channel], limited)
             for axis in range(AXIS_COUNT):
-                excess[axis] += (
-                    parameters.channels_from_axes[channel, axis] * parameters.ki[channel] * (wanted - limited)
-                )
+                excess[axis] += parameters.channels_from_axes[channel, axis] * lacking
     return saturated

@@ -11,6 +11,7 @@ from flywheel_control.core.excitation import Excitation
 from flywheel_control.core.faults import Faults
 from flywheel_control.core.feedforward.imu_intake import ImuIntake
 from flywheel_control.core.feedforward.selection import Feedforward
+from flywheel_control.core.feedforward.synchronous import SynchronousNotch
 from flywheel_control.core.feedforward.unbalance import Unbalance
 from flywheel_control.core.frame_order import FrameOrder
 from flywheel_control.core.gain_guard import GainGuard
@@ -50,6 +51,7 @@ class ControlLoop(Record):
     guard: GainGuard = GainGuard()
     response_check: ResponseCheck
     unbalance: Unbalance
+    notch: SynchronousNotch
     reference: Reference = Reference()
     inputs: ControllerInputs = ControllerInputs()
     controller: Controller

@@ -15,7 +15,7 @@ from flywheel_control.core.monitors import (
 )
 from flywheel_control.core.supervisor import is_down, is_levitated
 from flywheel_control.link.frames import SensorFrame
-from flywheel_control.machine.axes import CHANNEL_COUNT, RADIAL_BITS, TILT_X, TRANSLATION_COUNT
+from flywheel_control.machine.axes import CHANNEL_COUNT, RADIAL_BITS, TILT_X
 from flywheel_control.records import Array
 
 _PERMIT_RETURNS = 0.97  # of the permitted speed
@@ -48,16 +48,16 @@ def probe(loop: ControlLoop, dt: float) -> None:
     has_cause = loop.touching != 0 or loop.coil_check.not_following != 0 or encoder.isolated
     if may_probe and not has_cause and loop.inputs.continuous:
         check, sensors, balance = loop.response_check, loop.displacement_check, loop.force_balance
-        response_check.step(check, parameters, sensors, balance, gyroscopic, loop.controller, encoder.speed, dt)
+        response_check.step(
+            check, parameters, sensors, balance, gyroscopic, loop.controller, encoder.speed * encoder.direction, dt
+        )
     else:
         response_check.pause(loop.response_check)
 
 
 @compiled
 def probe_force(loop: ControlLoop, axis: int) -> float:
-    if axis < TRANSLATION_COUNT:
-        return loop.response_check.probe.force[axis]
-    return loop.gyroscopic_speed.moment if axis == TILT_X else 0.0
+    return loop.response_check.probe.force[axis] + (loop.gyroscopic_speed.moment if axis == TILT_X else 0.0)
 
 
 @compiled
@@ -69,9 +69,11 @@ def check_forces(loop: ControlLoop, frame: SensorFrame, current: Array, dt: floa
         loop.gyroscopic_speed,
         loop.speed_check,
     )
-    if gyroscopic.running and gyroscopic_speed.step(gyroscopic, parameters, loop.inputs.position, current, dt):
-        speed_bound.take_measurement(loop.speed_bound, encoder, gyroscopic, loop.faults, loop.supervisor.spin_permit)
     displacement = loop.displacement_check.displacement
+    if gyroscopic.running and gyroscopic_speed.step(
+        gyroscopic, parameters, loop.inputs.position, displacement, current, dt
+    ):
+        speed_bound.take_measurement(loop.speed_bound, encoder, gyroscopic, loop.faults, loop.supervisor.spin_permit)
     if is_levitated(loop.supervisor) and force_balance.block_ends(balance, parameters, displacement, current, dt):
         force_balance.take_motion(balance, loop.feedforward, frame)
         if loop.coil_check.not_following == 0:

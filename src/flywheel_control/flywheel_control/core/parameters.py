@@ -23,6 +23,10 @@ class Parameters(Record):
     largest_forces: Final[Array] = np.zeros(AXIS_COUNT)  # that the bearings can give
     kx: Final[Array] = np.zeros(CHANNEL_COUNT)
     ki: Final[Array] = np.zeros(CHANNEL_COUNT)
+    bias: Final[Array] = np.zeros(CHANNEL_COUNT)  # A, or 0 for a linear bearing
+    air_gap: Final[Array] = np.zeros(CHANNEL_COUNT)
+    has_axial: Final[bool]
+    machine_from_body: Final[Array] = np.zeros((6, 6))
     clearance: Final[Array] = np.zeros(CHANNEL_COUNT)
     max_current: Final[float]
     displacement_limit: Final[float]  # m
@@ -41,6 +45,10 @@ def new_parameters(rig: Rig) -> Parameters:
         largest_forces=rig.largest_forces,
         kx=rig.kx,
         ki=rig.ki,
+        bias=rig.bias,
+        air_gap=rig.air_gaps,
+        has_axial=rig.axial is not None,
+        machine_from_body=rig.machine_from_body,
         clearance=clearance,
         # Rounded down, so that a command stays within the limit as a 32-bit float.
         max_current=float(np.nextafter(np.float32(rig.amplifier.max_current_a), np.float32(0))),

@@ -7,7 +7,18 @@ import numpy as np
 from flywheel_control.compiled import compiled
 from flywheel_control.core.controller.signals import ControllerInputs
 from flywheel_control.core.parameters import Parameters
-from flywheel_control.machine.axes import AXIAL_CHANNEL, AXIS_COUNT, CHANNEL_COUNT, TILT_X, TILT_Y, UPPER_X, X, Y, Z
+from flywheel_control.machine.axes import (
+    AXIAL_CHANNEL,
+    AXIS_COUNT,
+    CHANNEL_COUNT,
+    LOWER_X,
+    TILT_X,
+    TILT_Y,
+    UPPER_X,
+    X,
+    Y,
+    Z,
+)
 from flywheel_control.records import Array, Record
 
 _LANDING_REACH = 1.005  # of the clearance: just into contact
@@ -30,7 +41,10 @@ def aim_at_backup_bearings(
 ) -> None:
     """At where the present load presses the rotor, so that it will lie still once the currents are off."""
     direction = math.atan2(-steady_force[Y] - feedforward[Y], -steady_force[X] - feedforward[X])
-    radius, depth = _LANDING_REACH * parameters.clearance[UPPER_X], _LANDING_REACH * parameters.clearance[AXIAL_CHANNEL]
+    radius, depth = (
+        _LANDING_REACH * min(parameters.clearance[UPPER_X], parameters.clearance[LOWER_X]),
+        _LANDING_REACH * parameters.clearance[AXIAL_CHANNEL] * parameters.has_axial,
+    )
     reference.origin[X], reference.origin[Y] = radius * math.cos(direction), radius * math.sin(direction)
     reference.origin[Z] = math.copysign(depth, -steady_force[Z] - feedforward[Z])
     reference.origin[TILT_X] = reference.origin[TILT_Y] = 0.0

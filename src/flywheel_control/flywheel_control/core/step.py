@@ -16,14 +16,14 @@ from flywheel_control.core import (
 )
 from flywheel_control.core.allocation import allocate
 from flywheel_control.core.faults import Fault
-from flywheel_control.core.feedforward import imu_intake, load_observer, selection, unbalance
+from flywheel_control.core.feedforward import imu_intake, load_observer, selection, synchronous, unbalance
 from flywheel_control.core.loop import ControlLoop
 from flywheel_control.core.mailbox import Mailbox
 from flywheel_control.core.monitors import displacement_check, ringing, speed_check
 from flywheel_control.core.sample import Sample
 from flywheel_control.core.supervisor import Request, State, is_down, is_levitated
 from flywheel_control.link.frames import COMMAND_MAGIC, ENABLE_AMPLIFIERS, HOLD_WINDOW, SPIN_PERMIT, SensorFrame
-from flywheel_control.machine.axes import AXIS_COUNT, CHANNEL_COUNT, GROUP_COUNT
+from flywheel_control.machine.axes import AXIAL_CHANNEL, AXIS_COUNT, CHANNEL_COUNT, GROUP_COUNT
 
 _RECOVERY_TIME = 1.0  # s on fallback gains, after an excursion or the loss of a source of feedforward
 _GAP = 1.5  # periods
@@ -34,6 +34,9 @@ _LOOP_RESTART = Fault.LOOP_RESTART.value
 def control_step(loop: ControlLoop, mailbox: Mailbox, sample: Sample, overtaken: bool) -> None:
     """Fill in the rest of a sample from its frame. `overtaken` says that a newer frame is already waiting."""
     frame, command, period = sample.frame, sample.command, loop.parameters.period
+    if not loop.parameters.has_axial:
+        frame.displacement[AXIAL_CHANNEL] = loop.displacement_check.centre[AXIAL_CHANNEL]
+        frame.current[AXIAL_CHANNEL] = 0.0
     sample.overtaken, sample.stopping = overtaken, mailbox.stop
     sample.request, sample.took_gains, sample.took_imu = Request.NONE, False, False
     dt = frame_order.elapsed(loop.order, loop.faults, frame, period)
@@ -42,7 +45,7 @@ def control_step(loop: ControlLoop, mailbox: Mailbox, sample: Sample, overtaken:
         loop.since_step += dt
         loop.inputs.continuous &= loop.order.continuous
         monitoring.check_machine(loop, frame, dt)
-        imu_intake.step(loop.imu_intake, loop.feedforward.imu_predictor, mailbox, sample, dt)
+        imu_intake.step(loop.imu_intake, loop.feedforward.imu_predictor, loop.parameters, mailbox, sample, dt)
     if overtaken or not sample.in_order:
         faults.count(loop.faults, Fault.LATE_FRAME, 1)
         sample.held = True
@@ -64,6 +67,7 @@ def control_step(loop: ControlLoop, mailbox: Mailbox, sample: Sample, overtaken:
         _excite(loop, sample)
         if is_down(loop.supervisor.state):
             command.current[:] = 0.0
+        command.current[AXIAL_CHANNEL] *= loop.parameters.has_axial
         monitoring.check_forces(loop, frame, command.current, dt)
         command_hold.remember(loop.hold, command.current, period)
     _complete(loop, sample)
@@ -125,7 +129,11 @@ def _control(loop: ControlLoop, sample: Sample, dt: float) -> None:
     centred = reference.centring(loop.supervisor.progress)
     learns = centred == 1 and math.isfinite(angle) and loop.speed_check.turning and not loop.saturated
     angle = angle if math.isfinite(angle) else 0.0
-    unbalance.step(loop.unbalance, loop.controller, parameters, inputs.error, speed * learns, angle)
+    if loop.notch.band_width:
+        synchronous.step(loop.notch, displacement, speed * learns, angle, parameters.period)
+        displacement = loop.notch.displacement
+    else:
+        unbalance.step(loop.unbalance, loop.controller, parameters, inputs.error, speed * learns, angle)
 
     reference.compare(loop.reference, parameters, centred, displacement, inputs)
     copy_into(inputs.feedforward, loop.feedforward.force)

@@ -5,7 +5,6 @@ import math
 
 import numpy as np
 
-from flywheel_control.core.controller.pid import new_pid
 from flywheel_control.core.feedforward.selection import new_feedforward
 from flywheel_control.core.feedforward.unbalance import new_unbalance
 from flywheel_control.core.gain_region import GainRegion
@@ -22,10 +21,12 @@ from flywheel_control.core.monitors.speed_check import new_speed_check
 from flywheel_control.core.monitors.tilt_limit import new_tilt_limit
 from flywheel_control.core.parameters import new_parameters
 from flywheel_control.design.axis_model import axis_model
-from flywheel_control.design.gain_region import admissible_region
+from flywheel_control.design.coupled_design import CoupledDesign, coupled_design
+from flywheel_control.design.gain_region import admissible_region, as_designed
+from flywheel_control.design.law_response import closed_loop_stiffnesses, new_controller, new_notch
 from flywheel_control.design.pid_terms import term_responses
 from flywheel_control.design.speed_limits import gyroscopic_allowance, permitted_speed
-from flywheel_control.machine.axes import FIRST_AXIS, GROUP_COUNT, RADIAL_CHANNEL_COUNT
+from flywheel_control.machine.axes import AXIAL, FIRST_AXIS, GROUP_COUNT, RADIAL, RADIAL_CHANNEL_COUNT, TILT
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array, copy_of
 
@@ -41,10 +42,14 @@ def new_control_loop(rig: Rig) -> ControlLoop:
 def _assembled(rig: Rig) -> ControlLoop:
     region = admissible_region(rig)
     # The natural frequency of the rotor on the stiffest gains.
-    bandwidth = min(math.sqrt((region.p_range[0, :, 1] / rig.inertias[list(FIRST_AXIS)]).max()), _HIGHEST_BANDWIDTH)
-    response_check = new_response_check(rig, bandwidth)
+    present = [RADIAL, TILT, *[AXIAL] * bool(rig.axial)]
+    bandwidth = min(
+        math.sqrt((region.p_range[0, :, 1] / rig.inertias[list(FIRST_AXIS)])[present].max()), _HIGHEST_BANDWIDTH
+    )
+    coupled = None if rig.has_separate_groups else coupled_design(as_designed(rig))
+    closed_loop = functools.partial(closed_loop_stiffnesses, rig) if coupled else None
+    response_check = new_response_check(rig, bandwidth, closed_loop)
     terms = [term_responses(rig, group, response_check.probe.frequencies).T for group in range(GROUP_COUNT)]
-    cross = {"cross": region.cross, "unknown_speed_cross": region.unknown_speed_cross}
     return ControlLoop(
         parameters=new_parameters(rig),
         gain_region=region,
@@ -53,21 +58,25 @@ def _assembled(rig: Rig) -> ControlLoop:
         speed_bound=new_speed_bound(rig),
         displacement_check=new_displacement_check(rig),
         clearance_check=new_clearance_check(rig),
-        ringing=new_ringing(rig, _noise_currents(rig, region), region.d_range[0, :, 0, 0]),
+        ringing=new_ringing(rig, _noise_currents(rig, region, coupled), region.d_range[0, :, 0, 0]),
         feedforward=new_feedforward(rig),
         response_check=response_check,
         unbalance=new_unbalance(rig),
-        controller=new_pid(rig, terms_at_tones=np.stack(terms, axis=1), **cross),
-        gyroscopic_speed=new_gyroscopic_speed(rig, bandwidth),
+        notch=new_notch(rig),
+        controller=new_controller(rig, terms_at_tones=np.stack(terms, axis=1)),
+        gyroscopic_speed=new_gyroscopic_speed(rig, bandwidth, closed_loop),
         force_balance=new_force_balance(rig),
         tilt_limit=new_tilt_limit(permitted_speed(rig), gyroscopic_allowance(rig)),
     )
 
 
-def _noise_currents(rig: Rig, region: GainRegion) -> Array:
+def _noise_currents(rig: Rig, region: GainRegion, coupled: CoupledDesign | None) -> Array:
     """The mean square (A²) that sensor noise drives through a radial and the axial coil, on the stiffest gains."""
     radial, axial, tilt = (
         axis_model(rig, group).noise_loss(region.p_range[0, group, 1], region.d_range[0, group, -1, 1])
         for group in range(GROUP_COUNT)
     )
-    return np.array([(radial + tilt) / RADIAL_CHANNEL_COUNT, axial]) / rig.amplifier.coil_resistance_ohm
+    resistance = rig.amplifier.coil_resistance_ohm
+    return np.array(
+        [coupled.noise_current if coupled else (radial + tilt) / RADIAL_CHANNEL_COUNT / resistance, axial / resistance]
+    )

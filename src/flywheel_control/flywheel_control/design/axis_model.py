@@ -97,7 +97,7 @@ def frequencies(rig: Rig) -> Array:
 
 def axis_model(rig: Rig, group: int, speed: float = 0.0, cross: Array = NO_CROSS) -> AxisModel:
     """The model of a group. The rotor's speed (rad/s) and the law's cross-feedback matter to tilt alone."""
-    model, bearing = modal_model(rig), rig.axial if group == AXIAL else rig.radial
+    model, bearing = modal_model(rig), rig.slowest_bearing(group)
     # Each bearing's part of the group's force, and each sensor's weight in the group's position.
     to_bearings, from_sensors = (
         np.linalg.inv(each[:, :GROUP_COUNT])[group] for each in (model.at_bearings, model.at_sensors)

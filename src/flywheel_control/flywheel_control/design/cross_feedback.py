@@ -5,7 +5,7 @@ import numpy as np
 from flywheel_control.core.controller.cross_feedback import CrossFeedback
 from flywheel_control.core.controller.pid import DERIVATIVE
 from flywheel_control.design.pid_terms import term_responses
-from flywheel_control.machine.axes import TILT
+from flywheel_control.machine.axes import RADIAL, TILT
 from flywheel_control.machine.responses import actuator_lag, lag
 from flywheel_control.machine.rig import Rig
 
@@ -40,5 +40,5 @@ def _nutation_lag(rig: Rig) -> float:
     derivative = (
         term_responses(rig, TILT, slow)[DERIVATIVE] / (1j * slow) * lag(slow, rig.displacement_sensor.bandwidth_hz)
     )
-    delay = actuator_lag(rig, rig.radial) - float(np.angle(derivative[0]) / slow[0])
+    delay = actuator_lag(rig, rig.slowest_bearing(RADIAL)) - float(np.angle(derivative[0]) / slow[0])
     return delay * rig.rotor.polar_inertia_kg_m2 / rig.rotor.transverse_inertia_kg_m2

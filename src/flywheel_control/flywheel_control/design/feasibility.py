@@ -46,7 +46,7 @@ def _upper_bounds(rig: Rig) -> Iterator[tuple[str, float, float, str]]:
         amplifier.max_voltage_v / amplifier.coil_resistance_ohm,
         "That is all that amplifier.max_voltage_v drives through amplifier.coil_resistance_ohm",
     )
-    for name, bearing in (("radial", rig.radial), ("axial", rig.axial)):
+    for name, bearing in rig.named_bearings.items():
         key = f"{name}.clearance_m"
         if circuit := bearing.magnetic_circuit:
             why = f"The rotor would strike the poles, at {name}.magnetic_circuit.air_gap_m, before its backup bearings"
@@ -55,8 +55,8 @@ def _upper_bounds(rig: Rig) -> Iterator[tuple[str, float, float, str]]:
             why = "From further out, amplifier.max_current_a cannot lift the rotor against the negative stiffness"
             yield key, bearing.clearance_m, _LIFT_FRACTION * bearing.ki * amplifier.max_current_a / bearing.kx, why
     why = "The rotor would whirl against its backup bearings, at radial.clearance_m"
-    yield "rotor.eccentricity_m", rig.rotor.eccentricity_m, rig.radial.clearance_m / 2, why
-    yield "displacement_sensor.runout_m", sum(sensor.runout_m), rig.radial.clearance_m / 2, why
+    yield "rotor.eccentricity_m", rig.rotor.eccentricity_m, rig.radial_clearance / 2, why
+    yield "displacement_sensor.runout_m", sum(sensor.runout_m), rig.radial_clearance / 2, why
     yield (
         "displacement_sensor.noise_m",
         sensor.noise_m,

@@ -13,16 +13,15 @@ import scipy
 from flywheel_control.core.controller.cross_feedback import CrossFeedback, factors
 from flywheel_control.core.gain_region import P_POINTS, SPEED_BANDS, GainRegion
 from flywheel_control.design.axis_model import NO_CROSS, AxisModel, axis_model
+from flywheel_control.design.coupled_design import MAX_SENSITIVITY, CoupledDesign, coupled_design
 from flywheel_control.design.cross_feedback import candidates, for_unknown_speed
 from flywheel_control.design.feasibility import check_feasible
 from flywheel_control.design.voltage import SYNCHRONOUS_FRACTION, can_follow, synchronous_voltage
 from flywheel_control.files.config import InputError
-from flywheel_control.machine.axes import AXIAL, GROUPS, RADIAL, TILT
+from flywheel_control.machine.axes import AXIAL, GROUPS, RADIAL, TILT, D, P
 from flywheel_control.machine.rig import Rig, VehicleImu
 from flywheel_control.records import Array
 from flywheel_control.units import RPM
-
-MAX_SENSITIVITY = 3.0  # zone A of ISO 14839-3
 
 _GRID_SENSITIVITY = 0.975 * MAX_SENSITIVITY  # leaves room between the grid's points, and for the unbalance's force
 _FREQUENCIES = np.geomspace(0.005, 0.25, 160)[:, None]  # √(P/inertia), in radians per sample
@@ -39,17 +38,26 @@ _UNKNOWN_SPEED_SOFTEST = 0.4  # of the highest P at rest
 
 
 def admissible_region(rig: Rig) -> GainRegion:
-    motor = rig.motor.model_copy(update={"housing_tilt_rate_rad_s": 1.0})  # like the motion sensors, it has no part
-    return _admissible_region(rig.model_copy(update={"motor": motor, "imu": VehicleImu(), "housing_sensors": None}))
+    return _admissible_region(as_designed(rig))
+
+
+def as_designed(rig: Rig) -> Rig:
+    """Without the values that have no part in the design, so that rigs that differ only in those share one."""
+    motor = rig.motor.model_copy(update={"housing_tilt_rate_rad_s": 1.0})
+    return rig.model_copy(update={"motor": motor, "imu": VehicleImu(), "housing_sensors": None})
 
 
 @functools.cache
 def _admissible_region(rig: Rig) -> GainRegion:
-    band_width, cross = rig.motor.top_speed_rpm * RPM / SPEED_BANDS, _choose_cross_feedback(rig)
-    region = GainRegion(band_width=band_width, cross=cross, unknown_speed_cross=for_unknown_speed(rig))
-    models = [axis_model(rig, group, 0.0, factors(region.cross, 0)) for group in (RADIAL, AXIAL, TILT)]
-    at_rest = [_acceptable(model) for model in models]
-    for group, acceptable in enumerate(at_rest):
+    band_width, separate = rig.motor.top_speed_rpm * RPM / SPEED_BANDS, rig.has_separate_groups
+    cross, unknown_speed_cross = (
+        (_choose_cross_feedback(rig), for_unknown_speed(rig)) if separate else [CrossFeedback()] * 2
+    )
+    region = GainRegion(band_width=band_width, cross=cross, unknown_speed_cross=unknown_speed_cross)
+    groups = (RADIAL, AXIAL, TILT) if separate else (AXIAL,)
+    models = {group: axis_model(rig, group, 0.0, factors(region.cross, 0)) for group in groups}
+    at_rest = {group: _acceptable(model) for group, model in models.items()}
+    for group, acceptable in at_rest.items():
         if not _store(region, slice(None), group, models[group], acceptable):
             raise InputError(
                 f"rig '{rig.name}': no {GROUPS[group]} PID gains hold this rotor with a peak sensitivity of at most "
@@ -59,7 +67,9 @@ def _admissible_region(rig: Rig) -> GainRegion:
     check_feasible(rig)
 
     voltage = rig.amplifier.max_voltage_v
-    for group, model in enumerate(models):
+    for group, model in models.items():
+        if group == AXIAL and not rig.axial:
+            continue
         at_rest[group] &= can_follow(rig, group, *_grid(model), NO_CROSS, voltage)
         if not _store(region, slice(None), group, model, at_rest[group]):
             raise InputError(
@@ -67,12 +77,26 @@ def _admissible_region(rig: Rig) -> GainRegion:
                 f"any {GROUPS[group]} gains that hold this rotor ask. It needs more voltage, or less "
                 "amplifier.coil_inductance_h or displacement_sensor.noise_m"
             )
-    _fill_bands(rig, region, models, at_rest)
-    region.unknown_speed_gains = _unknown_speed_gains(rig, region)
+    if separate:
+        _fill_bands(rig, region, models, at_rest)
+        region.unknown_speed_gains = _unknown_speed_gains(rig, region)
+    else:
+        _fill_coupled(region, coupled_design(rig))
     return region
 
 
-def _fill_bands(rig: Rig, region: GainRegion, models: list[AxisModel], at_rest: list[Array]) -> None:
+def _fill_coupled(region: GainRegion, design: CoupledDesign) -> None:
+    gains, p_factors = design.controller.designed_gains, np.linspace(*design.p_factors, P_POINTS)
+    for group in (RADIAL, TILT):
+        region.p_range[:, group] = gains[group, P] * np.array(design.p_factors)
+        region.d_range[:, group], region.fallback[:, group] = (
+            gains[group, D] * np.sqrt(p_factors)[:, None],
+            gains[group],
+        )
+    region.bands, region.unknown_speed_gains = round(design.highest_speed / region.band_width), gains[TILT]
+
+
+def _fill_bands(rig: Rig, region: GainRegion, models: dict[int, AxisModel], at_rest: dict[int, Array]) -> None:
     """From standstill up, while there are gains. Speed makes tilt whirl, and takes voltage from the radial coils."""
     radial, tilt, at_band_start = at_rest[RADIAL].copy(), at_rest[TILT], at_rest[TILT]
     voltage = rig.amplifier.max_voltage_v

@@ -1,6 +1,13 @@
 """How fast the rotor of a rig may turn."""
 
-from flywheel_control.design.gain_region import admissible_region, highest_admissible_speed, voltage_shortfall
+from flywheel_control.design.coupled_design import coupled_design
+from flywheel_control.design.gain_region import (
+    admissible_region,
+    as_designed,
+    highest_admissible_speed,
+    voltage_shortfall,
+)
+from flywheel_control.machine.axes import RADIAL_CHANNEL_COUNT
 from flywheel_control.machine.rig import Rig
 from flywheel_control.units import RPM
 
@@ -14,7 +21,7 @@ _GYROSCOPIC_FRACTION = 0.75  # of the bearings' largest moment; the rest is for 
 def gyroscopic_allowance(rig: Rig) -> float:
     """The moment (N·m) that holding a spinning rotor in a tilting housing may take."""
     span = rig.rotor.upper_plane_m - rig.rotor.lower_plane_m
-    return _GYROSCOPIC_FRACTION * (rig.radial.ki * rig.amplifier.max_current_a * span)
+    return _GYROSCOPIC_FRACTION * (rig.ki[:RADIAL_CHANNEL_COUNT].min() * rig.amplifier.max_current_a * span)
 
 
 def permitted_speed(rig: Rig) -> float:
@@ -40,6 +47,8 @@ def speed_shortfall(rig: Rig) -> str | None:
         why = "holding motor.housing_tilt_rate_rad_s would take more than three quarters of the bearings' moment"
     elif not rig.motor.direction_confirmed:
         why = "tilt needs cross-feedback, which waits for motor.direction_confirmed; run `flywheel commission` at speed"
+    elif not rig.has_separate_groups:
+        why = f"no radial controller was found: {coupled_design(as_designed(rig)).shortfall}"
     else:
         why = "the loop lags too much at the rotor's nutation for any tilt gains to keep the sensitivity limit"
     return f"above {permitted / RPM:.0f} r/min, {why}"

@@ -13,7 +13,7 @@ from flywheel_control.core.controller.pid import DERIVATIVE, PROPORTIONAL
 from flywheel_control.core.feedforward import unbalance
 from flywheel_control.design.axis_model import AxisModel
 from flywheel_control.design.pid_terms import term_responses
-from flywheel_control.machine.axes import AXIAL, LAST_AXIS, X
+from flywheel_control.machine.axes import AXIAL, LAST_AXIS, LOWER_X, RADIAL, UPPER_X, X
 from flywheel_control.machine.responses import lag
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
@@ -31,10 +31,10 @@ def synchronous_voltage(rig: Rig, radial: AxisModel, p: Array, d: Array, speed: 
     voltage = np.zeros(np.shape(p))
     for order, amplitude in enumerate(runout, start=1):
         frequency = order * speed
-        force = (mass * frequency**2 + 2 * rig.radial.kx) * amplitude
+        force = (mass * frequency**2 + rig.kx[UPPER_X] + rig.kx[LOWER_X]) * amplitude
         force += mass * speed**2 * rig.rotor.eccentricity_m * (order == 1)
         passed = radial.transmissibility(p, d, frequency)
-        eddy = abs(lag(np.array(frequency), rig.radial.eddy_bandwidth_hz))
+        eddy = abs(lag(np.array(frequency), rig.slowest_bearing(RADIAL).eddy_bandwidth_hz))
         learnt = min(force, unbalance.LARGEST_FRACTION * rig.largest_forces[X] * eddy) * (order == 1)
         exerted = np.maximum(passed * force, learnt + passed * (force - learnt))  # before and after the learning
         voltage += exerted / eddy * _current_per_force(rig, X) * _impedance(rig, frequency)
@@ -43,7 +43,7 @@ def synchronous_voltage(rig: Rig, radial: AxisModel, p: Array, d: Array, speed: 
 
 def can_follow(rig: Rig, group: int, p: Array, d: Array, cross: Array, voltage: float) -> Array:
     """For each pair of gains, whether that voltage (V) in each of the group's coils is enough."""
-    axis, bearing = LAST_AXIS[group], rig.axial if group == AXIAL else rig.radial
+    axis, bearing = LAST_AXIS[group], rig.slowest_bearing(group)
     voltage /= 1 if group == AXIAL else 2  # radial and tilt share their coils
     inertia = rig.inertias[axis]
     crossover = np.sqrt((d**2 + np.hypot(d**2, 2 * inertia * p)) / 2) / inertia  # where |P + iωD| = inertia·ω²

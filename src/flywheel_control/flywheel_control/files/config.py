@@ -35,6 +35,15 @@ Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
 
 
+def lowered_keys(data: Any) -> Any:
+    """A copy of a mapping. Any other value is passed through."""
+    if not isinstance(data, dict):
+        return data
+    if len(lowered := {str(key).lower(): value for key, value in data.items()}) < len(data):
+        raise ValueError("a key is given twice, in different letter case")
+    return lowered
+
+
 class Section(BaseModel):
     """A mapping in a file. Keys may be in any letter case; an unknown key is a mistake."""
 
@@ -45,9 +54,7 @@ class Section(BaseModel):
     def _check_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        lowered = {str(key).lower(): value for key, value in data.items()}
-        if len(lowered) < len(data):
-            raise ValueError("a key is given twice, in different letter case")
+        lowered = lowered_keys(data)
         for key in lowered:
             if key not in cls.model_fields:
                 expected = difflib.get_close_matches(key, cls.model_fields, n=1) or cls.model_fields
@@ -61,7 +68,7 @@ class Document(Section):
     format_version: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)]
 
 
-DocumentType = TypeVar("DocumentType", bound=Document)
+DocumentType = TypeVar("DocumentType", bound=Section)
 
 
 def read_yaml(path: Path) -> Any:
@@ -88,7 +95,7 @@ def load(path: Path, model: type[DocumentType]) -> DocumentType:
         raise InputError("\n".join(f"{path}: {_describe(problem)}" for problem in problems)) from None
 
 
-def save(path: Path, document: Document, comment: str) -> None:
+def save(path: Path, document: Section, comment: str) -> None:
     """A file that was there stays whole until the new one is, even through a power cut. Its mode and links stay."""
     path = Path(os.path.realpath(path))
     unfinished = path.with_name(f".{zlib.crc32(os.fsencode(path.name)):08x}.unfinished")  # the name may be the longest

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flywheel_control.machine.axes import CHANNEL_COUNT, GROUP_COUNT, TILT
-from flywheel_control.machine.rig import Resonance, Rig
+from flywheel_control.machine.axes import CHANNEL_COUNT, FIRST_AXIS, GROUP_COUNT, TILT
+from flywheel_control.machine.rig import BendingMode, Mount, Rig
 from flywheel_control.records import Array
 
 RIGHT_ANGLE = np.array([[0, -1], [1, 0]])  # what a factor i does to x and y
@@ -65,20 +65,24 @@ def modal_model(rig: Rig) -> ModalModel:
     modes = []
     for group, mass in enumerate((rotor.mass_kg, rotor.mass_kg, rotor.transverse_inertia_kg_m2)):
         modes.append((mass, 0.0, 0.0, pushed[group], sensed[group]))
-    if housing:  # the bearings and sensors are fixed to it, so its shapes have the opposite sign
-        for group, mass in enumerate((housing.mass_kg, housing.mass_kg, housing.transverse_inertia_kg_m2)):
-            modes.append((mass, *_resonance(housing), -pushed[group], -sensed[group]))
-    if bending := rotor.bending_mode:
+    mounted = [group for group, mount in enumerate(rig.mounts) if mount]
+    for group, mount in enumerate(rig.mounts):
+        if housing and mount:  # the bearings and sensors are fixed to it, so its shapes have the opposite sign
+            modes.append((housing.inertias[FIRST_AXIS[group]], *_resonance(mount), -pushed[group], -sensed[group]))
+    for bending in rotor.bending_modes:
         shapes = bending.shape_at_bearings, bending.shape_at_sensors or bending.shape_at_bearings
         modes.append((rotor.mass_kg, *_resonance(bending), np.append(shapes[0], 0), np.append(shapes[1], 0)))
 
-    masses, frequencies, damping_ratios, at_bearings, at_sensors = (
-        np.array(each).T for each in zip(*modes, strict=True)
-    )
-    gyroscopic = np.zeros((len(modes), len(modes)))
+    masses, frequencies, damping, at_bearings, at_sensors = (np.array(each).T for each in zip(*modes, strict=True))
+    gyroscopic, on_mount = np.zeros((len(modes), len(modes))), np.zeros((GROUP_COUNT, len(modes)))
+    on_mount[mounted, GROUP_COUNT + np.arange(len(mounted))] = 1
+    if rotor.gyroscopic_matrix:  # which is for modes of unit mass
+        spinning, given = [TILT, *range(GROUP_COUNT + len(mounted), len(modes))], np.array(rotor.gyroscopic_matrix)
+        gyroscopic[np.ix_(spinning, spinning)] = (
+            (given + given.T) / 2 * np.sqrt(np.outer(masses[spinning], masses[spinning]))
+        )
     gyroscopic[TILT, TILT] = rotor.polar_inertia_kg_m2
-    on_mount = np.eye(GROUP_COUNT, len(modes), GROUP_COUNT) * (housing is not None)
-    return ModalModel(masses, frequencies, damping_ratios, gyroscopic, at_bearings, at_sensors, on_mount)
+    return ModalModel(masses, frequencies, damping, gyroscopic, at_bearings, at_sensors, on_mount)
 
 
 def _rigid_shapes(upper: float, lower: float) -> Array:
@@ -86,5 +90,5 @@ def _rigid_shapes(upper: float, lower: float) -> Array:
     return np.array([[1, 1, 0], [0, 0, 1], [upper, lower, 0]], float)
 
 
-def _resonance(mode: Resonance) -> tuple[float, float]:
+def _resonance(mode: BendingMode | Mount) -> tuple[float, float]:
     return 2 * math.pi * mode.frequency_hz, mode.damping_ratio

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from flywheel_control.machine.axes import CHANNEL_COUNT
+from flywheel_control.machine.bearing import Bearing
 from flywheel_control.machine.modal_model import modal_model
-from flywheel_control.machine.rig import Bearing, Rig
+from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 
 NOMINAL_DELAY = 1.5  # samples: one until a command applies, and half of its hold

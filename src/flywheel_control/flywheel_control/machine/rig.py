@@ -6,46 +6,77 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
-from flywheel_control.files.config import Document, NonNegative, Number, Positive, Section, load
-from flywheel_control.machine.axes import RADIAL_CHANNEL_COUNT
+from flywheel_control.files.config import NonNegative, Number, Positive, Section, load
+from flywheel_control.machine.axes import (
+    AXIAL,
+    AXIAL_CHANNEL,
+    CHANNEL_COUNT,
+    GROUP_COUNT,
+    LOWER_X,
+    RADIAL,
+    RADIAL_CHANNEL_COUNT,
+    TRANSLATION_COUNT,
+    UPPER_X,
+    Z,
+)
+from flywheel_control.machine.bearing import AxialBearing, Bandwidth, Bearing, RadialBearing
 from flywheel_control.machine.health_settings import HealthSettings
-from flywheel_control.machine.magnetic_circuit import AxialCircuit, RadialCircuit
 from flywheel_control.machine.mounting import BODY_AXES, body_from_sensor
+from flywheel_control.machine.rig_formats import in_format_2, with_whole_bearings
 from flywheel_control.records import Array
+from flywheel_control.units import GRAVITY
 
 MOST_NOTCHES = 4
 MOST_HARMONICS = 8
+MOST_BENDING_MODES = 6
+SOFT_MOUNT_HZ = 20.0  # below it, a mount resonates among the road's own frequencies
 
 _HIGHEST_NOTCH = 0.45  # of the sample rate
 _BENDING_NOTCH_WIDTH = 0.5  # of the mode's frequency
 
-Bandwidth = Annotated[Number, Field(ge=1, le=1e6)]
 ScaleError = Annotated[Number, Field(ge=-0.5, le=0.5)]
 Centre = Annotated[Number, Field(ge=-0.01, le=0.01)]
 Distance = Annotated[Number, Field(ge=-10, le=10)]
 Shape = Annotated[Number, Field(ge=-10, le=10)]
-Group = Annotated[Literal["radial", "axial", "tilt"], BeforeValidator(lambda value: str(value).lower())]
+Lowered = BeforeValidator(lambda value: str(value).lower())
+Group = Annotated[Literal["radial", "axial", "tilt"], Lowered]
 
 
-class Resonance(Section):
-    frequency_hz: Annotated[Number, Field(ge=20, le=5000)]
-    damping_ratio: Annotated[Number, Field(ge=0.002, le=0.5)]
+def _checked_axes(axes: object) -> str:
+    text = ",".join(str(name) for name in axes[:4] if isinstance(name, str)) if isinstance(axes, list) else axes
+    if not isinstance(text, str):
+        raise ValueError(f"expected directions such as {BODY_AXES}")
+    body_from_sensor(text)
+    return text
 
 
-class BendingMode(Resonance):
+Axes = Annotated[str, BeforeValidator(_checked_axes)]
+
+
+class BendingMode(Section):
     """Shapes are upper, then lower, scaled so that the modal mass is the rotor's mass."""
 
+    frequency_hz: Annotated[Number, Field(ge=5, le=20_000)]
+    damping_ratio: Annotated[Number, Field(ge=1e-4, le=0.5)]
     shape_at_bearings: tuple[Shape, Shape]
     shape_at_sensors: tuple[Shape, Shape] | None = None
 
 
-class Housing(Resonance):
-    """On a mount that resonates at one frequency along each axis and about x and y."""
+class Mount(Section):
+    """Of the housing alone."""
 
+    frequency_hz: Annotated[Number, Field(ge=0.1, le=5000)]
+    damping_ratio: Annotated[Number, Field(ge=0.002, le=2)]
+
+
+class Housing(Section):
     mass_kg: Annotated[Number, Field(ge=1e-3, le=1e6)]
     transverse_inertia_kg_m2: Annotated[Number, Field(ge=1e-9, le=1e7)]
+    radial_mount: Mount | None = None  # rigid if left out
+    axial_mount: Mount | None = None
+    tilt_mount: Mount | None = None
 
     @property
     def inertias(self) -> Array:
@@ -66,7 +97,8 @@ class Rotor(Section):
     upper_plane_m: Distance
     lower_plane_m: Distance
     eccentricity_m: Annotated[NonNegative, Field(le=1e-3)]
-    bending_mode: BendingMode | None = None
+    bending_modes: Annotated[tuple[BendingMode, ...], Field(max_length=MOST_BENDING_MODES)] = ()
+    gyroscopic_matrix: Annotated[tuple[tuple[Shape, ...], ...], Field(max_length=MOST_BENDING_MODES + 1)] | None = None
 
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
@@ -74,6 +106,21 @@ class Rotor(Section):
             raise ValueError("expected upper_plane_m above lower_plane_m; both are heights above the centre of mass")
         if self.polar_inertia_kg_m2 > 2 * self.transverse_inertia_kg_m2:
             raise ValueError("expected polar_inertia_kg_m2 at most twice transverse_inertia_kg_m2, as in any real body")
+        return self
+
+    @model_validator(mode="after")
+    def _check_gyroscopic_matrix(self) -> Self:
+        if (rows := self.gyroscopic_matrix) is None:
+            return self
+        size, ratio = 1 + len(self.bending_modes), self.polar_inertia_kg_m2 / self.transverse_inertia_kg_m2
+        if {len(rows), *map(len, rows)} != {size}:
+            raise ValueError(f"expected gyroscopic_matrix with {size} rows of {size}: tilt, then each bending mode")
+        if not np.allclose(rows, np.transpose(rows), rtol=0, atol=1e-3):
+            raise ValueError("expected a symmetric gyroscopic_matrix")
+        if abs(rows[0][0] - ratio) > 0.02 * ratio + 1e-4:
+            raise ValueError(
+                f"expected gyroscopic_matrix to start with the polar over the transverse inertia, {ratio:.4g}"
+            )
         return self
 
 
@@ -91,45 +138,6 @@ class Motor(Section):
         if max(self.nominal_speed_rpm, self.landing_speed_rpm) > self.top_speed_rpm:
             raise ValueError("expected nominal_speed_rpm and landing_speed_rpm at most top_speed_rpm")
         return self
-
-
-class Bearing(Section):
-    """One channel's force is kx·displacement + ki·current."""
-
-    force_per_displacement_n_per_m: Annotated[NonNegative, Field(le=1e12)] | None = None
-    force_per_current_n_per_a: Annotated[Number, Field(ge=1e-3, le=1e7)] | None = None
-    magnetic_circuit: RadialCircuit | AxialCircuit | None = None
-    eddy_bandwidth_hz: Bandwidth
-    clearance_m: Annotated[Number, Field(ge=1e-6, le=0.01)]
-
-    @model_validator(mode="after")
-    def _check_one_description(self) -> Self:
-        given = [value is not None for value in (self.force_per_displacement_n_per_m, self.force_per_current_n_per_a)]
-        if any(given) if self.magnetic_circuit else not all(given):
-            raise ValueError(
-                "expected either force_per_displacement_n_per_m with force_per_current_n_per_a, or magnetic_circuit"
-            )
-        return self
-
-    @property
-    def kx(self) -> float:
-        return self.magnetic_circuit.coefficients()[0] if self.magnetic_circuit else self._given()[0]
-
-    @property
-    def ki(self) -> float:
-        return self.magnetic_circuit.coefficients()[1] if self.magnetic_circuit else self._given()[1]
-
-    def _given(self) -> tuple[float, float]:
-        assert self.force_per_displacement_n_per_m is not None and self.force_per_current_n_per_a is not None
-        return self.force_per_displacement_n_per_m, self.force_per_current_n_per_a
-
-
-class RadialBearing(Bearing):
-    magnetic_circuit: RadialCircuit | None = None
-
-
-class AxialBearing(Bearing):
-    magnetic_circuit: AxialCircuit | None = None
 
 
 class Amplifier(Section):
@@ -165,18 +173,9 @@ class VehicleImu(Section):
     force_noise_density: NonNegative = 1e-3  # m/s²/√Hz
     rate_noise_density: NonNegative = 1e-4  # rad/s/√Hz
     scale_error: ScaleError = 0.01
-    axes: str = BODY_AXES
+    axes: Axes = BODY_AXES
     axes_confirmed: bool = False
     offset_target_m: Positive | None = None
-
-    @field_validator("axes", mode="before")
-    @classmethod
-    def _check_axes(cls, axes: object) -> str:
-        text = ",".join(str(name) for name in axes[:4] if isinstance(name, str)) if isinstance(axes, list) else axes
-        if not isinstance(text, str):
-            raise ValueError(f"expected directions such as {BODY_AXES}")
-        body_from_sensor(text)
-        return text
 
 
 class HousingSensors(Section):
@@ -189,14 +188,19 @@ class HousingSensors(Section):
     offset_target_m: Positive | None = None
 
 
-class Rig(Document):
+class Rig(Section):
+    format_version: Literal[2]
     name: Annotated[str, Field(max_length=200)]
+    axes: Axes = BODY_AXES  # where the machine's x, y and z point in the vehicle
+    weight_carried_by: Annotated[Literal["magnets", "coils"], Lowered] = "magnets"
     offset_limit_m: Positive = 25e-6
     position_m: tuple[Distance, Distance, Distance] = (0, 0, 0)
     rotor: Rotor
     motor: Motor
-    radial: RadialBearing
-    axial: AxialBearing
+    radial: RadialBearing | None = None
+    upper: RadialBearing | None = None  # in place of `radial`
+    lower: RadialBearing | None = None
+    axial: AxialBearing | None
     amplifier: Amplifier
     displacement_sensor: DisplacementSensor
     imu: VehicleImu = VehicleImu()
@@ -205,9 +209,22 @@ class Rig(Document):
     notches: Annotated[tuple[Notch, ...], Field(max_length=MOST_NOTCHES)] | None = None
     health: HealthSettings = HealthSettings()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_file(cls, data: Any) -> Any:
+        return with_whole_bearings(in_format_2(data)) if isinstance(data, dict) else data
+
+    @model_serializer(mode="wrap")
+    def _to_file(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return serialize(self) | ({} if self.axial else {"axial": "none"})
+
     @model_validator(mode="after")
     def _check_across_sections(self) -> Self:
-        if self.offset_limit_m >= min(self.radial.clearance_m, self.axial.clearance_m):
+        if not (self.radial or (self.upper and self.lower)):
+            raise ValueError("radial: this key is required, unless both upper and lower are given")
+        if not self.axial and self.weight_carried_by == "coils" and self.level_force[Z]:
+            raise ValueError("expected an axial bearing, since the coils carry the weight of a vertical shaft")
+        if self.offset_limit_m >= self.clearances.min():
             raise ValueError("expected offset_limit_m below the radial and the axial clearance_m")
         upper, lower = self.sensor_planes
         if upper - lower < 1e-3:
@@ -222,8 +239,66 @@ class Rig(Document):
 
     @property
     def bearings(self) -> tuple[Bearing, ...]:
-        """The bearing of each channel."""
-        return (self.radial,) * RADIAL_CHANNEL_COUNT + (self.axial,)
+        """The bearing of each channel. A missing axial one has a stand-in, which is never given a current."""
+        upper, lower = self.upper or self.radial, self.lower or self.radial
+        assert upper and lower
+        stand_in = {"force_per_displacement_n_per_m": 0.0, "force_per_current_n_per_a": upper.ki}
+        axial = self.axial or AxialBearing.model_validate(
+            stand_in | upper.model_dump(include={"eddy_bandwidth_hz", "clearance_m"})
+        )
+        return upper, upper, lower, lower, axial
+
+    @property
+    def named_bearings(self) -> dict[str, Bearing]:
+        """Those that the file describes, by key."""
+        return {name: bearing for name in ("radial", "upper", "lower", "axial") if (bearing := getattr(self, name))}
+
+    def slowest_bearing(self, group: int) -> Bearing:
+        bearings = self.bearings[AXIAL_CHANNEL:] if group == AXIAL else self.bearings[:RADIAL_CHANNEL_COUNT]
+        return min(bearings, key=lambda bearing: bearing.eddy_bandwidth_hz)
+
+    @property
+    def radial_clearance(self) -> float:
+        return float(self.clearances[:RADIAL_CHANNEL_COUNT].min())
+
+    @property
+    def bias(self) -> Array:
+        """Each channel's bias current (A), or 0 for a linear bearing."""
+        return np.array([bearing.bias_current_a or 0.0 for bearing in self.bearings])
+
+    @property
+    def air_gaps(self) -> Array:
+        """Of the channels that have a bias current, in m."""
+        return np.divide(self.bias * self.ki, self.kx, out=np.zeros(CHANNEL_COUNT), where=self.bias > 0)
+
+    @property
+    def mounts(self) -> tuple[Mount | None, ...]:
+        """Of each group."""
+        housing = self.housing
+        return (housing.radial_mount, housing.axial_mount, housing.tilt_mount) if housing else (None,) * GROUP_COUNT
+
+    @property
+    def machine_from_body(self) -> Array:
+        """The matrix that turns a specific force and an angular rate from the vehicle's axes into the machine's."""
+        return body_from_sensor(self.axes).T
+
+    @property
+    def level_force(self) -> Array:
+        """The specific force in a vehicle at rest, in the machine's axes."""
+        return GRAVITY * self.machine_from_body[:TRANSLATION_COUNT, Z]
+
+    @property
+    def carried_force(self) -> Array:
+        """The part of a specific force that permanent magnets carry."""
+        return self.level_force * (self.weight_carried_by == "magnets")
+
+    @property
+    def has_separate_groups(self) -> bool:
+        """Whether translation and tilt are coupled so weakly that each can be designed alone, as in every format 1 rig."""
+        upper, lower, mounts = self.bearings[UPPER_X], self.bearings[LOWER_X], set(self.mounts)
+        has_stiff_mount = len(mounts) == 1 and all(each.frequency_hz >= SOFT_MOUNT_HZ for each in mounts if each)
+        is_nearly_rigid = len(self.rotor.bending_modes) <= 1 and self.rotor.gyroscopic_matrix is None
+        return upper == lower and has_stiff_mount and is_nearly_rigid
 
     @property
     def kx(self) -> Array:
@@ -268,7 +343,7 @@ class Rig(Document):
     @property
     def notches_in_force(self) -> tuple[Notch, ...]:
         """Those of the file. Where it is silent, one on the bending mode."""
-        mode = self.rotor.bending_mode
+        mode = self.rotor.bending_modes[0] if self.rotor.bending_modes and self.has_separate_groups else None
         if self.notches is not None or mode is None or mode.frequency_hz * self.period > _HIGHEST_NOTCH:
             return self.notches or ()
         width = _BENDING_NOTCH_WIDTH * mode.frequency_hz
@@ -284,18 +359,32 @@ class Rig(Document):
     def fingerprint(self) -> str:
         """Identifies the values that gains depend on. Names, comments and the spelling of numbers do not count."""
         rotor, amplifier, sensor = self.rotor, self.amplifier, self.displacement_sensor
+        upper, axial = self.bearings[UPPER_X], self.bearings[AXIAL_CHANNEL]
         values = [
             *(rotor.mass_kg, rotor.polar_inertia_kg_m2, rotor.transverse_inertia_kg_m2),
             *(rotor.upper_plane_m, rotor.lower_plane_m, self.motor.top_speed_rpm),
-            *(self.radial.kx, self.radial.ki, self.radial.eddy_bandwidth_hz),
-            *(self.axial.kx, self.axial.ki, self.axial.eddy_bandwidth_hz),
+            *(upper.kx, upper.ki, upper.eddy_bandwidth_hz, axial.kx, axial.ki, axial.eddy_bandwidth_hz),
             *(amplifier.max_current_a, amplifier.max_voltage_v, amplifier.bandwidth_hz, amplifier.coil_inductance_h),
             *(sensor.sample_rate_hz, sensor.bandwidth_hz, sensor.noise_m),
             *(self.offset_limit_m, *self.position_m, *self.sensor_planes, self.motor.direction_confirmed),
         ]
-        sections: list[Any] = [rotor.bending_mode, self.housing, *self.notches_in_force]
+        # Models hold this, so it stays as it was for every rig that format 1 can describe.
+        mode, mount = next(iter(rotor.bending_modes), None), self.mounts[RADIAL]
+        housing = (
+            self.housing
+            and mount
+            and mount.model_dump() | self.housing.model_dump(include={"mass_kg", "transverse_inertia_kg_m2"})
+        )
+        sections = [mode and mode.model_dump(), housing, *(notch.model_dump() for notch in self.notches_in_force)]
         targets = [each and each.offset_target_m for each in (self.imu, self.housing_sensors)]
-        described = [[f"{value:.6e}" for value in values], [each and each.model_dump() for each in sections], targets]
+        described: list[Any] = [[f"{value:.6e}" for value in values], sections, targets]
+        is_upright = self.weight_carried_by == "magnets" and np.array_equal(self.machine_from_body, np.eye(6))
+        if not (self.has_separate_groups and is_upright and self.axial and not self.bias.any()):
+            described.append(
+                self.model_dump(
+                    include={"axes", "weight_carried_by", "rotor", "radial", "upper", "lower", "axial", "housing"}
+                )
+            )
         return hashlib.sha256(json.dumps(described).encode()).hexdigest()[:16]
 
 

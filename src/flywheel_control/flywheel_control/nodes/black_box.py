@@ -36,7 +36,11 @@ def save_samples(rig: Rig, folder: Path, samples: Array) -> None:
     for first in range(0, len(samples), _BLOCK):
         block = samples[first : first + _BLOCK]
         vehicle_imu = [(each["imu_stamp_ns"], each["imu"]) for each in block[block["took_imu"]]]
-        imu = housing.add(block) if has_housing_motion else vehicle_imu
+        imu = (
+            [(stamp_ns, values @ rig.machine_from_body) for stamp_ns, values in housing.add(block)]
+            if has_housing_motion
+            else vehicle_imu
+        )
         for topic, message in (
             *(("imu/data", messages.imu_message(*each)) for each in imu),
             ("rotor/state", messages.rotor_state_message(block["frame"])),

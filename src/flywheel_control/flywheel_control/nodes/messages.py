@@ -11,7 +11,8 @@ from std_msgs.msg import Header
 
 from flywheel_control.core.faults import labels
 from flywheel_control.core.supervisor import State
-from flywheel_control.link.frames import SPIN_PERMIT
+from flywheel_control.link.frames import AMPLIFIERS_ON, SPIN_PERMIT
+from flywheel_control.machine.axes import AXIAL_CHANNEL
 from flywheel_control.machine.rig import Rig
 from flywheel_control.recording.message_fields import BODY_FRAME, GAIN_FIELDS, INPUT_FLAGS, REQUEST_FIELDS, block_fields
 from flywheel_control.records import Array
@@ -52,6 +53,7 @@ def status_message(samples: Array, rig: Rig) -> BearingStatus:
     with np.errstate(invalid="ignore"):  # frames may hold anything
         displacement = frames["displacement"][~samples["held"]] - rig.displacement_sensor.centre_m
         currents = np.nan_to_num(frames["current"].astype(float), posinf=0, neginf=0)
+    bias = rig.bias * (frames["flag_bits"][:, None] & AMPLIFIERS_ON > 0)
     squares = np.add.reduceat(displacement**2, [0, 2, 4], axis=1)
     return BearingStatus(
         header=header(frames["time_ns"][-1]),
@@ -62,13 +64,17 @@ def status_message(samples: Array, rig: Rig) -> BearingStatus:
         rotor_speed=float(newest["speed"]),
         offset=math.sqrt(squares.max(initial=0, where=np.isfinite(squares))),
         peak_current=float(np.abs(currents).max()),
-        loss=float(rig.amplifier.coil_resistance_ohm * (currents**2).sum() / len(samples)),
+        loss=float(
+            rig.amplifier.coil_resistance_ohm
+            * (np.maximum([bias + currents, bias - currents], 0) ** 2).sum()
+            / len(samples)
+        ),
         gains=gains_message(newest["gains"]),
         fallback=bool(newest["fallback"]),
         feedforward=int(newest["source"]),
         feedforward_gain=np.array(newest["feedforward_gain"]),
         offset_limit=rig.offset_limit_m,
-        clearance=[rig.radial.clearance_m, rig.axial.clearance_m],
+        clearance=[rig.radial_clearance, rig.clearances[AXIAL_CHANNEL]],
         sensor_centre=np.array(rig.displacement_sensor.centre_m, np.float32),
     )
 

@@ -15,7 +15,7 @@ from flywheel_control.link.frames import (
     CommandFrame,
     SensorFrame,
 )
-from flywheel_control.machine.axes import AXIS_COUNT, CHANNEL_COUNT, TRANSLATION_COUNT
+from flywheel_control.machine.axes import AXIAL_CHANNEL, AXIS_COUNT, CHANNEL_COUNT, TRANSLATION_COUNT
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array, Record, UInt32
 from flywheel_control.units import NS_PER_S
@@ -23,6 +23,7 @@ from flywheel_sim.driving.course import STEP
 from flywheel_sim.driving.drive import Drive
 from flywheel_sim.plant.rotor import SimulatedRotor, advance, follow, housing_motion, lag_weights, new_rotor, runout
 
+_BIAS_RISE_TIME = 1e-3  # s
 _SHAKE_SAMPLES = 64  # of the housing's own motion, kept for the sensors' latency
 
 
@@ -40,6 +41,8 @@ class _HousingSensors(Record):
 class SimulatedBench(Record):
     rotor: SimulatedRotor
     housing_sensors: _HousingSensors = _HousingSensors()
+    body_axes: Final[Array] = np.zeros(6, int)  # which of the vehicle's each of the machine's axes is
+    body_signs: Final[Array] = np.zeros(6)
     period_ns: Final[int]
     displacement_noise: Final[float]
     sensor_centre: Final[Array] = np.zeros(CHANNEL_COUNT)
@@ -60,6 +63,8 @@ class SimulatedBench(Record):
 def new_bench(rig: Rig, drive: Drive) -> SimulatedBench:
     bench = SimulatedBench(
         rotor=new_rotor(rig),
+        body_axes=np.abs(rig.machine_from_body).argmax(axis=1),
+        body_signs=rig.machine_from_body.sum(axis=1),
         period_ns=round(rig.period * NS_PER_S),
         displacement_noise=rig.displacement_sensor.noise_m,
         sensor_centre=np.array(rig.displacement_sensor.centre_m),
@@ -75,8 +80,8 @@ def new_bench(rig: Rig, drive: Drive) -> SimulatedBench:
             lag=np.array(lag_weights(sensors.bandwidth_hz, rig.period)),
             scale=1 + sensors.scale_error,
             noise=np.repeat([sensors.force_noise_m_s2, sensors.rate_noise_rad_s], 3),
-            input=drive.motion[0],
-            output=drive.motion[0],
+            input=rig.machine_from_body @ drive.motion[0],
+            output=rig.machine_from_body @ drive.motion[0],
         )
     return bench
 
@@ -99,13 +104,14 @@ def sense_with(bench: SimulatedBench, motion: Array, noise: Array, frame: Sensor
         error = runout(rotor, channel) + bench.sensor_centre[channel] + bench.displacement_noise * noise[channel]
         frame.displacement[channel] = rotor.sensed[channel] + error
         frame.current[channel] = rotor.current[channel]
+    frame.displacement[AXIAL_CHANNEL] *= rotor.has_axial
     frame.speed, frame.angle = rotor.speed, rotor.angle
     if not sensors.fitted:
         return
     frame.flag_bits |= HOUSING_MOTION_VALID
     row, fraction = _place(len(motion), (bench.time_ns - bench.drive_start_ns) * 1e-9 - sensors.latency)
     for axis in range(6):
-        value = motion[row, axis] + fraction * (motion[row + 1, axis] - motion[row, axis])
+        value = _between_rows(bench, motion, row, fraction, axis)[0]
         if rotor.has_mount and axis < AXIS_COUNT:
             value += _shake(bench, axis)
         sensors.output[axis] = follow(sensors.output[axis], sensors.input[axis], value, sensors.lag[0], sensors.lag[1])
@@ -137,8 +143,7 @@ def step(bench: SimulatedBench, motion: Array, command: CommandFrame) -> None:
     period = bench.period_ns * 1e-9
     row, fraction = _place(len(motion), (bench.time_ns - bench.drive_start_ns) * 1e-9 + period / 2)
     for axis in range(6):
-        change = motion[row + 1, axis] - motion[row, axis]
-        bench.motion[axis] = motion[row, axis] + fraction * change
+        bench.motion[axis], change = _between_rows(bench, motion, row, fraction, axis)
         if axis >= 3:
             bench.motion[axis + 3] = change / STEP if 0 < fraction < 1 else 0.0
         else:
@@ -146,6 +151,8 @@ def step(bench: SimulatedBench, motion: Array, command: CommandFrame) -> None:
 
     wanted_speed = bench.target_speed if bench.flag_bits & SPIN_PERMIT else 0.0
     torque = (wanted_speed - bench.rotor.speed) * bench.rotor.polar_inertia / period
+    is_on = bench.flag_bits & ENABLE_AMPLIFIERS != 0
+    bench.rotor.bias_level = clamp(bench.rotor.bias_level + (period if is_on else -period) / _BIAS_RISE_TIME, 0.0, 1.0)
     advance(bench.rotor, bench.command, clamp(torque, -bench.motor_torque, bench.motor_torque), bench.motion)
 
     bench.flag_bits = command.flag_bits
@@ -153,6 +160,14 @@ def step(bench: SimulatedBench, motion: Array, command: CommandFrame) -> None:
         bench.command[channel] = command.current[channel] if command.flag_bits & ENABLE_AMPLIFIERS else 0.0
     bench.time_ns += bench.period_ns
     bench.sequence += 1
+
+
+@compiled
+def _between_rows(bench: SimulatedBench, motion: Array, row: int, fraction: float, axis: int) -> tuple[float, float]:
+    """The vehicle's motion along one of the machine's axes, and its change over that row."""
+    column, sign = bench.body_axes[axis], bench.body_signs[axis]
+    change = motion[row + 1, column] - motion[row, column]
+    return sign * (motion[row, column] + fraction * change), sign * change
 
 
 @compiled

@@ -11,6 +11,7 @@ from typing import Final
 import numpy as np
 
 from flywheel_control.compiled import clamp, compiled, scaled
+from flywheel_control.core.bearing_force import differential_force
 from flywheel_control.machine.axes import (
     AXIAL_BEARING,
     AXIAL_CHANNEL,
@@ -24,6 +25,7 @@ from flywheel_control.machine.axes import (
     RADIAL,
     TILT,
     TILT_X,
+    TRANSLATION_COUNT,
     UPPER_BEARING,
     X,
     Y,
@@ -32,7 +34,6 @@ from flywheel_control.machine.axes import (
 from flywheel_control.machine.modal_model import ModalModel, modal_model
 from flywheel_control.machine.rig import MOST_HARMONICS, Rig
 from flywheel_control.records import Array, Record
-from flywheel_control.units import GRAVITY
 
 MOST_MODES = 16
 
@@ -41,7 +42,7 @@ _CONTACT_FREQUENCY = 2000.0  # rad/s of the rotor on one backup bearing
 _CONTACT_DAMPING_RATIO = 0.2
 _LARGEST_TURN = 0.3  # rad of a resonance in one substep
 _RUNOUT_PHASES = (0.7, 2.3)  # rad, of the upper and lower journal; any would do
-_AT_REST = np.array([0.6 - 0.8j, 0.6 - 0.8j, -1])  # of each bearing's clearance
+_AT_REST = 0.6 - 0.8j  # the direction in which a rotor lies that no weight pulls sideways
 
 
 class SimulatedRotor(Record):
@@ -58,6 +59,9 @@ class SimulatedRotor(Record):
     at_sensors: Final[Array] = np.zeros((BEARING_COUNT, MOST_MODES))
     housing: Final[Array] = np.zeros((GROUP_COUNT, MOST_MODES))
     has_mount: Final[bool]
+    has_axial: Final[bool]  # without that bearing, a coupling holds the shaft
+    level_force: Final[Array] = np.zeros(TRANSLATION_COUNT)  # m/s², at which everything but the coils is in balance
+    weight: Final[Array] = np.zeros(MOST_MODES, complex)  # m/s², that is left to the coils
     # The rest of the machine.
     polar_inertia: Final[float]
     eccentricity: Final[float]
@@ -65,6 +69,8 @@ class SimulatedRotor(Record):
     runout: Final[Array] = np.zeros(MOST_HARMONICS)
     kx: Final[Array] = np.zeros(CHANNEL_COUNT)
     ki: Final[Array] = np.zeros(CHANNEL_COUNT)
+    bias: Final[Array] = np.zeros(CHANNEL_COUNT)
+    air_gap: Final[Array] = np.zeros(CHANNEL_COUNT)
     clearance: Final[Array] = np.zeros(BEARING_COUNT)
     contact_mass: Final[Array] = np.zeros(BEARING_COUNT)
     max_current: Final[float]
@@ -92,6 +98,7 @@ class SimulatedRotor(Record):
     sensed: Array = np.zeros(CHANNEL_COUNT)  # and after their lag, before their noise
     current: Array = np.zeros(CHANNEL_COUNT)
     flux_current: Array = np.zeros(CHANNEL_COUNT)  # the current after the eddy lag
+    bias_level: float = 0.0  # from 0 with the amplifiers off to 1
     in_contact: bool = False
 
 
@@ -107,7 +114,7 @@ def follow(output: float, before: float, after: float, decay: float, mean_decay:
 
 
 def new_rotor(rig: Rig, model: ModalModel | None = None) -> SimulatedRotor:
-    """At rest on its backup bearings, where the magnets' negative stiffness has pulled it."""
+    """At rest on its backup bearings, where its weight or the magnets' negative stiffness has pulled it."""
     model, amplifier, runout = model or modal_model(rig), rig.amplifier, rig.displacement_sensor.runout_m
     substeps = math.ceil(rig.period * max(1 / _LONGEST_SUBSTEP, model.frequency.max() / _LARGEST_TURN) - 1e-9)
     dt, clearance, rigid = (
@@ -117,6 +124,8 @@ def new_rotor(rig: Rig, model: ModalModel | None = None) -> SimulatedRotor:
     )
     root = np.sqrt(model.mass)
     whirl, shapes = np.linalg.eigh(model.gyroscopic / np.outer(root, root))
+    up = rig.level_force - rig.carried_force
+    weight = np.array([complex(up[X], up[Y]), up[Z] * bool(rig.axial), 0]) * rig.rotor.mass_kg
     rotor = SimulatedRotor(
         modes=len(model.mass),
         mass=_padded(model.mass),
@@ -130,6 +139,11 @@ def new_rotor(rig: Rig, model: ModalModel | None = None) -> SimulatedRotor:
         at_sensors=_padded(model.at_sensors, BEARING_COUNT),
         housing=_padded(model.housing, GROUP_COUNT),
         has_mount=bool(model.housing.any()),
+        has_axial=rig.axial is not None,
+        level_force=rig.level_force,
+        weight=_padded(weight @ (model.housing - model.rotor) / model.mass),
+        bias=rig.bias,
+        air_gap=rig.air_gaps,
         polar_inertia=rig.rotor.polar_inertia_kg_m2,
         eccentricity=rig.rotor.eccentricity_m,
         harmonics=len(runout),
@@ -148,7 +162,8 @@ def new_rotor(rig: Rig, model: ModalModel | None = None) -> SimulatedRotor:
         eddy_lag=np.array([lag_weights(bearing.eddy_bandwidth_hz, dt) for bearing in rig.bearings]),
         sensor_lag=np.array(lag_weights(rig.displacement_sensor.bandwidth_hz, dt)),
     )
-    place(rotor, np.linalg.solve(rigid, _AT_REST * clearance))
+    resting = np.array([*[-weight[RADIAL] / abs(weight[RADIAL]) if weight[RADIAL] else _AT_REST] * 2, -bool(rig.axial)])
+    place(rotor, np.linalg.solve(rigid, resting * clearance))
     return rotor
 
 
@@ -257,15 +272,18 @@ def _rotation(angle: float) -> complex:
 
 @compiled
 def _impose(rotor: SimulatedRotor, modes: int, motion: Array) -> None:
-    """The unbalance acts as at the middle of the period. Permanent magnets carry the weight."""
+    """The unbalance acts as at the middle of the period."""
     force, rate, angular_acceleration = motion[:3], motion[3:6], motion[6:]
+    level = rotor.level_force
     base = (
-        complex(force[X], force[Y]),
-        complex(force[Z] - GRAVITY),
+        complex(force[X] - level[X], force[Y] - level[Y]),
+        complex((force[Z] - level[Z]) * rotor.has_axial),
         complex(angular_acceleration[Y], -angular_acceleration[X]),
     )
     for mode in range(modes):
-        rotor.imposed[mode] = scaled(complex(rate[X], rate[Y]), rotor.speed * rotor.tilt_coupling[mode])
+        rotor.imposed[mode] = (
+            scaled(complex(rate[X], rate[Y]), rotor.speed * rotor.tilt_coupling[mode]) + rotor.weight[mode]
+        )
         for group in range(GROUP_COUNT):
             rotor.imposed[mode] -= scaled(
                 base[group], 1.0 * (mode == group) if mode < GROUP_COUNT else rotor.housing[group, mode]
@@ -310,7 +328,17 @@ def _magnet_force(rotor: SimulatedRotor, channel: int, command: Array, displacem
     after = before + clamp(wanted, (-rotor.max_voltage - drop) * per_volt, (rotor.max_voltage - drop) * per_volt)
     flux = follow(flux_before, before, after, rotor.eddy_lag[channel, 0], rotor.eddy_lag[channel, 1])
     rotor.current[channel], rotor.flux_current[channel] = after, flux
+    if rotor.bias[channel]:
+        ki, bias, gap = rotor.ki[channel], rotor.bias[channel], rotor.air_gap[channel]
+        return rotor.bias_level * differential_force(ki, bias, gap, displacement, (flux_before + flux) / 2)
     return rotor.kx[channel] * displacement + rotor.ki[channel] * (flux_before + flux) / 2
+
+
+@compiled
+def coil_loss(rotor: SimulatedRotor, channel: int) -> float:
+    """W, with that of any bias current."""
+    current, bias = rotor.current[channel], rotor.bias[channel] * rotor.bias_level
+    return rotor.resistance * (max(bias + current, 0.0) ** 2 + max(bias - current, 0.0) ** 2)
 
 
 @compiled

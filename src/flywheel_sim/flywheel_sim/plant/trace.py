@@ -20,7 +20,7 @@ from flywheel_control.machine.axes import (
 )
 from flywheel_control.records import Array, Float32, Record, UInt8, UInt16
 from flywheel_control.units import NS_PER_S
-from flywheel_sim.plant.rotor import SimulatedRotor, rigid_motion
+from flywheel_sim.plant.rotor import SimulatedRotor, coil_loss, rigid_motion
 
 ROW_NS = 5_000_000
 ROW = ROW_NS / NS_PER_S
@@ -81,8 +81,8 @@ def note_sample(trace: Array, time_ns: int, rotor: SimulatedRotor) -> None:
         current = rotor.current[channel]
         row.current[channel] += fraction * (current - row.current[channel])
         row.current_envelope[channel] = max(row.current_envelope[channel], abs(current))
-        loss, peak = loss + current**2, max(peak, abs(current))
-    row.loss += fraction * (rotor.resistance * loss - row.loss)
+        loss, peak = loss + coil_loss(rotor, channel), max(peak, abs(current))
+    row.loss += fraction * (loss - row.loss)
     row.peak_current = max(row.peak_current, peak)
     row.speed = rotor.speed
     row.contact |= rotor.in_contact

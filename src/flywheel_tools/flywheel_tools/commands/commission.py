@@ -161,7 +161,8 @@ def _measure_levitated(job: _Job, report: Path) -> int:
         "Loop delay": f"{found.delay * 1e6:.0f} µs, or {found.delay / rig.period:.2f} samples; 1.5 are expected",
         "Misfit of the model": f"{found.misfit:.1%}",
     }
-    for name, filed, bearing in (("radial", rig.radial, found.rig.radial), ("axial", rig.axial, found.rig.axial)):
+    for name, filed in rig.named_bearings.items():
+        bearing = found.rig.named_bearings[name]
         mass = rig.rotor.mass_kg
         result[name] = {"force_per_current_over_mass": bearing.ki / mass, "stiffness_over_mass": bearing.kx / mass}
         rows[f"{name.title()} force per current"] = f"{bearing.ki:.4g} N/A; the file has {filed.ki:.4g}"

@@ -10,7 +10,7 @@ import typer
 
 from flywheel_bringup.graph import checked_models
 from flywheel_bringup.shipped import find
-from flywheel_control.design.gain_region import MAX_SENSITIVITY
+from flywheel_control.design.coupled_design import MAX_SENSITIVITY
 from flywheel_control.design.speed_limits import permitted_speed, speed_shortfall
 from flywheel_control.files.config import InputError
 from flywheel_control.machine.rig import Rig, load_rig

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from matplotlib.figure import Figure
 
-from flywheel_control.design.gain_region import MAX_SENSITIVITY
+from flywheel_control.design.coupled_design import MAX_SENSITIVITY
 from flywheel_control.machine.axes import CHANNEL_COUNT, CHANNELS
 from flywheel_control.machine.responses import NOMINAL_DELAY, plant_response
 from flywheel_control.machine.rig import Rig

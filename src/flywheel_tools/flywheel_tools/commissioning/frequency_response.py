@@ -14,7 +14,8 @@ import numpy as np
 from flywheel_control.core.excitation import FADE_SAMPLES, PERIOD_SAMPLES, ExcitationRequest, new_request
 from flywheel_control.core.gain_region import speed_band
 from flywheel_control.core.status import Status
-from flywheel_control.design.gain_region import MAX_SENSITIVITY, admissible_region
+from flywheel_control.design.coupled_design import MAX_SENSITIVITY
+from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.machine.axes import CHANNEL_COUNT, D
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array

@@ -13,7 +13,7 @@ from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_control.units import RPM
 from flywheel_tools.commissioning.frequency_response import Response
-from flywheel_tools.offline.variations import scaled_bearing
+from flywheel_tools.offline.variations import scaled_bearings
 
 _LARGEST_MISFIT = 0.15  # beyond it, the machine is not the one that the rig file describes
 _CLEARLY_BETTER = 0.7
@@ -70,7 +70,7 @@ def spins_as_signalled(rig: Rig, response: Response, found: Identified) -> bool 
 def _scaled(rig: Rig, factors: Array, *, spins: bool) -> tuple[Rig, float]:
     """At rest the polar inertia shows no effect, and keeps its ratio to the transverse one."""
     radial, axial, (transverse, polar, delay) = factors.reshape(3, 3).tolist()
-    bearings = {"radial": scaled_bearing(rig.radial, *radial), "axial": scaled_bearing(rig.axial, *axial)}
+    bearings = scaled_bearings(rig, radial, axial)
     transverse_inertia = rig.rotor.transverse_inertia_kg_m2 * transverse
     polar_inertia = min(rig.rotor.polar_inertia_kg_m2 * (polar if spins else transverse), 2 * transverse_inertia)
     rotor = rig.rotor.model_copy(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flywheel_control.design.gain_region import MAX_SENSITIVITY
+from flywheel_control.design.coupled_design import MAX_SENSITIVITY
 from flywheel_control.machine.axes import CHANNELS
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array

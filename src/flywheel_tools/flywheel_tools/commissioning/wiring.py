@@ -109,9 +109,7 @@ def geometry_problems(rig: Rig, geometry: Geometry) -> list[str]:
     ):
         if abs(found - filed) > _TOLERANCE * bearing.clearance_m:
             problems.append(f"{name} has its centre at {found * 1e6:.0f} µm; the rig file has {filed * 1e6:.0f}")
-    for name, bearing, found in zip(
-        ("upper", "lower", "axial"), (rig.radial, rig.radial, rig.axial), geometry.clearance, strict=True
-    ):
+    for name, bearing, found in zip(("upper", "lower", "axial"), rig.bearings[::2], geometry.clearance, strict=True):
         if abs(found / bearing.clearance_m - 1) > 2 * _TOLERANCE:
             problems.append(
                 f"the {name} clearance reads {found * 1e6:.0f} µm; the rig file has {bearing.clearance_m * 1e6:.0f}. "

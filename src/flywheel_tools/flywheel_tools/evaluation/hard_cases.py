@@ -55,7 +55,7 @@ def hard_cases(sweep: GainSweep, networks: Networks, suite: Suite, schedules: li
     findings = [_top_speed(rig, networks), _braking(sweep, networks)]
     if Source.HOUSING in confirmed_sources(rig):
         findings = [_housing_failure(rig, networks), *findings, _off_file(rig, networks)]
-    if not (rig.housing or rig.rotor.bending_mode):  # otherwise the suite has run on the rig's own
+    if not (rig.housing or rig.rotor.bending_modes):  # otherwise the suite has run on the rig's own
         findings += [_flexible(rig, suite), _hidden_mount(rig, suite, schedules)]
     return findings
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from flywheel_control.core.feedforward.selection import Source, with_only
 from flywheel_control.imu.resampling import AT_REST
-from flywheel_control.machine.axes import AXIAL, GROUPS
+from flywheel_control.machine.axes import GROUPS
 from flywheel_control.machine.responses import actuator_lag
 from flywheel_control.machine.rig import Rig
 from flywheel_control.units import MICROMETRE
@@ -49,9 +49,9 @@ def _why(rig: Rig, drive: Drive, target: float) -> str:
     if still > 0.7 * target:
         return f"sensor noise, runout and unbalance alone move the rotor by {still / MICROMETRE:.1f} µm"
     group = int(after_lift_off(trace)["group_offset"].max(axis=0).argmax())
-    lag = actuator_lag(rig, rig.axial if group == AXIAL else rig.radial)
+    lag = actuator_lag(rig, rig.slowest_bearing(group))
     return (
         f"even the stiffest gains within the sensitivity limit leave {peak_offset(trace) / MICROMETRE:.1f} µm, mostly "
         f"{GROUPS[group]}. What limits them is the {lag * 1e3:.2f} ms from a sample to its force"
-        f"{', and the resonances in the rig file' if rig.housing or rig.rotor.bending_mode else ''}"
+        f"{', and the resonances in the rig file' if rig.housing or rig.rotor.bending_modes else ''}"
     )

@@ -1,6 +1,9 @@
 """Machines that differ from their rig file."""
 
-from flywheel_control.machine.rig import Bearing, BendingMode, Housing, Rig
+from collections.abc import Sequence
+
+from flywheel_control.machine.bearing import Bearing
+from flywheel_control.machine.rig import BendingMode, Housing, Mount, Rig
 
 
 def scaled_bearing(bearing: Bearing, kx: float, ki: float, eddy: float = 1.0) -> Bearing:
@@ -10,20 +13,28 @@ def scaled_bearing(bearing: Bearing, kx: float, ki: float, eddy: float = 1.0) ->
     return bearing.model_copy(update={**forces, **lag, "magnetic_circuit": None})
 
 
+def scaled_bearings(rig: Rig, radial: Sequence[float], axial: Sequence[float]) -> dict[str, Bearing]:
+    return {
+        name: scaled_bearing(each, *(axial if name == "axial" else radial)) for name, each in rig.named_bearings.items()
+    }
+
+
 def off_file(rig: Rig, mass: float, radial: tuple[float, float], axial: tuple[float, float]) -> Rig:
     """Factors on the mass, with its inertias, and on each bearing's force per displacement and per current."""
 
     names = ("mass_kg", "polar_inertia_kg_m2", "transverse_inertia_kg_m2")
     rotor = rig.rotor.model_copy(update={name: getattr(rig.rotor, name) * mass for name in names})
-    bearings = {"radial": scaled_bearing(rig.radial, *radial), "axial": scaled_bearing(rig.axial, *axial)}
-    return rig.model_copy(update={"rotor": rotor, **bearings})
+    return rig.model_copy(update={"rotor": rotor, **scaled_bearings(rig, radial, axial)})
 
 
 def on_mount(rig: Rig, mass_ratio: float, damping_ratio: float = 0.05) -> Rig:
     """In a housing of that many times the rotor's mass and inertia, or more, on a 500 Hz mount."""
     mass, reach = round(mass_ratio * rig.rotor.mass_kg, 6), 0.625 * (rig.rotor.upper_plane_m - rig.rotor.lower_plane_m)
     inertia = round(max(mass * reach**2, mass_ratio * rig.rotor.transverse_inertia_kg_m2), 9)
-    housing = Housing(mass_kg=mass, transverse_inertia_kg_m2=inertia, frequency_hz=500, damping_ratio=damping_ratio)
+    mount = Mount(frequency_hz=500, damping_ratio=damping_ratio)
+    housing = Housing(
+        mass_kg=mass, transverse_inertia_kg_m2=inertia, radial_mount=mount, axial_mount=mount, tilt_mount=mount
+    )
     return rig.model_copy(update={"housing": housing})
 
 
@@ -37,7 +48,7 @@ def flexible(rig: Rig, mass_ratio: float) -> Rig:
     }
     changes = {
         "notches": None,  # so that the mode gets its own
-        "rotor": rig.rotor.model_copy(update={"bending_mode": mode}),
+        "rotor": rig.rotor.model_copy(update={"bending_modes": (mode,)}),
         "displacement_sensor": rig.displacement_sensor.model_copy(update=sensor),
     }
     return on_mount(rig, mass_ratio).model_copy(update=changes)

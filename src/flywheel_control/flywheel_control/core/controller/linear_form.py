@@ -27,6 +27,12 @@ class StateSpace:
         z = np.exp(1j * frequency * self.period)[:, None, None]
         return self.c @ np.linalg.solve(z * np.eye(len(self.a)) - self.a, self.b[None]) + self.d
 
+    def quick_response(self, frequency: Array) -> Array:
+        """The same by partial fractions, for a search. It loses digits where poles repeat."""
+        poles, vectors = np.linalg.eig(self.a)
+        residues = (self.c @ vectors).T[:, :, None] * np.linalg.solve(vectors, self.b)[:, None, :]
+        return np.tensordot(1 / (np.exp(1j * frequency * self.period)[:, None] - poles), residues, 1) + self.d
+
     def part(self, signals: slice) -> "StateSpace":
         """From some inputs to the same outputs, without the states that no path between them passes."""
         b, c = self.b[:, signals], self.c[signals]

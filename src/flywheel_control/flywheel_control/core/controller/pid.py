@@ -9,10 +9,22 @@ from typing import Any, Final
 import numpy as np
 
 from flywheel_control.compiled import clamp, compiled, scaled
-from flywheel_control.core.controller import cross_feedback, notches
+from flywheel_control.core.controller import cross_feedback, notches, state_feedback
 from flywheel_control.core.controller.cross_feedback import CrossFeedback
 from flywheel_control.core.controller.signals import TONES, ControllerInputs, ControllerOutputs
-from flywheel_control.machine.axes import AXIS_COUNT, FIRST_AXIS, GROUP_COUNT, GROUP_OF_AXIS, TILT, TILT_X, TILT_Y, D, P
+from flywheel_control.core.controller.state_feedback import StateFeedback
+from flywheel_control.machine.axes import (
+    AXIS_COUNT,
+    FIRST_AXIS,
+    GROUP_COUNT,
+    GROUP_OF_AXIS,
+    TILT,
+    TILT_X,
+    TILT_Y,
+    D,
+    P,
+    Z,
+)
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array, Record
 
@@ -32,6 +44,7 @@ class Pid(Record):
     cross: Final[CrossFeedback] = CrossFeedback()
     unknown_speed_cross: Final[CrossFeedback] = CrossFeedback()
     terms_at_tones: Final[Array] = np.zeros((TONES, GROUP_COUNT, TERM_COUNT), complex)  # responses at unit gain
+    lateral: StateFeedback = StateFeedback()  # on a rig that needs it, in place of the PID on all axes but z
     # The operating point.
     gains: Array = np.zeros((GROUP_COUNT, TERM_COUNT))
     factors: Array = np.ones(TERM_COUNT, complex)  # of the cross-feedback, on each term of tilt
@@ -47,7 +60,7 @@ class Pid(Record):
 
 
 def new_pid(rig: Rig, **tables: Any) -> Pid:
-    """`tables` are the design's: the cross-feedback, and the terms at the tones."""
+    """`tables` are the design's: the cross-feedback, the terms at the tones, and any state feedback."""
     return Pid(
         period=rig.period,
         inertia=rig.inertias[list(FIRST_AXIS)],
@@ -60,7 +73,13 @@ def new_pid(rig: Rig, **tables: Any) -> Pid:
 
 def linear_state(pid: Pid) -> list[Array]:
     """All that the step remembers while the gains are constant."""
-    return [pid.position, pid.rate, pid.integral, pid.notches.memory]
+    return [
+        pid.position,
+        pid.rate,
+        pid.integral,
+        pid.notches.memory,
+        pid.lateral.predicted[: pid.lateral.states].view(float),
+    ]
 
 
 @compiled
@@ -74,6 +93,7 @@ def reset(pid: Pid) -> None:
     for axis in range(AXIS_COUNT):
         pid.rate[axis] = pid.integral[axis] = pid.last_error[axis] = 0.0
     notches.reset(pid.notches)
+    pid.lateral.predicted[:] = 0
 
 
 @compiled
@@ -84,6 +104,8 @@ def schedule(pid: Pid, gains: Array, speed: float, speed_is_known: bool) -> None
         pid.gains[group, PROPORTIONAL], pid.gains[group, DERIVATIVE] = p, d
         pid.gains[group, INTEGRAL] = integral_gain(p, d, pid.inertia[group])
     cross_feedback.fill(pid.cross if speed_is_known else pid.unknown_speed_cross, speed, pid.factors)
+    if pid.lateral.states:
+        state_feedback.schedule(pid.lateral, gains, speed)
 
 
 @compiled
@@ -96,7 +118,11 @@ def step(pid: Pid, inputs: ControllerInputs, outputs: ControllerOutputs) -> None
             pid.rate[axis] += pid.rate_filter * ((inputs.position[axis] - pid.position[axis]) / dt - pid.rate[axis])
         pid.position[axis] = inputs.position[axis]
 
+    if pid.lateral.states:
+        state_feedback.step(pid.lateral, inputs, outputs, pid.period)
     for axis in range(AXIS_COUNT):
+        if pid.lateral.states and axis != Z:
+            continue
         gains = pid.gains[GROUP_OF_AXIS[axis]]
         p, i, d = gains[PROPORTIONAL], gains[INTEGRAL], gains[DERIVATIVE]
         # Bumpless transfer: the integral takes up what a change of P would add to the output.

@@ -11,9 +11,9 @@ import numpy as np
 
 from flywheel_control.compiled import compiled
 from flywheel_control.link.frames import HOUSING_MOTION_VALID, SensorFrame
-from flywheel_control.machine.axes import AXIAL, AXIS_COUNT, GROUP_OF_AXIS, TILT, TILT_X, TRANSLATION_COUNT
+from flywheel_control.machine.axes import AXIS_COUNT, GROUP_OF_AXIS, TILT, TILT_X, TRANSLATION_COUNT
 from flywheel_control.machine.responses import actuator, lag
-from flywheel_control.machine.rig import Rig
+from flywheel_control.machine.rig import SOFT_MOUNT_HZ, Rig
 from flywheel_control.records import Array, Record
 from flywheel_control.units import GRAVITY
 
@@ -54,12 +54,11 @@ def new_housing_filter(rig: Rig) -> HousingFilter:
     if (sensors := rig.housing_sensors) is None:
         return HousingFilter()
     mount_hz, stop_weight = _ASSUMED_MOUNT_HZ, _STOP_WEIGHT
-    if housing := rig.housing:
-        peak = max(rig.inertias / housing.inertias) / housing.damping_ratio
-        mount_hz, stop_weight = (
-            housing.frequency_hz,
-            _DESCRIBED_STOP_WEIGHT * peak / (_ASSUMED_MASS_RATIO / _ASSUMED_DAMPING),
-        )
+    stiff_mounts = [mount for mount in rig.mounts if mount and mount.frequency_hz >= SOFT_MOUNT_HZ]
+    if rig.housing and stiff_mounts:
+        peak = max(rig.inertias / rig.housing.inertias) / min(mount.damping_ratio for mount in stiff_mounts)
+        mount_hz = min(mount.frequency_hz for mount in stiff_mounts)
+        stop_weight = _DESCRIBED_STOP_WEIGHT * peak / (_ASSUMED_MASS_RATIO / _ASSUMED_DAMPING)
     smoothing = 1 - math.exp(-2 * math.pi * _STAGE_CORNER * min(mount_hz, _ASSUMED_MOUNT_HZ) * rig.period)
 
     hertz = np.geomspace(1, 0.5 / rig.period, 400)
@@ -71,7 +70,7 @@ def new_housing_filter(rig: Rig) -> HousingFilter:
 
     weights = np.zeros((STAGES, AXIS_COUNT))
     for axis, group in enumerate(GROUP_OF_AXIS):
-        to_force = sensed * actuator(rig, rig.axial if group == AXIAL else rig.radial, frequency)
+        to_force = sensed * actuator(rig, rig.slowest_bearing(group), frequency)
         responses = to_force[:, None] * stage[:, None] ** np.arange(2, STAGES + 1)  # one lag alone rolls off too slowly
         noise = _TILT_NOISE_WEIGHT if group == TILT else _NOISE_WEIGHT
         quiet = width * np.where(hertz >= _STOP_BAND * mount_hz, max(stop_weight, noise), noise)

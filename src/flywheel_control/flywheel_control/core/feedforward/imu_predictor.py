@@ -12,7 +12,7 @@ import numpy as np
 from flywheel_control.compiled import clamp, compiled
 from flywheel_control.core.feedforward.housing_filter import fit
 from flywheel_control.imu.resampling import FROZEN_SAMPLES, IMU_PERIOD, IMU_PERIOD_NS, averaging_time
-from flywheel_control.machine.axes import AXIS_COUNT, TRANSLATION_COUNT
+from flywheel_control.machine.axes import AXIAL, AXIS_COUNT, TRANSLATION_COUNT
 from flywheel_control.machine.responses import actuator, lag
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array, Record
@@ -50,7 +50,7 @@ def new_imu_predictor(rig: Rig) -> ImuPredictor:
     sensed = lag(frequency, rig.imu.bandwidth_hz) * np.exp(-1j * frequency * delay)
     difference = (1 - np.exp(-1j * frequency * IMU_PERIOD)) / (1j * frequency * IMU_PERIOD)
     taps = np.exp(-1j * frequency * IMU_PERIOD * np.arange(_TAPS))
-    responses = strength * sensed * difference * taps * actuator(rig, rig.axial, frequency)
+    responses = strength * sensed * difference * taps * actuator(rig, rig.slowest_bearing(AXIAL), frequency)
     ahead = strength * np.exp(1j * frequency * _AGE_STEP * np.arange(_AGES))
     return ImuPredictor(
         weights=fit(np.vstack([responses, _NOISE_WEIGHT * np.eye(_TAPS)]), ahead).T,

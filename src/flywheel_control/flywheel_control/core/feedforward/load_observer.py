@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from flywheel_control.compiled import compiled
+from flywheel_control.core.bearing_force import force_of
 from flywheel_control.core.controller.signals import ControllerInputs, ControllerOutputs
 from flywheel_control.core.parameters import Parameters
 from flywheel_control.machine.axes import AXIS_COUNT, CHANNEL_COUNT, TILT_X, TILT_Y
@@ -51,7 +52,7 @@ def step(
     for axis in range(AXIS_COUNT):
         observer.force[axis] = 0.0
     for channel in range(CHANNEL_COUNT):
-        force = parameters.kx[channel] * displacement[channel] + parameters.ki[channel] * current[channel]
+        force = force_of(parameters, channel, displacement[channel], current[channel])
         for axis in range(AXIS_COUNT):
             observer.force[axis] += parameters.channels_from_axes[channel, axis] * force
     momentum, per_second = parameters.polar_inertia * speed, 1 / dt

@@ -14,8 +14,8 @@ from flywheel_control.core.feedforward import housing_filter, imu_predictor, loa
 from flywheel_control.core.feedforward.load_observer import LAST_STAGE
 from flywheel_control.core.parameters import Parameters
 from flywheel_control.link.frames import SensorFrame
-from flywheel_control.machine.axes import AXIS_COUNT
-from flywheel_control.machine.rig import Rig
+from flywheel_control.machine.axes import AXIS_COUNT, GROUP_OF_AXIS
+from flywheel_control.machine.rig import SOFT_MOUNT_HZ, Rig
 from flywheel_control.records import Array, Record, UInt8
 
 
@@ -48,11 +48,12 @@ class Feedforward(Record):
 
 def new_feedforward(rig: Rig) -> Feedforward:
     housing_confirmed = rig.housing_sensors is not None and rig.housing_sensors.axes_confirmed
+    moves_with_vehicle = all(mount is None or mount.frequency_hz >= SOFT_MOUNT_HZ for mount in rig.mounts)
     return Feedforward(
         housing_filter=housing_filter.new_housing_filter(rig),
         imu_predictor=imu_predictor.new_imu_predictor(rig),
         housing=source.new_source(rig, confirmed=housing_confirmed, **_HOUSING_RESIDUAL),
-        imu=source.new_source(rig, confirmed=rig.imu.axes_confirmed, **_IMU_RESIDUAL),
+        imu=source.new_source(rig, confirmed=rig.imu.axes_confirmed and moves_with_vehicle, **_IMU_RESIDUAL),
     )
 
 
@@ -132,4 +133,5 @@ def _undo(feedforward: Feedforward, parameters: Parameters, steady_force: Array,
 def _hold(feedforward: Feedforward, parameters: Parameters, steady_force: Array, axis: int, load: float) -> None:
     """Make up what the controller's steady force lacks to hold a load."""
     largest = parameters.largest_forces[axis]
-    feedforward.force[axis] = clamp(load, -largest, largest) - steady_force[axis]
+    if feedforward.housing.is_fed[GROUP_OF_AXIS[axis]]:
+        feedforward.force[axis] = clamp(load, -largest, largest) - steady_force[axis]

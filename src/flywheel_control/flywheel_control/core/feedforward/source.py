@@ -9,6 +9,7 @@ from flywheel_control.compiled import clamp, compiled
 from flywheel_control.core.feedforward.load_observer import LAST_STAGE, STAGE_COUNT, LoadObserver, smooth
 from flywheel_control.core.parameters import Parameters
 from flywheel_control.machine.axes import (
+    AXIAL,
     AXIS_COUNT,
     FIRST_AXIS,
     GROUP_COUNT,
@@ -18,7 +19,7 @@ from flywheel_control.machine.axes import (
     TILT_Y,
     TRANSLATION_COUNT,
 )
-from flywheel_control.machine.rig import Rig
+from flywheel_control.machine.rig import SOFT_MOUNT_HZ, Rig
 from flywheel_control.records import Array, Record
 
 LEAST_GAIN, MOST_GAIN = 0.6, 1.7  # a rotor 30 % heavier than its file, in bearings 20 % weaker, needs 1.63
@@ -40,6 +41,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0  # s with a small residual, before the 
 
 class SourceState(Record):
     confirmed: Final[bool]  # by the rig file
+    is_fed: Final[Array] = np.zeros(GROUP_COUNT, np.uint8)
     largest: Final[Array] = np.zeros(AXIS_COUNT)
     tolerated_fraction: Final[float]
     memory: Final[float]  # s. Slower differences, such as a sensor's bias, are the integral's business.
@@ -60,9 +62,17 @@ class SourceState(Record):
     change: Array = np.zeros(AXIS_COUNT)  # N and N·m
 
 
+def fed_groups(rig: Rig) -> Array:
+    """A housing on a soft mount is moved mostly by the bearings themselves, so feedforward would only close a second loop."""
+    is_fed = np.array([mount is None or mount.frequency_hz >= SOFT_MOUNT_HZ for mount in rig.mounts])
+    is_fed[AXIAL] &= rig.axial is not None
+    return is_fed
+
+
 def new_source(rig: Rig, *, confirmed: bool, tolerated_fraction: float, memory: float) -> SourceState:
     return SourceState(
         confirmed=confirmed,
+        is_fed=fed_groups(rig),
         largest=rig.largest_forces,
         tolerated_fraction=tolerated_fraction,
         memory=memory,
@@ -99,7 +109,7 @@ def step(
 
     exceeded = False
     for group in range(GROUP_COUNT):
-        exceeded |= _residual_exceeds(source, group, dt)
+        exceeded |= source.is_fed[group] > 0 and _residual_exceeds(source, group, dt)
     if exceeded:
         isolate(source)
     elif source.isolated_for > 0:

@@ -29,7 +29,7 @@ class Unbalance(Record):
 
 
 def new_unbalance(rig: Rig) -> Unbalance:
-    return Unbalance(lag=actuator_lag(rig, rig.radial))
+    return Unbalance(lag=actuator_lag(rig, rig.slowest_bearing(RADIAL)))
 
 
 @compiled

@@ -38,8 +38,9 @@ class ClearanceCheck(Record):
 
 
 def new_clearance_check(rig: Rig) -> ClearanceCheck:
-    clearance = np.array([rig.radial.clearance_m, rig.radial.clearance_m, rig.axial.clearance_m])
-    falls = np.array([2 * rig.radial.kx, 2 * rig.radial.kx, rig.axial.kx]) / rig.rotor.mass_kg > _LEAST_PULL**2
+    clearance = rig.clearances[list(FIRST_CHANNEL)]
+    pull = (rig.kx * (rig.bias == 0))[list(FIRST_CHANNEL)] * [2, 2, 1]  # a bias current is off with its amplifier
+    falls = pull / rig.rotor.mass_kg > _LEAST_PULL**2
     return ClearanceCheck(clearance=clearance, least_at_rest=falls * (1 - _TOLERANCE), touching=_TOUCHING * clearance)
 
 

@@ -65,7 +65,7 @@ def new_displacement_check(rig: Rig) -> DisplacementCheck:
         reach=_REACH * clearance,
         spike_size=_SPIKE_NOISE * math.sqrt(2) * sensor.noise_m,
         least_step=_LEAST_STEP * clearance,
-        most_roughness=_MOST_NOISE * 2 * sensor.noise_m + hardest_motion + 0.01 * rig.radial.clearance_m,
+        most_roughness=_MOST_NOISE * 2 * sensor.noise_m + hardest_motion + 0.01 * rig.radial_clearance,
         least_noise=_LEAST_NOISE * sensor.noise_m or math.inf,
         telling_current=_TELLING_CURRENT * rig.amplifier.max_current_a,
     )

@@ -11,6 +11,7 @@ from typing import Final
 import numpy as np
 
 from flywheel_control.compiled import clamp, compiled, copy_into
+from flywheel_control.core.bearing_force import force_of
 from flywheel_control.core.feedforward.housing_filter import housing_reading
 from flywheel_control.core.feedforward.selection import Feedforward
 from flywheel_control.core.parameters import Parameters
@@ -51,6 +52,8 @@ class ForceBalance(Record):
     most_error: Final[Array] = np.zeros(CHANNEL_COUNT)
     carried: Final[Array] = np.zeros(CHANNEL_COUNT)  # kg, of the rotor's mass
     weight: Final[float]
+    level_force: Final[Array] = np.zeros(TRANSLATION_COUNT)  # m/s², at rest
+    carried_force: Final[Array] = np.zeros(TRANSLATION_COUNT)  # m/s², the part that permanent magnets carry
     # Over the block.
     time: float = 0.0
     summed: Array = np.zeros(CHANNEL_COUNT)
@@ -74,11 +77,16 @@ class ForceBalance(Record):
 def new_force_balance(rig: Rig) -> ForceBalance:
     pull = rig.kx * rig.clearances
     carried = rig.rotor.mass_kg * np.abs(np.linalg.inv(rig.channels_from_axes)[:TRANSLATION_COUNT]).sum(axis=0)
+    least_error = np.maximum(_LEAST_ERROR * pull, _LEAST_ACCELERATION * carried)
+    if not rig.axial:
+        least_error[AXIAL_CHANNEL] = math.inf
     return ForceBalance(
         sensors_from_bearings=rig.sensors_from_axes @ np.linalg.inv(rig.channels_from_axes),
-        least_error=np.maximum(_LEAST_ERROR * pull, _LEAST_ACCELERATION * carried),
+        least_error=least_error,
         most_error=_MOST_ERROR * pull,
         carried=carried,
+        level_force=rig.level_force,
+        carried_force=rig.carried_force,
         weight=rig.rotor.mass_kg * GRAVITY,
     )
 
@@ -97,7 +105,7 @@ def restart(balance: ForceBalance) -> None:
 def block_ends(balance: ForceBalance, parameters: Parameters, displacement: Array, current: Array, dt: float) -> bool:
     balance.time += dt
     for channel in range(CHANNEL_COUNT):
-        force = parameters.kx[channel] * displacement[channel] + parameters.ki[channel] * current[channel]
+        force = force_of(parameters, channel, displacement[channel], current[channel])
         balance.summed[channel] += force * dt
     if balance.time < BLOCK:
         return False
@@ -117,6 +125,9 @@ def take_motion(balance: ForceBalance, feedforward: Feedforward, frame: SensorFr
         changed, balance.housing[axis] = changed or reading != balance.housing[axis], reading
     balance.has_motion = (possible and changed) or (feedforward.imu.confirmed and feedforward.imu_predictor.working)
     copy_into(balance.motion, balance.housing if possible and changed else feedforward.imu_predictor.sample)
+    if not balance.has_motion:
+        balance.motion[:] = 0.0
+        copy_into(balance.motion[:TRANSLATION_COUNT], balance.level_force)
 
 
 @compiled
@@ -125,12 +136,18 @@ def judge(balance: ForceBalance, parameters: Parameters, speed: float, touching:
     motion, has_motion = balance.motion, balance.has_motion
     mass, momentum = parameters.inertia[X], parameters.polar_inertia * speed
     moments = momentum * motion[TILT_Y], -momentum * motion[TILT_X]
-    loads = (mass * motion[X], mass * motion[Y], mass * (motion[Z] - GRAVITY), *moments)
+    carried = balance.carried_force
+    loads = (
+        mass * (motion[X] - carried[X]),
+        mass * (motion[Y] - carried[Y]),
+        mass * (motion[Z] - carried[Z]),
+        *moments,
+    )
     balance.unexplained = 0
     for channel in range(CHANNEL_COUNT):
         load = 0.0
         for axis in range(AXIS_COUNT):
-            load += parameters.axes_from_channels[axis, channel] * loads[axis] if has_motion else 0.0
+            load += parameters.axes_from_channels[axis, channel] * loads[axis]
         residual = balance.force[channel] - load
         balance.unexplained |= _is_unexplained(balance, channel, load, has_motion) << channel
         balance.load[channel] += (load - balance.load[channel]) * BLOCK / _SMOOTHING_TIME

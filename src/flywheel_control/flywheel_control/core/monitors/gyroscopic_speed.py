@@ -6,22 +6,27 @@ their scatter gives its uncertainty.
 """
 
 import math
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 
-from flywheel_control.compiled import compiled
+from flywheel_control.compiled import compiled, scaled
+from flywheel_control.core.bearing_force import force_of
 from flywheel_control.core.controller import Controller
 from flywheel_control.core.feedforward.unbalance import closed_loop_stiffness
-from flywheel_control.core.monitors.response_probe import largest_fraction
+from flywheel_control.core.gain_region import SPEED_BANDS
+from flywheel_control.core.monitors.response_probe import ClosedLoop, largest_fraction
 from flywheel_control.core.parameters import Parameters
-from flywheel_control.machine.axes import RADIAL_CHANNEL_COUNT, TILT, TILT_X, TILT_Y
+from flywheel_control.machine.axes import GROUP_COUNT, RADIAL, RADIAL_CHANNEL_COUNT, TILT, TILT_X, TILT_Y
+from flywheel_control.machine.modal_model import modal_model
 from flywheel_control.machine.responses import actuator, lag
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array, Record
+from flywheel_control.units import RPM
 
 _CYCLES = np.array([3, 6])  # in a block: two tones, so that the unbalance cannot mask both
 _LOWER_TONE = 0.35  # of the loop's bandwidth
+_BELOW_BENDING = 0.16  # of a bending mode's frequency, at the most: nearer, its gyroscopic coupling would mislead
 _SIGNS = (1.0, -1.0, -1.0, 1.0)  # of the blocks, which turns a steady vibration near the tone into scatter
 _BLOCKS = len(_SIGNS)
 _LEAST_MOTION, _LARGEST_MOTION = 0.02, 0.3  # of the displacement limit
@@ -37,6 +42,11 @@ class GyroscopicSpeed(Record):
     largest_moment: Final[Array] = np.zeros(2)
     least_tilt: Final[float]  # rad
     largest_tilt: Final[float]
+    # Where the rotor bends or its housing is softly mounted, part of the measured tilt is not the rigid rotor's.
+    speed_step: Final[float] = 0.0  # rad/s, or 0 for other rigs
+    flexibility: Final[Array] = np.zeros(2, complex)  # rad/(N·m), of those modes, at each tone
+    tilt_per_moment: Final[Array] = np.zeros((SPEED_BANDS, 2))  # of the closed loop, at each speed and tone
+    negative_stiffness: Final[float] = 0.0
     # The measurement that is under way.
     running: bool = False
     tone: int = 0
@@ -46,6 +56,7 @@ class GyroscopicSpeed(Record):
     block: int = 0
     moments: Array = np.zeros(2, complex)  # the block's Fourier sums, forward and backward
     tilts: Array = np.zeros(2, complex)
+    pulls: Array = np.zeros(2, complex)  # the negative stiffness's moment
     speeds: Array = np.zeros(_BLOCKS, complex)
     stiffnesses: Array = np.zeros(_BLOCKS)
     phasor: complex = 0j
@@ -55,14 +66,32 @@ class GyroscopicSpeed(Record):
     deviation: float = 0.0  # rad/s, its standard error; infinite if the rotor did not move as a free one does
 
 
-def new_gyroscopic_speed(rig: Rig, bandwidth: float) -> GyroscopicSpeed:
-    block_time = 2 * math.pi * _CYCLES[0] / (_LOWER_TONE * bandwidth)
+def new_gyroscopic_speed(rig: Rig, bandwidth: float, closed_loop: ClosedLoop | None) -> GyroscopicSpeed:
+    below_bending = [
+        _BELOW_BENDING * 2 * math.pi * mode.frequency_hz for mode in rig.rotor.bending_modes if closed_loop
+    ]
+    block_time = 2 * math.pi * _CYCLES[0] / min([_LOWER_TONE * bandwidth, *below_bending])
     frequency, levers = 2 * math.pi * _CYCLES / block_time, rig.channels_from_axes[:, TILT_X]
     tilt_limit = rig.offset_limit_m / np.abs(levers).max()
+    coupled: dict[str, Any] = {}
+    if closed_loop:
+        model = modal_model(rig)
+        pushed, sensed = (
+            np.linalg.inv(each[:, :GROUP_COUNT])[TILT] @ each for each in (model.at_bearings, model.at_sensors)
+        )
+        pushed[TILT] = 0
+        coupled = {
+            "speed_step": rig.motor.top_speed_rpm * RPM / SPEED_BANDS,
+            "flexibility": model.receptance(frequency, 0.0) @ pushed @ sensed,
+            "tilt_per_moment": np.linalg.norm(np.linalg.inv(closed_loop(frequency))[..., TILT_X:, TILT_X], axis=-1),
+            "negative_stiffness": rig.kx @ levers**2,
+        }
     return GyroscopicSpeed(
+        **coupled,
         block_time=block_time,
         frequency=frequency,
-        response=actuator(rig, rig.radial, frequency) * lag(frequency, rig.displacement_sensor.bandwidth_hz),
+        response=actuator(rig, rig.slowest_bearing(RADIAL), frequency)
+        * lag(frequency, rig.displacement_sensor.bandwidth_hz),
         mean_stiffness=-rig.inertias[TILT_X] * frequency**2 - rig.kx @ levers**2,
         largest_moment=largest_fraction(rig, frequency) * rig.largest_forces[TILT_X],
         least_tilt=_LEAST_MOTION * tilt_limit,
@@ -79,6 +108,10 @@ def start(
     forward = closed_loop_stiffness(controller, parameters, lag_time, TILT, speed, frequency)
     backward = closed_loop_stiffness(controller, parameters, lag_time, TILT, speed, -frequency)
     wanted = 2 * probe.tilt / (1 / abs(forward) + 1 / abs(backward))
+    if probe.speed_step:
+        wanted = (
+            probe.tilt / probe.tilt_per_moment[min(int(abs(speed) / probe.speed_step), SPEED_BANDS - 1), probe.tone]
+        )
     probe.running, probe.amplitude = True, min(wanted, probe.largest_moment[probe.tone])
     probe.time, probe.block, probe.phasor = 0.0, 0, 1.0
     _clear_sums(probe)
@@ -95,17 +128,24 @@ def duration(probe: GyroscopicSpeed) -> float:
 
 
 @compiled
-def step(probe: GyroscopicSpeed, parameters: Parameters, position: Array, current: Array, dt: float) -> bool:
+def step(
+    probe: GyroscopicSpeed, parameters: Parameters, position: Array, displacement: Array, current: Array, dt: float
+) -> bool:
     """After the controller's step, with the currents that it asked for. Returns whether a measurement has ended."""
-    moment = 0j
+    moment = pull = 0j
     for channel in range(RADIAL_CHANNEL_COUNT):
         lever = complex(parameters.channels_from_axes[channel, TILT_X], parameters.channels_from_axes[channel, TILT_Y])
-        moment += lever * parameters.ki[channel] * current[channel]
+        by_displacement = parameters.kx[channel] * displacement[channel]
+        moment += scaled(
+            lever, force_of(parameters, channel, displacement[channel], current[channel]) - by_displacement
+        )
+        pull += scaled(lever, by_displacement * (probe.speed_step > 0))
     tilt, weight = complex(position[TILT_X], position[TILT_Y]), math.sin(math.pi * probe.time / probe.block_time) ** 2
     for whirl in range(2):
         phasor = weight * dt * (probe.phasor if whirl == _BACKWARD else probe.phasor.conjugate())
         probe.moments[whirl] += moment * phasor
         probe.tilts[whirl] += tilt * phasor
+        probe.pulls[whirl] += pull * phasor
 
     probe.time += dt
     if probe.time >= probe.block_time:
@@ -123,20 +163,23 @@ def step(probe: GyroscopicSpeed, parameters: Parameters, position: Array, curren
 @compiled
 def _clear_sums(probe: GyroscopicSpeed) -> None:
     for whirl in range(2):
-        probe.moments[whirl] = probe.tilts[whirl] = 0.0
+        probe.moments[whirl] = probe.tilts[whirl] = probe.pulls[whirl] = 0.0
 
 
 @compiled
-def _ratio(moment: complex, tilt: complex) -> complex:
-    """Not finite for a tilt of zero, where complex division would raise."""
-    return moment * tilt.conjugate() * (1 / (tilt.real**2 + tilt.imag**2))
+def _rigid_stiffness(probe: GyroscopicSpeed, whirl: int) -> complex:
+    """Z at the tone. Not finite for a tilt of zero, where complex division would raise."""
+    response, flexibility = probe.response[probe.tone], probe.flexibility[probe.tone]
+    if whirl == _BACKWARD:
+        response, flexibility = response.conjugate(), flexibility.conjugate()
+    moment = probe.moments[whirl] * response + probe.pulls[whirl]
+    tilt = probe.tilts[whirl] - flexibility * moment
+    return moment * tilt.conjugate() * (1 / (tilt.real**2 + tilt.imag**2)) - probe.negative_stiffness
 
 
 @compiled
 def _end_block(probe: GyroscopicSpeed, polar_inertia: float) -> None:
-    response = probe.response[probe.tone]
-    forward = _ratio(probe.moments[_FORWARD] * response, probe.tilts[_FORWARD])
-    backward = _ratio(probe.moments[_BACKWARD] * response.conjugate(), probe.tilts[_BACKWARD])
+    forward, backward = _rigid_stiffness(probe, _FORWARD), _rigid_stiffness(probe, _BACKWARD)
     probe.speeds[probe.block] = (forward - backward.conjugate()) * (
         1 / (2 * probe.frequency[probe.tone] * polar_inertia)
     )

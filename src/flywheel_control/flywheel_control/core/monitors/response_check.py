@@ -18,6 +18,7 @@ from flywheel_control.core.monitors import response_probe
 from flywheel_control.core.monitors.displacement_check import DisplacementCheck
 from flywheel_control.core.monitors.force_balance import ForceBalance
 from flywheel_control.core.monitors.gyroscopic_speed import GyroscopicSpeed
+from flywheel_control.core.monitors.response_probe import ClosedLoop
 from flywheel_control.core.parameters import Parameters
 from flywheel_control.link.frames import HOLD_WINDOW
 from flywheel_control.machine.axes import (
@@ -93,8 +94,11 @@ class ResponseCheck(Record):
     unresponsive: int = 0  # the result, as channels; it holds until the rotor has landed
 
 
-def new_response_check(rig: Rig, bandwidth: float) -> ResponseCheck:
-    probe, corners = response_probe.new_response_probe(rig, bandwidth), np.array([_HIGH_PASS, _LOW_PASS, _NOTCH_WIDTH])
+def new_response_check(rig: Rig, bandwidth: float, closed_loop: ClosedLoop | None) -> ResponseCheck:
+    probe, corners = (
+        response_probe.new_response_probe(rig, bandwidth, closed_loop),
+        np.array([_HIGH_PASS, _LOW_PASS, _NOTCH_WIDTH]),
+    )
     high_pass, low_pass, notch = 1 - np.exp(-corners * bandwidth * rig.period)
     slow = high_pass / (1 - (1 - high_pass) * np.exp(-1j * probe.frequencies * rig.period))
     least_motion = _LEAST_FRACTION * rig.offset_limit_m
@@ -106,7 +110,7 @@ def new_response_check(rig: Rig, bandwidth: float) -> ResponseCheck:
         low_pass_rate=low_pass / rig.period,
         demodulation=2 / (1 - slow) ** _STAGES,
         least_motion=least_motion,
-        excursion=min(_EXCURSION * rig.offset_limit_m, rig.radial.clearance_m / 4),
+        excursion=min(_EXCURSION * rig.offset_limit_m, rig.radial_clearance / 4),
         noise=np.full(
             TRANSLATION_COUNT, max(4 * rig.displacement_sensor.noise_m * math.sqrt(low_pass / 2), least_motion)
         ),
@@ -116,8 +120,8 @@ def new_response_check(rig: Rig, bandwidth: float) -> ResponseCheck:
 @compiled
 def pause(check: ResponseCheck) -> None:
     check.running = False
-    for axis in range(TRANSLATION_COUNT):
-        check.probe.force[axis] = check.probe.motion[axis] = 0.0
+    check.probe.force[:] = 0.0
+    check.probe.motion[:] = 0.0
 
 
 @compiled
@@ -139,10 +143,10 @@ def step(
     if check.until_tuning <= 0:
         avoided_tone = check.masked_tone if check.masked_for > 0 else 0
         response_probe.choose_tone(
-            probe, speed, gyroscopic.running * gyroscopic.frequency[gyroscopic.tone], avoided_tone
+            probe, abs(speed), gyroscopic.running * gyroscopic.frequency[gyroscopic.tone], avoided_tone
         )
-        response_probe.tune(probe, parameters, controller)
-        _tune(check, sensors.roughness, speed * parameters.period)
+        response_probe.tune(probe, parameters, controller, speed)
+        _tune(check, sensors.roughness, abs(speed) * parameters.period)
     if dt > HOLD_WINDOW:  # an outage jolts the rotor too
         for channel in range(CHANNEL_COUNT):
             check.no_response_time[channel] = max(check.no_response_time[channel] - 2 * dt, 0.0)

@@ -1,0 +1,153 @@
+"""The lateral controller of a rig whose translation and tilt cannot be designed apart, checked on the whole model.
+
+What is checked is the controller as it runs: with its tables interpolated, at twice as many speeds as they hold.
+"""
+
+import functools
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from flywheel_control.core.controller.linear_form import StateSpace
+from flywheel_control.core.controller.state_feedback import SPEED_POINTS, StateFeedback
+from flywheel_control.core.gain_region import SPEED_BANDS
+from flywheel_control.design.lateral_plant import Variation, lateral_plant
+from flywheel_control.design.lqg import Lqg, closed_loop_poles, least_damping, loop_figures, lqg
+from flywheel_control.design.weight_search import VARIATIONS, noise_currents, searched_weights
+from flywheel_control.files.config import InputError
+from flywheel_control.machine.axes import RADIAL, TILT
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
+from flywheel_control.units import RPM
+
+MAX_SENSITIVITY = 3.0  # zone A of ISO 14839-3
+
+_CHECKED_SPEEDS = 2 * SPEED_POINTS - 1
+_MORE_SEARCHES = 2  # each with the first speed at which the last one failed
+_SOFTEST, _STIFFEST = (0.4, 0.6, 0.8, 0.9), (1.2, 1.05)  # factors on P, that are tried in turn
+_LEAST_RANGE = 0.99, 1.0
+
+# Synchronous current is rejected only where the loop does little at that frequency anyway, and so not at a critical speed.
+_LARGEST_RETURN_DIFFERENCE = 2.5
+_LARGEST_PHASE_ERROR = math.radians(45)
+
+
+@dataclass(frozen=True)
+class CoupledDesign:
+    controller: StateFeedback
+    highest_speed: float  # rad/s, up to which it keeps its margins
+    shortfall: str | None  # why that is less than the top speed
+    p_factors: tuple[float, float]  # the admissible range, of the designed P. D goes with the square root.
+    noise_current: float  # A², the mean square in a radial coil
+    rejection: Array  # [speed band, bearing, bearing]: the inverse of the sensitivity at the rotor's speed, or zero
+
+
+@functools.cache
+def coupled_design(rig: Rig) -> CoupledDesign:
+    """Raises InputError if no controller is found for the rotor at standstill."""
+    top_speed = rig.motor.top_speed_rpm * RPM
+    checked = np.linspace(0, top_speed, _CHECKED_SPEEDS)
+    # With the wrong sign the gyroscopic terms would throw the rotor, so there are none until the direction is confirmed.
+    searched = top_speed * np.array([0, 0.5, 1] if rig.motor.direction_confirmed else [0])
+    for _ in range(_MORE_SEARCHES + 1):
+        schedule = _Schedule(rig, searched_weights(rig, searched))
+        failed, problem = next(
+            ((speed, text) for speed in checked if (text := schedule.problem(speed))), (math.inf, None)
+        )
+        if problem is None or failed in searched or not rig.motor.direction_confirmed:
+            break
+        searched = np.sort(np.append(searched, failed))
+    if failed == 0:
+        raise InputError(f"rig '{rig.name}': no radial controller was found for this rotor: {problem}")
+
+    held = checked[checked < failed]
+    speeds, plant = held[[0, len(held) // 2, -1]], lateral_plant(rig, 0.0)
+
+    def holds(*factors: float) -> bool:
+        return not any(
+            schedule.problem(*case) for case in itertools.product(speeds, itertools.product(factors, repeat=2))
+        )
+
+    lowest = next((factor for factor in _SOFTEST if holds(factor, 1.0)), _LEAST_RANGE[0])
+    highest = next((factor for factor in _STIFFEST if holds(lowest, factor)), _LEAST_RANGE[1])
+    law = schedule.law(0.0, (highest, highest))
+    noise = loop_figures(rig, plant.system, law, closed_loop_poles(plant.system, law)).noise_gain * noise_currents(
+        rig, plant
+    )
+    rejection = np.array([schedule.rejection((band + 0.5) * top_speed / SPEED_BANDS) for band in range(SPEED_BANDS)])
+    return CoupledDesign(
+        schedule.record(), float(held[-1]), problem, (lowest, highest), float(np.mean(noise**2)), rejection
+    )
+
+
+class _Schedule:
+    def __init__(self, rig: Rig, weights: Array) -> None:
+        self._rig, self._plant = rig, lateral_plant(rig, 0.0)
+        self._speed_step = rig.motor.top_speed_rpm * RPM / (SPEED_POINTS - 1)
+        speeds = np.arange(SPEED_POINTS) * self._speed_step * rig.motor.direction_confirmed
+        self._points = [lqg(rig, speed, weights) for speed in speeds]
+        self._plants = functools.cache(functools.partial(lateral_plant, rig))
+        first, modes = self._points[0], self._plant.relative.shape[1]
+        self._rigid = np.stack(
+            [self._plant.relative @ np.eye(modes, len(first.a), start) for start in (0, modes)], axis=1
+        )
+        self._gains = np.stack([first.feedback[:, start : start + 2].diagonal().real for start in (0, modes)], axis=1)
+
+    def law(self, speed: float, p_factors: tuple[float, ...] = (1.0, 1.0)) -> StateSpace:
+        place = speed / self._speed_step
+        point = min(int(place), SPEED_POINTS - 2)
+        below, above = (vars(each).values() for each in self._points[point : point + 2])
+        a, b, c, gain, feedback = (low + (place - point) * (high - low) for low, high in zip(below, above, strict=True))
+        changes = self._gains * (np.power.outer(p_factors, [1, 0.5]) - 1)
+        return Lqg(a, b, c, gain, feedback + (changes[..., None] * self._rigid).sum(axis=1)).law(self._plant)
+
+    def problem(self, speed: float, p_factors: tuple[float, ...] = (1.0, 1.0)) -> str | None:
+        plant, law = self._plants(speed).system, self.law(speed, p_factors)
+        poles = closed_loop_poles(plant, law)
+        figures = loop_figures(self._rig, plant, law, poles)
+        if least_damping(poles) > 0 and figures.peak_sensitivity > MAX_SENSITIVITY:
+            return f"the best one has a peak sensitivity of {figures.peak_sensitivity:.2f} {self._near(figures.peak_frequency)}"
+        for variation in (Variation(), *VARIATIONS):
+            if least_damping(poles := closed_loop_poles(self._plants(speed, variation).system, law)) <= 0:
+                where = self._near(abs(poles[poles.real.argmax()].imag))
+                return f"with bending frequencies 3 % and coefficients 15 % off, the best one is unstable {where}"
+        return None
+
+    def rejection(self, speed: float) -> Array:
+        """In the bearings' planes."""
+        frequency = np.array([speed])
+        law, plants = (
+            self.law(speed).response(frequency)[0],
+            (self._plants(speed, each) for each in (Variation(), *VARIATIONS)),
+        )
+        nominal, *varied = (np.eye(2) + plant.system.response(frequency)[0] @ law for plant in plants)
+        phase_error = np.abs(np.angle(np.linalg.eigvals(np.linalg.solve(varied, nominal[None])))).max()
+        is_safe = np.linalg.norm(nominal, 2) < _LARGEST_RETURN_DIFFERENCE and phase_error < _LARGEST_PHASE_ERROR
+        to_planes = np.linalg.inv(self._plant.to_bearings).T @ self._plant.to_axes
+        return to_planes @ nominal @ np.linalg.inv(to_planes) * (is_safe and self._rig.motor.direction_confirmed)
+
+    def record(self) -> StateFeedback:
+        """In SI units."""
+        plant, first, states = self._plant, self._points[0], len(self._points[0].a)
+        positions, forces, rates = plant.position_scale, plant.force_scale, np.array([1, plant.frequency_scale])
+        record = StateFeedback(states=states, speed_step=self._speed_step)
+        record.a_table[:, :states, :states] = [point.a for point in self._points]
+        record.l_table[:, :states] = [point.observer_gain * positions for point in self._points]
+        record.k_table[..., :states] = [point.feedback * forces[:, None] for point in self._points]
+        record.b[:states], record.c[:, :states] = first.b.real / forces, first.c.real / positions[:, None]
+        record.rigid[..., :states] = self._rigid * np.outer(1 / positions, rates)[..., None]
+        record.designed_gains[[RADIAL, TILT]] = self._gains * np.outer(forces * positions, 1 / rates)
+        return record
+
+    def _near(self, frequency: float) -> str:
+        """With the key that limits the design there."""
+        hertz = frequency / (2 * math.pi)
+        keys = {
+            f"rotor.bending_modes[{index}]": mode.frequency_hz
+            for index, mode in enumerate(self._rig.rotor.bending_modes)
+        }
+        key = next((key for key, mode_hz in keys.items() if abs(hertz / mode_hz - 1) < 0.25), None)
+        lag = "where the negative stiffness is high for the loop's lag; check the sample rate and the bandwidths"
+        return f"at {hertz:.0f} Hz, {f'near {key}' if key else lag}"

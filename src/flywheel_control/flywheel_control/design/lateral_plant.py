@@ -1,0 +1,94 @@
+"""The sampled model of the rotor's lateral motion, in complex coordinates, with translation and tilt together.
+
+Every signal is scaled to metres, by the rotor's mass and a frequency near the loop's bandwidth, so that the Riccati
+equations are well conditioned and the same weights suit any size of machine.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from flywheel_control.core.controller.linear_form import StateSpace
+from flywheel_control.machine.axes import AXIAL_BEARING, LOWER_X, RADIAL, TILT, UPPER_X
+from flywheel_control.machine.modal_model import modal_model
+from flywheel_control.machine.responses import actuator_lag
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
+
+_BANDWIDTH_PER_LAG = 0.3  # rad
+
+
+class Variation(NamedTuple):
+    """Factors by which a machine differs from its file."""
+
+    bending: float = 1.0  # on the frequencies
+    ki: float = 1.0
+    kx: float = 1.0
+
+
+@dataclass(frozen=True)
+class LateralPlant:
+    """The states are the modes' positions, their velocities, and four pairs: currents, fluxes, readings and commands."""
+
+    system: StateSpace  # from the two bearings' commanded forces, with the link's delay, to the two sensors' readings
+    to_axes: Array  # from the readings to the rigid rotor's translation and tilt
+    to_bearings: Array  # from those axes' forces to the bearings'
+    cancellation: Array  # from the readings to the forces with which the allocation opposes the negative stiffness
+    relative: Array  # [axis, mode]: the rigid rotor's position in its housing
+    bending_modes: Array  # their indices
+    position_scale: Array  # of each axis: scaled position per m or rad
+    force_scale: Array  # of each axis: N or N·m per scaled force
+    frequency_scale: float  # rad/s
+
+    @property
+    def allocated(self) -> tuple[Array, Array, Array]:
+        """A, B and C as the controller sees the plant: from the axes' forces, through the allocation, to their positions."""
+        a, b, c = self.system.a, self.system.b, self.system.c
+        return a - b @ self.cancellation @ c, b @ self.to_bearings, self.to_axes @ c
+
+
+def lateral_plant(
+    rig: Rig, speed: float, variation: Variation = Variation(), added_damping: float = 0.0
+) -> LateralPlant:  # noqa: B008
+    """`added_damping` is on each bending mode's damping ratio."""
+    model, mass, planes = modal_model(rig), rig.rotor.mass_kg, [UPPER_X, LOWER_X]
+    lateral = np.flatnonzero(model.at_bearings[AXIAL_BEARING] == 0)
+    size, is_bending = np.sqrt(model.mass[lateral] / mass), model.is_bending[lateral]
+    pushed, sensed = (shapes[:AXIAL_BEARING, lateral] / size for shapes in (model.at_bearings, model.at_sensors))
+    natural = model.frequency[lateral] * np.where(is_bending, variation.bending, 1)
+    gyroscopic = model.gyroscopic[np.ix_(lateral, lateral)] / np.outer(size, size) / mass
+    sensor, amplifier = (2 * math.pi * part.bandwidth_hz for part in (rig.displacement_sensor, rig.amplifier))
+    eddy = 2 * math.pi * np.diag([rig.bearings[channel].eddy_bandwidth_hz for channel in planes])
+    scale = _BANDWIDTH_PER_LAG / (actuator_lag(rig, rig.slowest_bearing(RADIAL)) + 1 / sensor)
+    kx, modes, pair = np.diag(rig.kx[planes]) / (mass * scale**2), len(lateral), np.eye(2)
+
+    position, velocity = slice(0, modes), slice(modes, 2 * modes)
+    current, flux, reading, command = (slice(first, first + 2) for first in range(2 * modes, 2 * modes + 8, 2))
+    a = np.zeros((command.stop, command.stop), complex)
+    a[position, velocity] = scale * np.eye(modes)
+    a[velocity, position] = scale * variation.kx * pushed.T @ kx @ pushed - np.diag(natural**2) / scale
+    a[velocity, velocity] = 1j * speed * gyroscopic - np.diag(
+        2 * natural * (model.damping_ratio[lateral] + added_damping * is_bending)
+    )
+    a[velocity, flux] = scale * variation.ki * pushed.T
+    a[current, current], a[current, command] = -amplifier * pair, amplifier * pair
+    a[flux, flux], a[flux, current] = -eddy, eddy
+    a[reading, reading], a[reading, position] = -sensor * pair, sensor * sensed
+    sampled, unit = scipy.linalg.expm(a * rig.period), np.eye(len(a))
+    sampled[command] = 0
+
+    to_axes, axes = np.linalg.inv(sensed[:, :2]), np.array([RADIAL, TILT])
+    return LateralPlant(
+        system=StateSpace(sampled, unit[:, command], unit[reading], np.zeros((2, 2)), rig.period),
+        to_axes=to_axes,
+        to_bearings=np.linalg.inv(pushed[:, :2]).T,
+        cancellation=kx @ pushed[:, :2] @ to_axes,
+        relative=(model.rotor - model.housing)[np.ix_(axes, lateral)] * size[:2, None] / size,
+        bending_modes=np.flatnonzero(is_bending),
+        position_scale=size[:2],
+        force_scale=size[:2] * mass * scale**2,
+        frequency_scale=scale,
+    )

@@ -1,0 +1,91 @@
+"""Searches the observer's and the feedback's weights for the stiffest loop that keeps its margins. The result is cached."""
+
+import contextlib
+import functools
+import hashlib
+import os
+from pathlib import Path
+
+import numpy as np
+import scipy
+
+from flywheel_control.compile_cache import cache_folder
+from flywheel_control.design.lateral_plant import LateralPlant, Variation, lateral_plant
+from flywheel_control.design.lqg import closed_loop_poles, first_weights, least_damping, loop_figures, lqg
+from flywheel_control.machine.axes import LOWER_X, UPPER_X
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
+
+# The loop must be stable with the bending frequencies 3 % off, and with each coefficient 15 % off.
+VARIATIONS = tuple(Variation(bending, ki, kx) for bending in (0.97, 1.03) for ki in (0.85, 1.15) for kx in (0.85, 1.15))
+
+_SENSITIVITY = 2.8  # leaves room below zone A's 3, for the speeds in between and for a region of gains
+_LEAST_DAMPING, _DAMPING_SCALE = 3e-4, 3e-3  # of any pole, on any of those machines
+_NOISE_VOLTAGE = 0.1  # RMS, of the amplifiers' limit
+_WEIGHT_RANGE = 7.0  # of each logarithm
+_STIFFNESS_VALUE, _VIOLATION_COST = 0.3, 3.0
+_ITERATIONS = 40
+
+
+def searched_weights(rig: Rig, speeds: Array) -> Array:
+    """One set for all these speeds (rad/s), so that the gains vary smoothly between them."""
+    key = hashlib.sha256(f"{rig.fingerprint} {speeds}".encode()).hexdigest()[:16]
+    file = cache_folder(Path(__file__)) / f"weights-{key}.npy"
+    with contextlib.suppress(OSError, ValueError, EOFError):
+        return np.load(file)
+    weights = _search(rig, speeds)
+    with contextlib.suppress(OSError):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        np.save(unfinished := file.with_suffix(f".{os.getpid()}.npy"), weights)
+        unfinished.replace(file)
+    return weights
+
+
+def noise_currents(rig: Rig, plant: LateralPlant) -> Array:
+    """[bearing]: the factor (A) from a scaled noise gain to its RMS current."""
+    return plant.force_scale[0] / rig.ki[[UPPER_X, LOWER_X]] * rig.displacement_sensor.noise_m
+
+
+def _search(rig: Rig, speeds: Array) -> Array:
+    """By sequential quadratic programming. The last variable is the worst violation, so any start is feasible."""
+    nominal = [lateral_plant(rig, speed) for speed in speeds]
+    # The loop's gain and the negative stiffness err most when they err in opposite directions.
+    varied = [[lateral_plant(rig, speed, each).system for each in VARIATIONS if each.ki != each.kx] for speed in speeds]
+    volts = noise_currents(rig, nominal[0]) * rig.amplifier.coil_inductance_h / rig.amplifier.max_voltage_v
+
+    @functools.cache
+    def compliance_and_margins(weights: tuple[float, ...]) -> tuple[float, Array]:
+        compliances, margins = [], []
+        for speed, plant, others in zip(speeds, nominal, varied, strict=True):
+            law = lqg(rig, speed, np.array(weights)).law(plant)
+            poles = closed_loop_poles(plant.system, law)
+            figures = loop_figures(rig, plant.system, law, poles)
+            damping = np.array(
+                [least_damping(poles), *(least_damping(closed_loop_poles(each, law)) for each in others)]
+            )
+            compliances.append(figures.compliance)
+            margins += [
+                np.log(_SENSITIVITY / figures.peak_sensitivity),
+                np.log(_NOISE_VOLTAGE / max((figures.noise_rate_gain * volts).max(), _NOISE_VOLTAGE / 100)),
+                *0.3 * np.arcsinh((damping - _LEAST_DAMPING) / _DAMPING_SCALE),
+            ]
+        return max(compliances), np.array(margins)
+
+    def cost(weights: Array, violation: float | None = None) -> float:
+        compliance, margins = compliance_and_margins(tuple(weights))
+        return _STIFFNESS_VALUE * np.log(compliance) + _VIOLATION_COST * (
+            max(-margins.min(), 0) if violation is None else violation
+        )
+
+    visited = [first_weights(len(rig.rotor.bending_modes))]
+    with contextlib.suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+        scipy.optimize.minimize(
+            lambda x: cost(x[:-1], x[-1]),
+            np.append(visited[0], max(-compliance_and_margins(tuple(visited[0]))[1].min(), 0)),
+            method="SLSQP",
+            bounds=[*((weight - _WEIGHT_RANGE, weight + _WEIGHT_RANGE) for weight in visited[0]), (0, None)],
+            constraints={"type": "ineq", "fun": lambda x: compliance_and_margins(tuple(x[:-1]))[1] + x[-1]},
+            options={"maxiter": _ITERATIONS, "eps": 1e-4, "ftol": 1e-3},
+            callback=lambda x: visited.append(x[:-1].copy()),
+        )
+    return min(visited, key=cost)  # its steps do not always improve
