@@ -25,7 +25,8 @@ def command(loop, displacement, gains=GAINS):
     inputs.dt = RIG.period
     controller.step(loop.controller, inputs, loop.outputs)
     inputs.continuous = True
-    allocate(loop.parameters, loop.outputs.force, displacement, current, inputs.excess)
+    inputs.total_force = loop.outputs.force
+    allocate(loop.allocation, loop.parameters, inputs, displacement, current)
     return current
 
 

@@ -4,6 +4,7 @@ from typing import Final
 
 import numpy as np
 
+from flywheel_control.core.allocation import Allocation
 from flywheel_control.core.command_hold import CommandHold
 from flywheel_control.core.controller import Controller
 from flywheel_control.core.controller.signals import ControllerInputs, ControllerOutputs
@@ -56,6 +57,7 @@ class ControlLoop(Record):
     inputs: ControllerInputs = ControllerInputs()
     controller: Controller
     outputs: ControllerOutputs = ControllerOutputs()
+    allocation: Allocation
     excitation: Excitation = Excitation()
     gyroscopic_speed: GyroscopicSpeed
     force_balance: ForceBalance
@@ -65,7 +67,6 @@ class ControlLoop(Record):
     inherits_spin_down: bool = False
     too_fast: bool = False  # for the spin permit
     touching: int = 0  # channels
-    saturated: bool = False
     commanded: Array = np.zeros(CHANNEL_COUNT)  # A
     flowed: Array = np.zeros(CHANNEL_COUNT)  # A, since the controller's last step
     since_step: float = 0.0  # s, likewise

@@ -26,6 +26,7 @@ from flywheel_control.link.frames import COMMAND_MAGIC, ENABLE_AMPLIFIERS, HOLD_
 from flywheel_control.machine.axes import AXIAL_CHANNEL, AXIS_COUNT, CHANNEL_COUNT, GROUP_COUNT
 
 _RECOVERY_TIME = 1.0  # s on fallback gains, after an excursion or the loss of a source of feedforward
+_CLEAR_OF_BACKUP_BEARINGS = 0.25  # of the lift-off
 _GAP = 1.5  # periods
 _LOOP_RESTART = Fault.LOOP_RESTART.value
 
@@ -89,7 +90,8 @@ def _feed_forward(loop: ControlLoop, frame: SensorFrame, dt: float) -> None:
     is_gap, levitated = dt > _GAP * parameters.period, is_levitated(loop.supervisor)
     is_excursion = levitated and loop.displacement_check.largest > parameters.excursion
     _note_currents(loop, frame, is_gap)
-    disturbed = (is_gap and dt > HOLD_WINDOW / 2) or is_excursion or is_down(loop.supervisor.state)
+    may_touch = loop.supervisor.progress < _CLEAR_OF_BACKUP_BEARINGS or is_down(loop.supervisor.state)
+    disturbed = (is_gap and dt > HOLD_WINDOW / 2) or is_excursion or may_touch
     speed = monitoring.signed_speed(loop)
     rings = ringing.step(loop.ringing, loop.faults, loop.flowed, loop.guard.gains, speed, disturbed, dt)
 
@@ -127,7 +129,7 @@ def _control(loop: ControlLoop, sample: Sample, dt: float) -> None:
     parameters, inputs, outputs = loop.parameters, loop.inputs, loop.outputs
     displacement, speed, angle = loop.displacement_check.displacement, monitoring.signed_speed(loop), sample.frame.angle
     centred = reference.centring(loop.supervisor.progress)
-    learns = centred == 1 and math.isfinite(angle) and loop.speed_check.turning and not loop.saturated
+    learns = centred == 1 and math.isfinite(angle) and loop.speed_check.turning and not loop.allocation.saturated
     angle = angle if math.isfinite(angle) else 0.0
     if loop.notch.band_width:
         synchronous.step(loop.notch, displacement, speed * learns, angle, parameters.period)
@@ -144,7 +146,7 @@ def _control(loop: ControlLoop, sample: Sample, dt: float) -> None:
     for axis in range(AXIS_COUNT):
         added = inputs.feedforward[axis] + loop.unbalance.force[axis] + monitoring.probe_force(loop, axis)
         inputs.total_force[axis] = outputs.force[axis] + added
-    loop.saturated = allocate(parameters, inputs.total_force, displacement, sample.command.current, inputs.excess)
+    allocate(loop.allocation, parameters, inputs, displacement, sample.command.current)
     if loop.feedforward.housing.confirmed or loop.feedforward.imu.confirmed:
         load_observer.step(loop.feedforward.observer, parameters, inputs, outputs, displacement, loop.flowed, speed)
 

@@ -69,6 +69,7 @@ def step(loop: ControlLoop, mailbox: Mailbox, sample: Sample, dt: float) -> None
 def _start_lift_off(loop: ControlLoop) -> None:
     reference.start_from(loop.reference, loop.parameters, loop.displacement_check.displacement)
     controller.reset(loop.controller)
+    loop.allocation.expected_current[:] = 0.0
     for axis in range(AXIS_COUNT):
         loop.inputs.excess[axis] = loop.outputs.steady_force[axis] = loop.feedforward.force[axis] = 0.0
     loop.inputs.continuous = loop.speed_bound.tested = False

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from flywheel_control.core.allocation import new_allocation
 from flywheel_control.core.feedforward.selection import new_feedforward
 from flywheel_control.core.feedforward.unbalance import new_unbalance
 from flywheel_control.core.gain_region import GainRegion
@@ -62,6 +63,7 @@ def _assembled(rig: Rig) -> ControlLoop:
         feedforward=new_feedforward(rig),
         response_check=response_check,
         unbalance=new_unbalance(rig),
+        allocation=new_allocation(rig),
         notch=new_notch(rig),
         controller=new_controller(rig, terms_at_tones=np.stack(terms, axis=1)),
         gyroscopic_speed=new_gyroscopic_speed(rig, bandwidth, closed_loop),

@@ -11,25 +11,28 @@ from dataclasses import dataclass
 import numpy as np
 
 from flywheel_control.core.controller.linear_form import StateSpace
-from flywheel_control.core.controller.state_feedback import SPEED_POINTS, StateFeedback
+from flywheel_control.core.controller.state_feedback import CONTACT_TIME, SPEED_POINTS, StateFeedback
 from flywheel_control.core.gain_region import SPEED_BANDS
-from flywheel_control.design.lateral_plant import Variation, lateral_plant
-from flywheel_control.design.lqg import Lqg, closed_loop_poles, least_damping, loop_figures, lqg
+from flywheel_control.design.lateral_plant import NOMINAL, lateral_plant
+from flywheel_control.design.lqg import Lqg, closed_loop_poles, contact_weights, least_damping, loop_figures, lqg
 from flywheel_control.design.weight_search import VARIATIONS, noise_currents, searched_weights
 from flywheel_control.files.config import InputError
-from flywheel_control.machine.axes import RADIAL, TILT
+from flywheel_control.machine.axes import RADIAL, TILT, TILT_X
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_control.units import RPM
 
 MAX_SENSITIVITY = 3.0  # zone A of ISO 14839-3
 
+_CONTACT_NOISE = 0.1  # RMS, of the amplifiers' voltage
+_CONTACT_FROM = 0.6  # of the clearance
+_OBSERVER_FACTORS = (10.0, 3.0, 1.0)  # for contact, tried in turn
 _CHECKED_SPEEDS = 2 * SPEED_POINTS - 1
 _MORE_SEARCHES = 2  # each with the first speed at which the last one failed
 _SOFTEST, _STIFFEST = (0.4, 0.6, 0.8, 0.9), (1.2, 1.05)  # factors on P, that are tried in turn
 _LEAST_RANGE = 0.99, 1.0
 
-# Synchronous current is rejected only where the loop does little at that frequency anyway, and so not at a critical speed.
+# Synchronous current is rejected only where the loop does little at that frequency, so not at a critical speed.
 _LARGEST_RETURN_DIFFERENCE = 2.5
 _LARGEST_PHASE_ERROR = math.radians(45)
 
@@ -49,10 +52,10 @@ def coupled_design(rig: Rig) -> CoupledDesign:
     """Raises InputError if no controller is found for the rotor at standstill."""
     top_speed = rig.motor.top_speed_rpm * RPM
     checked = np.linspace(0, top_speed, _CHECKED_SPEEDS)
-    # With the wrong sign the gyroscopic terms would throw the rotor, so there are none until the direction is confirmed.
+    # Gyroscopic terms of the wrong sign would throw the rotor, so there are none until the direction is confirmed.
     searched = top_speed * np.array([0, 0.5, 1] if rig.motor.direction_confirmed else [0])
     for _ in range(_MORE_SEARCHES + 1):
-        schedule = _Schedule(rig, searched_weights(rig, searched))
+        schedule = _Schedule(rig, weights := searched_weights(rig, searched))
         failed, problem = next(
             ((speed, text) for speed in checked if (text := schedule.problem(speed))), (math.inf, None)
         )
@@ -72,13 +75,15 @@ def coupled_design(rig: Rig) -> CoupledDesign:
 
     lowest = next((factor for factor in _SOFTEST if holds(factor, 1.0)), _LEAST_RANGE[0])
     highest = next((factor for factor in _STIFFEST if holds(lowest, factor)), _LEAST_RANGE[1])
+    candidates = (_Schedule(rig, contact_weights(weights, factor)) for factor in _OBSERVER_FACTORS)
+    contact = next((each for each in candidates if all(map(each.serves_briefly, speeds))), schedule)
     law = schedule.law(0.0, (highest, highest))
     noise = loop_figures(rig, plant.system, law, closed_loop_poles(plant.system, law)).noise_gain * noise_currents(
         rig, plant
     )
     rejection = np.array([schedule.rejection((band + 0.5) * top_speed / SPEED_BANDS) for band in range(SPEED_BANDS)])
     return CoupledDesign(
-        schedule.record(), float(held[-1]), problem, (lowest, highest), float(np.mean(noise**2)), rejection
+        schedule.record(contact), float(held[-1]), problem, (lowest, highest), float(np.mean(noise**2)), rejection
     )
 
 
@@ -108,11 +113,17 @@ class _Schedule:
         poles = closed_loop_poles(plant, law)
         figures = loop_figures(self._rig, plant, law, poles)
         if least_damping(poles) > 0 and figures.peak_sensitivity > MAX_SENSITIVITY:
-            return f"the best one has a peak sensitivity of {figures.peak_sensitivity:.2f} {self._near(figures.peak_frequency)}"
-        for variation in (Variation(), *VARIATIONS):
+            where = self._near(figures.peak_frequency)
+            return f"the best one has a peak sensitivity of {figures.peak_sensitivity:.2f} {where}"
+        for variation in (NOMINAL, *VARIATIONS):
             if least_damping(poles := closed_loop_poles(self._plants(speed, variation).system, law)) <= 0:
                 where = self._near(abs(poles[poles.real.argmax()].imag))
                 return f"with bending frequencies 3 % and coefficients 15 % off, the best one is unstable {where}"
+        is_fallback = p_factors == (1.0, 1.0)  # the only gains that a loop with a fault uses
+        for slower in self._speed_step * np.arange(is_fallback * speed / self._speed_step - 1e-6):
+            if least_damping(poles := closed_loop_poles(self._plants(slower).system, law)) <= 0:
+                where = self._near(abs(poles[poles.real.argmax()].imag))
+                return f"without an encoder, the best one would let the slowing rotor become unstable {where}"
         return None
 
     def rejection(self, speed: float) -> Array:
@@ -120,7 +131,7 @@ class _Schedule:
         frequency = np.array([speed])
         law, plants = (
             self.law(speed).response(frequency)[0],
-            (self._plants(speed, each) for each in (Variation(), *VARIATIONS)),
+            (self._plants(speed, each) for each in (NOMINAL, *VARIATIONS)),
         )
         nominal, *varied = (np.eye(2) + plant.system.response(frequency)[0] @ law for plant in plants)
         phase_error = np.abs(np.angle(np.linalg.eigvals(np.linalg.solve(varied, nominal[None])))).max()
@@ -128,14 +139,25 @@ class _Schedule:
         to_planes = np.linalg.inv(self._plant.to_bearings).T @ self._plant.to_axes
         return to_planes @ nominal @ np.linalg.inv(to_planes) * (is_safe and self._rig.motor.direction_confirmed)
 
-    def record(self) -> StateFeedback:
+    def serves_briefly(self, speed: float) -> bool:
+        """For the time of a contact, a mode may grow a little. But noise must leave the amplifiers their voltage."""
+        plant, law, amplifier = self._plants(speed), self.law(speed), self._rig.amplifier
+        figures = loop_figures(self._rig, plant.system, law, closed_loop_poles(plant.system, law))
+        noise = amplifier.coil_inductance_h * (figures.noise_rate_gain * noise_currents(self._rig, plant)).max()
+        growth = max(closed_loop_poles(self._plants(speed, each).system, law).real.max() for each in VARIATIONS)
+        return growth < 1 / CONTACT_TIME and noise < _CONTACT_NOISE * amplifier.max_voltage_v
+
+    def record(self, contact: "_Schedule") -> StateFeedback:
         """In SI units."""
         plant, first, states = self._plant, self._points[0], len(self._points[0].a)
         positions, forces, rates = plant.position_scale, plant.force_scale, np.array([1, plant.frequency_scale])
         record = StateFeedback(states=states, speed_step=self._speed_step)
+        levers = np.abs(self._rig.channels_from_axes[:, TILT_X])
+        record.excursion[:] = _CONTACT_FROM * self._rig.radial_clearance / np.array([1, levers.max()])
         record.a_table[:, :states, :states] = [point.a for point in self._points]
-        record.l_table[:, :states] = [point.observer_gain * positions for point in self._points]
-        record.k_table[..., :states] = [point.feedback * forces[:, None] for point in self._points]
+        for index, points in enumerate((self._points, contact._points)):
+            record.l_table[index, :, :states] = [point.observer_gain * positions for point in points]
+            record.k_table[index, ..., :states] = [point.feedback * forces[:, None] for point in points]
         record.b[:states], record.c[:, :states] = first.b.real / forces, first.c.real / positions[:, None]
         record.rigid[..., :states] = self._rigid * np.outer(1 / positions, rates)[..., None]
         record.designed_gains[[RADIAL, TILT]] = self._gains * np.outer(forces * positions, 1 / rates)

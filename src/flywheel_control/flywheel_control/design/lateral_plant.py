@@ -29,14 +29,17 @@ class Variation(NamedTuple):
     kx: float = 1.0
 
 
+NOMINAL = Variation()
+
+
 @dataclass(frozen=True)
 class LateralPlant:
-    """The states are the modes' positions, their velocities, and four pairs: currents, fluxes, readings and commands."""
+    """The states: the modes' positions and velocities, then pairs of currents, fluxes, readings and commands."""
 
     system: StateSpace  # from the two bearings' commanded forces, with the link's delay, to the two sensors' readings
     to_axes: Array  # from the readings to the rigid rotor's translation and tilt
     to_bearings: Array  # from those axes' forces to the bearings'
-    cancellation: Array  # from the readings to the forces with which the allocation opposes the negative stiffness
+    cancellation: Array  # from the readings to the forces that oppose the negative stiffness
     relative: Array  # [axis, mode]: the rigid rotor's position in its housing
     bending_modes: Array  # their indices
     position_scale: Array  # of each axis: scaled position per m or rad
@@ -45,14 +48,12 @@ class LateralPlant:
 
     @property
     def allocated(self) -> tuple[Array, Array, Array]:
-        """A, B and C as the controller sees the plant: from the axes' forces, through the allocation, to their positions."""
+        """A, B and C from the axes' forces, through the allocation, to their positions."""
         a, b, c = self.system.a, self.system.b, self.system.c
         return a - b @ self.cancellation @ c, b @ self.to_bearings, self.to_axes @ c
 
 
-def lateral_plant(
-    rig: Rig, speed: float, variation: Variation = Variation(), added_damping: float = 0.0
-) -> LateralPlant:  # noqa: B008
+def lateral_plant(rig: Rig, speed: float, variation: Variation = NOMINAL, added_damping: float = 0.0) -> LateralPlant:
     """`added_damping` is on each bending mode's damping ratio."""
     model, mass, planes = modal_model(rig), rig.rotor.mass_kg, [UPPER_X, LOWER_X]
     lateral = np.flatnonzero(model.at_bearings[AXIAL_BEARING] == 0)

@@ -37,7 +37,7 @@ def new_notch(rig: Rig) -> SynchronousNotch:
 
 
 def law_response(rig: Rig, gains: Array, speed: float, frequency: Array, *, adapts: bool = True) -> Array:
-    """A/m, [frequency, coil, sensor], with the sign of negative feedback. `adapts` includes what follows the unbalance."""
+    """A/m, [frequency, coil, sensor], with the sign of negative feedback. `adapts` adds the unbalance's part."""
     law, geometry = new_controller(rig), rig.channels_from_axes
     controller.schedule(law, np.array(gains, float), float(speed), True)
     by_axis = linear_form(law, rig.period).response(frequency)

@@ -1,4 +1,4 @@
-"""An observer and state feedback for the lateral plant at one speed, from a few weights, and the loop that they close."""
+"""An observer and state feedback for the lateral plant at one speed, from a few weights, and their closed loop."""
 
 import math
 from dataclasses import dataclass
@@ -38,6 +38,18 @@ def first_weights(bending_modes: int) -> Array:
     return np.log([0.5, 0.5, 0.3, 30, 30, 0.005, 0.01, *[0.5] * bending_modes, *[10] * bending_modes])
 
 
+def contact_weights(log_weights: Array, observer_factor: float) -> Array:
+    """For a rotor that bounces on its backup bearings with saturated currents, where a stiff loop would ring for ever.
+
+    Feedback is then mostly damping, and the observer trusts the readings more than a model that knows no contact.
+    """
+    modes = (len(log_weights) - 7) // 2
+    factors = [0.2, 0.2, 1, observer_factor, observer_factor, 0.3 / observer_factor, 1]
+    weights = log_weights + np.log([*factors, *[0.5] * modes, *[observer_factor] * modes])
+    weights[2] = max(weights[2], 0.0)
+    return weights
+
+
 def lqg(rig: Rig, speed: float, log_weights: Array) -> Lqg:
     positions, (rate,), forces, (load_drift,), (damping,), modal = np.split(np.exp(log_weights), [2, 3, 5, 6, 7])
     modal_rates, modal_forces = np.split(modal, 2)
@@ -62,7 +74,7 @@ def lqg(rig: Rig, speed: float, log_weights: Array) -> Lqg:
 
 
 def _riccati(a: Array, b: Array, q: Array) -> Array:
-    """The discrete algebraic equation with R = I, by doubling, which at this size is ten times quicker than SciPy's QZ."""
+    """The discrete algebraic equation with R = I, by doubling, which the search needs for its speed."""
     g, unit = b @ b.conj().T, np.eye(len(a))
     for _ in range(_DOUBLINGS):
         solved_a, solved_g = np.hsplit(np.linalg.solve(unit + g @ q, np.hstack([a, g])), 2)

@@ -1,4 +1,4 @@
-"""Searches the observer's and the feedback's weights for the stiffest loop that keeps its margins. The result is cached."""
+"""Searches the LQG weights for the stiffest loop that keeps its margins. The result is cached on disk."""
 
 import contextlib
 import functools
@@ -51,6 +51,10 @@ def _search(rig: Rig, speeds: Array) -> Array:
     nominal = [lateral_plant(rig, speed) for speed in speeds]
     # The loop's gain and the negative stiffness err most when they err in opposite directions.
     varied = [[lateral_plant(rig, speed, each).system for each in VARIATIONS if each.ki != each.kx] for speed in speeds]
+    # Once the encoder has failed, the schedule follows an upper bound on the speed.
+    for speed, others in zip(speeds, varied, strict=True):
+        slower = [each for each in speeds.max() * np.arange(4) / 4 if each < speed]
+        others += [lateral_plant(rig, each, Variation(bending)).system for each in slower for bending in (0.97, 1.03)]
     volts = noise_currents(rig, nominal[0]) * rig.amplifier.coil_inductance_h / rig.amplifier.max_voltage_v
 
     @functools.cache

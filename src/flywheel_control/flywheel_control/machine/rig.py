@@ -201,6 +201,7 @@ class Rig(Section):
     upper: RadialBearing | None = None  # in place of `radial`
     lower: RadialBearing | None = None
     axial: AxialBearing | None
+    backup_friction: Annotated[Number, Field(ge=0, le=1)] = 0.1  # the simulated backup bearings' coefficient
     amplifier: Amplifier
     displacement_sensor: DisplacementSensor
     imu: VehicleImu = VehicleImu()
@@ -294,7 +295,7 @@ class Rig(Section):
 
     @property
     def has_separate_groups(self) -> bool:
-        """Whether translation and tilt are coupled so weakly that each can be designed alone, as in every format 1 rig."""
+        """Whether translation and tilt are coupled so weakly that each can be designed alone, as in format 1."""
         upper, lower, mounts = self.bearings[UPPER_X], self.bearings[LOWER_X], set(self.mounts)
         has_stiff_mount = len(mounts) == 1 and all(each.frequency_hz >= SOFT_MOUNT_HZ for each in mounts if each)
         is_nearly_rigid = len(self.rotor.bending_modes) <= 1 and self.rotor.gyroscopic_matrix is None

@@ -48,7 +48,7 @@ def with_whole_bearings(data: dict[Any, Any]) -> dict[Any, Any]:
                     _FORCE_KEYS
                     if own.get("magnetic_circuit")
                     else {"magnetic_circuit"}
-                    if _FORCE_KEYS <= own.keys()
+                    if own.keys() >= _FORCE_KEYS
                     else set()
                 )
                 data[name] = {key: value for key, value in shared.items() if key not in replaced} | own

@@ -40,6 +40,7 @@ MOST_MODES = 16
 _LONGEST_SUBSTEP = 50e-6  # s
 _CONTACT_FREQUENCY = 2000.0  # rad/s of the rotor on one backup bearing
 _CONTACT_DAMPING_RATIO = 0.2
+_JOURNAL_RADIUS = 80.0  # clearances
 _LARGEST_TURN = 0.3  # rad of a resonance in one substep
 _RUNOUT_PHASES = (0.7, 2.3)  # rad, of the upper and lower journal; any would do
 _AT_REST = 0.6 - 0.8j  # the direction in which a rotor lies that no weight pulls sideways
@@ -73,6 +74,7 @@ class SimulatedRotor(Record):
     air_gap: Final[Array] = np.zeros(CHANNEL_COUNT)
     clearance: Final[Array] = np.zeros(BEARING_COUNT)
     contact_mass: Final[Array] = np.zeros(BEARING_COUNT)
+    friction: Final[float]
     max_current: Final[float]
     max_voltage: Final[float]
     inductance: Final[float]
@@ -152,6 +154,7 @@ def new_rotor(rig: Rig, model: ModalModel | None = None) -> SimulatedRotor:
         ki=rig.ki,
         clearance=clearance,
         contact_mass=1 / (rigid**2 @ (1 / model.mass[:GROUP_COUNT])),
+        friction=rig.backup_friction,
         max_current=amplifier.max_current_a,
         max_voltage=amplifier.max_voltage_v,
         inductance=amplifier.coil_inductance_h,
@@ -306,7 +309,7 @@ def _sense(rotor: SimulatedRotor, channel: int, displacement: float) -> None:
 
 @compiled
 def _bearing_force(rotor: SimulatedRotor, modes: int, bearing: int, command: Array) -> complex:
-    """With that of its backup bearing: a damped spring that only pushes, with viscous drag along its surface."""
+    """With that of its backup bearing: a damped spring that only pushes, with dry friction on the spinning journal."""
     at, channel = combined(rotor.at_bearings[bearing], rotor.position, modes), 2 * bearing
     across = 0.0 if bearing == AXIAL_BEARING else _magnet_force(rotor, channel + 1, command, at.imag)
     force, square = complex(_magnet_force(rotor, channel, command, at.real), across), at.real**2 + at.imag**2
@@ -316,7 +319,10 @@ def _bearing_force(rotor: SimulatedRotor, modes: int, bearing: int, command: Arr
     outwards, damping = scaled(at, 1 / distance), 2 * _CONTACT_DAMPING_RATIO * mass * _CONTACT_FREQUENCY
     rate = combined(rotor.at_bearings[bearing], rotor.velocity, modes) * outwards.conjugate()
     push = max(mass * _CONTACT_FREQUENCY**2 * (distance - rotor.clearance[bearing]) + damping * rate.real, 0.0)
-    return force - complex(push, damping * rate.imag) * outwards
+    slip = rate.imag + rotor.speed * _JOURNAL_RADIUS * rotor.clearance[bearing] * (bearing != AXIAL_BEARING)
+    friction = clamp(damping * slip, -rotor.friction * push, rotor.friction * push)  # viscous only near standstill
+    support = damping * rate.imag * (1 - rotor.clearance[bearing] / distance)  # a whirl carries the deflection round
+    return force - complex(push, friction + support) * outwards
 
 
 @compiled

@@ -1,7 +1,8 @@
 """Translation and tilt of a flexible or softly mounted rotor: an observer, and feedback of its estimate.
 
 Both are scheduled on speed, and work in complex coordinates. P and D act on the estimate of the rigid rotor's motion,
-the estimate of a steady load takes the integral's place, and the other gains damp the modes and the whirl.
+the estimate of a steady load takes the integral's place, and the other gains damp the modes and the whirl. A rotor
+that comes near its backup bearings gets softer gains.
 """
 
 import math
@@ -18,6 +19,8 @@ from flywheel_control.records import Array, Record
 SPEED_POINTS = 13  # evenly spaced, from standstill
 MOST_STATES = 2 * (4 + MOST_BENDING_MODES) + 10
 
+CONTACT_TIME = 0.04  # s after the last excursion
+
 _PAIR = (RADIAL, TILT)
 
 
@@ -27,14 +30,17 @@ class StateFeedback(Record):
     states: Final[int] = 0  # none for a rig that the PID holds
     speed_step: Final[float] = 0.0  # rad/s
     a_table: Final[Array] = np.zeros((SPEED_POINTS, MOST_STATES, MOST_STATES), complex)
-    l_table: Final[Array] = np.zeros((SPEED_POINTS, MOST_STATES, 2), complex)
-    k_table: Final[Array] = np.zeros((SPEED_POINTS, 2, MOST_STATES), complex)
+    l_table: Final[Array] = np.zeros((2, SPEED_POINTS, MOST_STATES, 2), complex)  # levitated, and in contact
+    k_table: Final[Array] = np.zeros((2, SPEED_POINTS, 2, MOST_STATES), complex)
     b: Final[Array] = np.zeros((MOST_STATES, 2))
     c: Final[Array] = np.zeros((2, MOST_STATES))
     rigid: Final[Array] = np.zeros((2, 2, MOST_STATES))  # [axis, P or D]: what each of those gains multiplies
     designed_gains: Final[Array] = np.zeros(GAINS_SHAPE)  # the P and D that K holds
+    excursion: Final[Array] = np.zeros(2)  # of each axis, from which the gains for contact apply
     # The operating point.
     speed: float = math.nan
+    contact_time: float = 0.0  # s left on the gains for contact
+    in_contact: bool = False
     a: Array = np.zeros((MOST_STATES, MOST_STATES), complex)
     observer_gain: Array = np.zeros((MOST_STATES, 2), complex)
     feedback: Array = np.zeros((2, MOST_STATES), complex)
@@ -46,14 +52,16 @@ class StateFeedback(Record):
 
 @compiled
 def schedule(law: StateFeedback, gains: Array, speed: float) -> None:
+    in_contact = law.contact_time > 0
     for axis in range(2):
         for term in (P, D):
-            law.gain_changes[axis, term] = gains[_PAIR[axis], term] - law.designed_gains[_PAIR[axis], term]
-    if speed != law.speed:
-        law.speed = speed
+            change = gains[_PAIR[axis], term] - law.designed_gains[_PAIR[axis], term]
+            law.gain_changes[axis, term] = 0.0 if in_contact else change
+    if speed != law.speed or in_contact != law.in_contact:
+        law.speed, law.in_contact = speed, in_contact
         _interpolate(law.a_table, law, law.states, law.states, law.a)
-        _interpolate(law.l_table, law, law.states, 2, law.observer_gain)
-        _interpolate(law.k_table, law, 2, law.states, law.feedback)
+        _interpolate(law.l_table[int(in_contact)], law, law.states, 2, law.observer_gain)
+        _interpolate(law.k_table[int(in_contact)], law, 2, law.states, law.feedback)
 
 
 @compiled
@@ -69,15 +77,17 @@ def step(law: StateFeedback, inputs: ControllerInputs, outputs: ControllerOutput
         _predict(law, *_pair(outputs.steady_force))
 
     error, tilt_error = _pair(inputs.error)
+    is_excursion = abs(error) / law.excursion[0] + abs(tilt_error) / law.excursion[1] > 1
+    law.contact_time = CONTACT_TIME if is_excursion else law.contact_time - inputs.dt
     innovation = -error - _dot(law.c[0], predicted, 0, states)
     tilt_innovation = -tilt_error - _dot(law.c[1], predicted, 0, states)
     for row in range(states):
         estimate[row] = (
             predicted[row] + law.observer_gain[row, 0] * innovation + law.observer_gain[row, 1] * tilt_innovation
         )
+    loads = states - 2
     force, moment = _force(law, 0), _force(law, 1)
     _set_pair(outputs.force, force, moment)
-    loads = states - 2
     _set_pair(
         outputs.steady_force,
         -_dot(law.feedback[0], estimate, loads, states),

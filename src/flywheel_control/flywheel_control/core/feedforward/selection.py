@@ -5,6 +5,7 @@ The sum and the controller's steady force together stay within what the bearings
 """
 
 from enum import IntEnum
+from typing import Final
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from flywheel_control.core.feedforward import housing_filter, imu_predictor, loa
 from flywheel_control.core.feedforward.load_observer import LAST_STAGE
 from flywheel_control.core.parameters import Parameters
 from flywheel_control.link.frames import SensorFrame
-from flywheel_control.machine.axes import AXIS_COUNT, GROUP_OF_AXIS
+from flywheel_control.machine.axes import AXIS_COUNT, GROUP_OF_AXIS, Z
 from flywheel_control.machine.rig import SOFT_MOUNT_HZ, Rig
 from flywheel_control.records import Array, Record, UInt8
 
@@ -37,6 +38,7 @@ _IMU_RESIDUAL = {"tolerated_fraction": 1.2, "memory": 0.02}
 
 
 class Feedforward(Record):
+    controller_finds_load: Final[bool]  # by an observer of its own
     housing_filter: housing_filter.HousingFilter
     imu_predictor: imu_predictor.ImuPredictor
     observer: load_observer.LoadObserver = load_observer.LoadObserver()
@@ -50,6 +52,7 @@ def new_feedforward(rig: Rig) -> Feedforward:
     housing_confirmed = rig.housing_sensors is not None and rig.housing_sensors.axes_confirmed
     moves_with_vehicle = all(mount is None or mount.frequency_hz >= SOFT_MOUNT_HZ for mount in rig.mounts)
     return Feedforward(
+        controller_finds_load=not rig.has_separate_groups,
         housing_filter=housing_filter.new_housing_filter(rig),
         imu_predictor=imu_predictor.new_imu_predictor(rig),
         housing=source.new_source(rig, confirmed=housing_confirmed, **_HOUSING_RESIDUAL),
@@ -126,7 +129,9 @@ def _undo(feedforward: Feedforward, parameters: Parameters, steady_force: Array,
     """Whatever false force has been fed, the observed load is what must be held."""
     count(faults, Fault.CONTRADICTED_FEEDFORWARD, 1)
     for axis in range(AXIS_COUNT):
-        _hold(feedforward, parameters, steady_force, axis, feedforward.observer.stages[LAST_STAGE, axis])
+        load = feedforward.observer.stages[LAST_STAGE, axis]
+        is_left = feedforward.controller_finds_load and axis != Z
+        _hold(feedforward, parameters, steady_force, axis, steady_force[axis] if is_left else load)
 
 
 @compiled

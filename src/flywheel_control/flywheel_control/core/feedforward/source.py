@@ -63,7 +63,7 @@ class SourceState(Record):
 
 
 def fed_groups(rig: Rig) -> Array:
-    """A housing on a soft mount is moved mostly by the bearings themselves, so feedforward would only close a second loop."""
+    """The bearings themselves move a softly mounted housing, so there feedforward would only close a second loop."""
     is_fed = np.array([mount is None or mount.frequency_hz >= SOFT_MOUNT_HZ for mount in rig.mounts])
     is_fed[AXIAL] &= rig.axial is not None
     return is_fed

@@ -1,7 +1,7 @@
-"""Takes the once-a-turn motion out of the displacement that the controller sees, so the rotor spins about its inertia axis.
+"""Hides the once-a-turn motion from the controller, so that the rotor spins about its inertia axis.
 
-It is an adaptive notch at the rotor's speed. Its gain is the inverse of the loop's sensitivity there, so it settles at the
-same rate at any speed. Where the design has left that gain zero, as at a critical speed, the controller sees all motion.
+It is an adaptive notch at the rotor's speed. Its gain is the inverse of the loop's sensitivity there, so it settles at
+the same rate at any speed. Where the design has left that gain zero, as at a critical speed, nothing is hidden.
 """
 
 import math
