@@ -14,7 +14,7 @@ from flywheel_sim.driving.vehicle import Vehicle
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The headings of docs/files.md for the sections that are not described under their own key.
-HEADINGS = {"radial": "radial-and-axial", "axial": "radial-and-axial", "magnetic_circuit": "magnetic-circuit"}
+HEADINGS = dict.fromkeys(("radial", "upper", "lower", "axial"), "bearings") | {"magnetic_circuit": "magnetic-circuit"}
 
 
 def prose(page):

@@ -1,15 +1,18 @@
 """Rig, vehicle and scenario files, as users write them."""
 
+import contextlib
+import copy
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flywheel_bringup.shipped import CONFIG, find
 from flywheel_bringup.simulation import Simulation
 from flywheel_control.design.assembly import new_control_loop
-from flywheel_control.files.config import MAX_FILE_BYTES, InputError, load, save
-from flywheel_control.machine.rig import load_rig
+from flywheel_control.files.config import MAX_FILE_BYTES, InputError, load, read_yaml, save, validated
+from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.runtime.loop_options import LoopOptions
 from flywheel_control.runtime.loop_process import LOOP, loop_program
 from flywheel_control.units import RPM
@@ -19,7 +22,7 @@ from flywheel_sim.plant.trace import after_lift_off, peak_offset
 from flywheel_sim.runs.offline import simulate
 from flywheel_tools.commands.rig import SCENARIO_TILT_RATE, describe
 from flywheel_tools.offline.paper_suite import paper_suite
-from support import RIG, RIG_FILE, changed_rig, driven, in_process, write_yaml
+from support import BUS_RIG, FLEXIBLE_RIG, LAB_RIG, RIG, RIG_FILE, changed_rig, driven, in_process, write_yaml
 
 RIG_TEXT = RIG_FILE.read_text()
 SCENARIO = "format_version: 1\nduration_s: 10\nspeed_kmh: 20\n"
@@ -66,7 +69,7 @@ def test_other_spellings_give_the_same_rig(tmp_path, contents):
         ("mass_kg: 22", "mas_kg: 22", "rotor: unknown key 'mas_kg'; expected mass_kg"),
         ("mass_kg: 22", "", "rotor.mass_kg: this key is required"),
         ("mass_kg: 22", "mass_kg: 22\n  mass_kg: 23", 'duplicate key "mass_kg"'),
-        ("format_version: 1", "format_version: 2", "format_version: expected 1, found 2"),
+        ("format_version: 1", "format_version: 3", "format_version: expected 1 or 2, found 3"),
         ("upper_plane_m: 0.12", "upper_plane_m: -0.2", "rotor: expected upper_plane_m above"),
         ("  force_per_current_n_per_a: 120\n", "", "radial: expected either"),
         ("25e-6", "25", "offset_limit_m below"),
@@ -168,6 +171,113 @@ def test_a_damaged_file_loads_or_is_refused_and_never_crashes(tmp_path_factory, 
 def test_a_rigs_fingerprint_follows_its_values_and_not_its_name():
     assert changed_rig(name="mine").fingerprint == RIG.fingerprint
     assert changed_rig(rotor={"mass_kg": 22.1}).fingerprint != RIG.fingerprint
+
+
+def rig_values(name):
+    return read_yaml(find("rig", name))
+
+
+def test_a_format_1_file_and_its_format_2_twin_are_the_same_rig(tmp_path):
+    twin = rig_values("flexible") | {"format_version": 2}
+    twin["rotor"]["bending_modes"] = [twin["rotor"].pop("bending_mode")]
+    mount = {key: twin["housing"].pop(key) for key in ("frequency_hz", "damping_ratio")}
+    twin["housing"] |= {"radial_mount": mount, "axial_mount": mount, "tilt_mount": mount}
+    rig = load_rig(write_yaml(tmp_path / "rig.yaml", twin))
+    assert (rig, rig.fingerprint, rig.digest) == (FLEXIBLE_RIG, FLEXIBLE_RIG.fingerprint, FLEXIBLE_RIG.digest)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("axes", "up,right,forward"),
+        ("weight_carried_by", "coils"),
+        ("upper", {"clearance_m": 2e-4}),
+        ("lower", {"clearance_m": 2e-4}),
+        ("axial", "none"),
+        ("rotor.bending_modes", []),
+        ("rotor.gyroscopic_matrix", [[1.5625]]),
+        ("radial.bias_current_a", 4),
+        ("axial.bias_current_a", 4),
+        ("housing.tilt_mount", {"frequency_hz": 1, "damping_ratio": 0.7}),
+    ],
+)
+def test_a_key_of_format_2_is_refused_by_name_in_format_1(key, value):
+    values, (section, _, name) = rig_values("flexible"), key.rpartition(".")
+    values.get(section, values)[name] = value
+    with pytest.raises(InputError, match=f"{key}: .* needs format_version: 2"):
+        validated(values, Rig, "")
+
+
+def test_a_key_of_format_1_is_told_its_successor():
+    values = rig_values("flexible") | {"format_version": 2}
+    with pytest.raises(InputError, match=r"rotor\.bending_mode: .* bending_modes"):
+        validated(values, Rig, "")
+    del values["rotor"]["bending_mode"]
+    with pytest.raises(InputError, match=r"housing\.frequency_hz: .* radial_mount"):
+        validated(values, Rig, "")
+
+
+def test_upper_and_lower_take_what_they_lack_from_radial():
+    values, circuit = rig_values("reference") | {"format_version": 2}, rig_values("magnetic-circuit")
+    stronger = {"Force_Per_Current_N_Per_A": 200}
+    assert Rig.model_validate(values | {"upper": stronger}).ki.tolist() == [200, 200, 120, 120, 160]
+    both = Rig.model_validate(values | {"upper": stronger, "lower": {"clearance_m": 2e-4}})
+    assert (both.kx[:4].tolist(), both.clearances[:4].tolist()) == ([4e5] * 4, [2.5e-4] * 2 + [2e-4] * 2)
+    mixed = Rig.model_validate(values | {"lower": {"magnetic_circuit": circuit["radial"]["magnetic_circuit"]}})
+    assert mixed.ki[[0, 2]].tolist() == [120, Rig.model_validate(circuit).ki[2]]
+    assert Rig.model_validate(values | {"radial": circuit["radial"], "upper": values["radial"]}).ki[0] == 120
+    with pytest.raises(InputError, match="radial: this key is required, unless both"):
+        validated(values | {"upper": values.pop("radial"), "radial": None}, Rig, "")
+
+
+@pytest.mark.parametrize("rig", [LAB_RIG, BUS_RIG, FLEXIBLE_RIG], ids=lambda rig: rig.name)
+def test_a_saved_rig_opens_as_it_was(tmp_path, rig):
+    save(tmp_path / "rig.yaml", rig, "")
+    assert load_rig(tmp_path / "rig.yaml") == rig
+    assert ("axial: none" in (tmp_path / "rig.yaml").read_text()) == (rig is LAB_RIG)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("    - [0.1649, -0.6781, 0.2293, 1.2379]\n", "", "gyroscopic_matrix with 4 rows of 4"),
+        (", 1.2379]", "]", "gyroscopic_matrix with 4 rows of 4"),
+        ("[0.1649,", "[-0.1649,", "a symmetric gyroscopic_matrix"),
+        ("0.6746", "0.7984", "the polar over the transverse inertia, 0.6747"),
+        ("1.2379", ".inf", "gyroscopic_matrix[3][3]: expected a finite number"),
+        ("1.2379", "123.79", "gyroscopic_matrix[3][3]: expected less than or equal to 10"),
+    ],
+)
+def test_a_bad_gyroscopic_matrix_is_refused(tmp_path, old, new, message):
+    assert message in refusal(tmp_path / "rig.yaml", find("rig", "bus").read_text().replace(old, new))
+
+
+def places(values):
+    """Every container with each of its keys."""
+    for key in list(values) if isinstance(values, dict) else range(len(values)):
+        yield values, key
+        if isinstance(values[key], dict | list):
+            yield from places(values[key])
+
+
+RIG_VALUES = [rig_values(name) for name in ("flexible", "magnetic-circuit", "lab-shaft", "bus")]
+KEYS = st.sampled_from([1, None, "AXIAL", *sorted({key for _, key in places(RIG_VALUES) if isinstance(key, str)})])
+ANYTHING = st.recursive(
+    st.sampled_from([None, True, 0, 1, 2, 10**400, "", "none", "up"]) | st.floats(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3),
+    max_leaves=4,
+)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.sampled_from(RIG_VALUES), st.data())
+def test_any_values_make_a_rig_or_an_input_error(original, data):
+    values = copy.deepcopy(original)
+    for container, key in data.draw(st.lists(st.sampled_from(list(places(values))), min_size=1, max_size=3)):
+        is_new_key = isinstance(container, dict) and data.draw(st.booleans())
+        container[data.draw(KEYS) if is_new_key else key] = data.draw(ANYTHING)
+    with contextlib.suppress(InputError):
+        assert validated(values, Rig, "").fingerprint
 
 
 def test_a_new_rig_file_counts_as_uncommissioned_and_replaces_nothing(tmp_path):

@@ -87,12 +87,15 @@ def read_yaml(path: Path) -> Any:
 
 
 def load(path: Path, model: type[DocumentType]) -> DocumentType:
-    data = read_yaml(path)
+    return validated(read_yaml(path), model, str(path))
+
+
+def validated(data: Any, model: type[DocumentType], source: str) -> DocumentType:
     try:
         return model.model_validate(data)
     except ValidationError as error:
         problems = error.errors()[:MAX_PROBLEMS_SHOWN]
-        raise InputError("\n".join(f"{path}: {_describe(problem)}" for problem in problems)) from None
+        raise InputError("\n".join(f"{source}: {_describe(problem)}" for problem in problems)) from None
 
 
 def save(path: Path, document: Section, comment: str) -> None:

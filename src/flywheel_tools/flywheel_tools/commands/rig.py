@@ -1,10 +1,12 @@
-"""`flywheel rig`: start a rig file, and say what one allows."""
+"""`flywheel rig`: start a rig file, import its rotor, and say what one allows."""
 
 import io
 import json
 import os
+import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from ruamel.yaml import YAML
@@ -16,16 +18,20 @@ from flywheel_control.design.speed_limits import permitted_speed, speed_shortfal
 from flywheel_control.files.config import InputError, read_yaml
 from flywheel_control.inference.scheduler import GainScheduler
 from flywheel_control.machine.axes import GROUPS
-from flywheel_control.machine.rig import Rig, load_rig
+from flywheel_control.machine.rig import MOST_BENDING_MODES, Rig, load_rig
 from flywheel_control.recording.message_fields import GAIN_FIELDS
 from flywheel_control.units import RPM
 from flywheel_tools.commands import options
 from flywheel_tools.commissioning.outstanding import outstanding
+from flywheel_tools.importing.reduction import Nodes, reduced
+from flywheel_tools.importing.rig_update import DAMPING_RATIO, with_rotor
+from flywheel_tools.importing.ross_file import read_ross
 from flywheel_tools.reports.page import rows_as_text
-from flywheel_tools.terminal.outputs import Kind, check_output, replacing
+from flywheel_tools.terminal.outputs import Kind, check_output, head, replacing
 
 SCENARIO_TILT_RATE = 1.1  # rad/s, the most in the shipped scenarios and the paper suite: the 20° ramp at 24 km/h
 
+_MODES = 4
 _HEADING = """\
 # Put in your own machine's values; docs/files.md explains every key, and `flywheel rig` checks the file.
 # Leave the `confirmed` keys to `flywheel commission`: with a wrong sign, what they switch on would throw the rotor.
@@ -44,21 +50,87 @@ def _is_rig_file(path: Path) -> bool:
 RIG_FILE = Kind("a rig file", _is_rig_file)
 
 
+def _node_option(text: str) -> Any:
+    return typer.Option(metavar="UPPER,LOWER", help=text)
+
+
 def run(
     file: Annotated[str, typer.Argument(help="A rig file, or a shipped rig's name.")],
     like: Annotated[
         str | None, typer.Option(metavar="RIG", help="First write the file, as an uncommissioned copy of this rig.")
     ] = None,
+    from_ross: Annotated[
+        Path | None, options.file("First put in the rotor from this .mat file, which ROSS's Rotor.save_mat wrote.")
+    ] = None,
+    bearing_nodes: Annotated[str | None, _node_option("The radial bearings' nodes in ROSS, counted from 0.")] = None,
+    sensor_nodes: Annotated[str | None, _node_option("The sensors' nodes, if they are not the bearings'.")] = None,
+    modes: Annotated[
+        int | None,
+        typer.Option(min=0, max=MOST_BENDING_MODES, help="Bending modes to import.", show_default=str(_MODES)),
+    ] = None,
+    damping_ratio: Annotated[
+        float | None,
+        options.number("Of every imported mode.", min=1e-4, max=0.5, show_default=f"the file's, or {DAMPING_RATIO}"),
+    ] = None,
     models: options.Models = None,
     as_json: options.Json = False,
 ) -> int:
-    if like:
-        _start(Path(file), like)
-    describe(str(Path(file).absolute()) if like else file, models, as_json)
+    path = Path(file)
+    if not from_ross:
+        if any(each is not None for each in (bearing_nodes, sensor_nodes, modes, damping_ratio)):
+            raise InputError("--bearing-nodes, --sensor-nodes, --modes and --damping-ratio need --from-ross")
+        if like:
+            _write(path, _copy(path, like))
+        describe(str(path.absolute()) if like else file, models, as_json)
+        return 0
+
+    bearings = _nodes("--bearing-nodes", bearing_nodes)
+    sensors = bearings if sensor_nodes is None else _nodes("--sensor-nodes", sensor_nodes)
+    text = _copy(path, like) if like else _existing(path)
+    values = reduced(read_ross(from_ross, bearings, sensors), bearings, sensors, _MODES if modes is None else modes)
+    update = with_rotor(text, values, damping_ratio or (DAMPING_RATIO if like else None))  # not the other machine's
+    if like or update.changes:
+        _write(path, update.text)
+    if not as_json:
+        rows = {key: " → ".join(map(_shown, change)) for key, change in update.changes.items()}
+        print(f"{path} has the rotor of {from_ross}, with its upper bearing at node {bearings[0]}.")
+        print(rows_as_text(rows) or "  Nothing changed.", flush=True)
+    changed = {key: {"old": old, "new": new} for key, (old, new) in update.changes.items()}
+    try:
+        describe(str(path.absolute()), models, as_json, changed=changed)
+    except InputError as error:
+        raise InputError(f"{path} is written, but its other values do not suit this rotor yet:\n{error}") from error
     return 0
 
 
-def _start(file: Path, like: str) -> None:
+def _nodes(option: str, text: str | None) -> Nodes:
+    found = re.fullmatch(r"\s*(\d{1,9})\s*[, ]\s*(\d{1,9})\s*", text or "")
+    if not found or int(found[1]) == int(found[2]):
+        raise InputError(f"{option}: expected two different node numbers, the upper one's first, such as 12,2")
+    return int(found[1]), int(found[2])
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list) and isinstance(value[0], list):
+        return f"a {len(value)}×{len(value)} matrix"
+    return "none" if value is None else str(value)
+
+
+def _write(file: Path, text: str) -> None:
+    with replacing(file) as unfinished:
+        unfinished.write_text(text, encoding="utf-8")
+
+
+def _existing(file: Path) -> str:
+    if not os.path.lexists(file):
+        raise InputError(f"{file}: no such file; add --like RIG to start it from another rig's bearings and sensors")
+    if file.is_file():
+        load_rig(file)  # first, since it names the mistake
+    check_output(file, "`flywheel rig FILE`", RIG_FILE)
+    return file.read_text("utf-16" if head(file).startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig")
+
+
+def _copy(file: Path, like: str) -> str:
     """A copy of another rig's file, with its comments, in which nothing counts as commissioned.
 
     Its tilt rate is at least that of the shipped scenarios, so that the bearings hold them at any permitted speed.
@@ -67,6 +139,8 @@ def _start(file: Path, like: str) -> None:
         raise InputError(f"{file}: exists, and --like replaces nothing; choose another name")
     check_output(file, "`flywheel rig FILE`", RIG_FILE)
     original, yaml, text = find("rig", like), YAML(), io.StringIO()
+    yaml.width = 4096  # a mode stays on its line
+    yaml.indent(mapping=2, sequence=4, offset=2)
     rate = load_rig(original).motor.housing_tilt_rate_rad_s
     values = yaml.load(original)
     values.ca.comment = None  # the heading is about the other machine
@@ -79,11 +153,10 @@ def _start(file: Path, like: str) -> None:
             elif key.lower() == "housing_tilt_rate_rad_s":
                 section[key] = max(rate, SCENARIO_TILT_RATE)
     yaml.dump(values, text)
-    with replacing(file) as unfinished:
-        unfinished.write_text(_HEADING + text.getvalue(), encoding="utf-8")
+    return _HEADING + text.getvalue()
 
 
-def describe(name: str, models: Path | None, as_json: bool) -> None:
+def describe(name: str, models: Path | None, as_json: bool, **also_in_json: Any) -> None:
     rig = load_rig(find("rig", name))
     speed_rpm, fallback = round(permitted_speed(rig) / RPM), admissible_region(rig).fallback[0]
     scenario_speed_rpm = round(_scenario_speed(rig) / RPM)
@@ -97,7 +170,7 @@ def describe(name: str, models: Path | None, as_json: bool) -> None:
             "outstanding": outstanding(rig),
             "has_models": has_models,
         }
-        print(json.dumps(result))
+        print(json.dumps(result | also_in_json))
         return
     no_models = "are for another rig, so this one runs on fallback gains. Once it is commissioned, run `flywheel train`"
     why, rate = voltage_shortfall(rig, permitted_speed(rig)) or speed_shortfall(rig), rig.motor.housing_tilt_rate_rad_s

@@ -1,0 +1,1 @@
+"""Rotors from finite-element models, as values of a rig file."""
