@@ -26,6 +26,7 @@ MAX_SENSITIVITY = 3.0  # zone A of ISO 14839-3
 
 _CONTACT_NOISE = 0.1  # RMS, of the amplifiers' voltage
 _CONTACT_FROM = 0.6  # of the clearance
+_LOW_MODE = 4.0  # times the frequency scale. A rotor without such a mode leaves contact best on its usual gains.
 _OBSERVER_FACTORS = (10.0, 3.0, 1.0)  # for contact, tried in turn
 _CHECKED_SPEEDS = 2 * SPEED_POINTS - 1
 _MORE_SEARCHES = 2  # each with the first speed at which the last one failed
@@ -75,7 +76,10 @@ def coupled_design(rig: Rig) -> CoupledDesign:
 
     lowest = next((factor for factor in _SOFTEST if holds(factor, 1.0)), _LEAST_RANGE[0])
     highest = next((factor for factor in _STIFFEST if holds(lowest, factor)), _LEAST_RANGE[1])
-    candidates = (_Schedule(rig, contact_weights(weights, factor)) for factor in _OBSERVER_FACTORS)
+    has_low_mode = any(
+        2 * math.pi * mode.frequency_hz < _LOW_MODE * plant.frequency_scale for mode in rig.rotor.bending_modes
+    )
+    candidates = (_Schedule(rig, contact_weights(weights, factor)) for factor in _OBSERVER_FACTORS * has_low_mode)
     contact = next((each for each in candidates if all(map(each.serves_briefly, speeds))), schedule)
     law = schedule.law(0.0, (highest, highest))
     noise = loop_figures(rig, plant.system, law, closed_loop_poles(plant.system, law)).noise_gain * noise_currents(

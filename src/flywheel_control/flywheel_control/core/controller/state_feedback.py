@@ -1,8 +1,8 @@
 """Translation and tilt of a flexible or softly mounted rotor: an observer, and feedback of its estimate.
 
 Both are scheduled on speed, and work in complex coordinates. P and D act on the estimate of the rigid rotor's motion,
-the estimate of a steady load takes the integral's place, and the other gains damp the modes and the whirl. A rotor
-that comes near its backup bearings gets softer gains.
+the estimate of a steady load takes the integral's place, and the other gains damp the modes and the whirl. A
+rotor that comes near its backup bearings may get softer gains.
 """
 
 import math
