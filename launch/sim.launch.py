@@ -24,7 +24,9 @@ def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
             DeclareLaunchArgument(
-                "scenario", default_value="tour", description="bump, turn, ramp, brake, tour, or a scenario file."
+                "scenario",
+                default_value="tour",
+                description="bump, turn, ramp, brake, tour, city, table, or a scenario file.",
             ),
             DeclareLaunchArgument(
                 "loop",

@@ -89,7 +89,12 @@ def test_a_mistake_in_a_rig_names_the_key_and_what_was_expected(tmp_path, old, n
         ("events: [{type: brake, at_s: 3, to_speed_kmh: 30}]", "events[0].to_speed_kmh: expected below"),
         ("events: [{type: brake, at_s: 3}, {type: accelerate, at_s: 3.1, to_speed_kmh: 9}]", "events[1].at_s"),
         ("rotor_speed_rpm: 20000", "rotor_speed_rpm: expected at most"),
-        ("vehicle: lorry", "vehicle: lorry: expected a vehicle file, or one of car1, car2, car3"),
+        ("vehicle: lorry", "vehicle: lorry: expected a vehicle file, or one of bus, car1, car2, car3"),
+        ("on_table: true", "speed_kmh: expected 0 with on_table"),
+        ("events: [{type: charge, at_s: 3}]", "expected either to_speed_rpm or to_fraction"),
+        ("events: [{type: charge, at_s: 3, to_fraction: 0.5}]", "events[0]: expected at least the 3000 r/min"),
+        ("events: [{type: discharge, at_s: 3, to_speed_rpm: 4000}]", "events[0]: expected at most the 3000 r/min"),
+        ("events: [{type: charge, at_s: 3, to_speed_rpm: 20000}]", "events[0].to_speed_rpm: expected at most"),
     ],
 )
 def test_a_mistake_in_a_scenario_is_named(tmp_path, text, message):

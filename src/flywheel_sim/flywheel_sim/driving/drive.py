@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from flywheel_control.files.config import InputError
 from flywheel_control.inference import modes
 from flywheel_control.inference.modes import Mode
 from flywheel_control.machine.rig import Rig
@@ -11,7 +12,7 @@ from flywheel_control.records import Array
 from flywheel_control.units import GRAVITY, RPM
 from flywheel_sim.driving.course import STEP, Course, plan_course
 from flywheel_sim.driving.road import road_sections
-from flywheel_sim.driving.scenario import Bump, Scenario
+from flywheel_sim.driving.scenario import Bump, Charge, MotorEvent, Scenario
 from flywheel_sim.driving.vehicle import HEAVE, PITCH, ROLL, Ride, Vehicle
 
 BUMP_RESPONSE_TIME = 0.4  # s after a wheel has left an obstacle
@@ -31,7 +32,8 @@ class Drive:
     motion: Array  # [time, 6]: specific force (m/s²), then angular rate (rad/s)
     speed: Array  # m/s
     mode: Array
-    initial_rotor_speed: float = 0.0  # rad/s
+    initial_rotor_speed: float = 0.0  # rad/s; a rotor that spins from the start is also levitated
+    speed_changes: tuple[tuple[float, float], ...] = ()  # in order: from when (s) the motor is asked for what (rad/s)
 
     @property
     def time(self) -> Array:
@@ -43,7 +45,10 @@ class Drive:
 
 def drive(scenario: Scenario, vehicle: Vehicle, rig: Rig) -> Drive:
     course = plan_course(scenario)
-    motion, slope = _body_motion(scenario, vehicle, course)
+    if scenario.on_table:
+        motion, slope = np.tile([0.0, 0.0, GRAVITY, 0.0, 0.0, 0.0], (len(course.time), 1)), np.zeros(len(course.time))
+    else:
+        motion, slope = _body_motion(scenario, vehicle, course)
     if any(rig.position_m):
         _move_to(rig.position_m, motion)
     rotor_speed = rig.motor.nominal_speed_rpm if scenario.rotor_speed_rpm is None else scenario.rotor_speed_rpm
@@ -54,7 +59,25 @@ def drive(scenario: Scenario, vehicle: Vehicle, rig: Rig) -> Drive:
         motion=motion,
         speed=course.speed,
         mode=_true_modes(scenario, vehicle, course, slope),
+        initial_rotor_speed=rotor_speed * RPM * scenario.start_at_speed,
+        speed_changes=_speed_changes(scenario, rotor_speed),
     )
+
+
+def _speed_changes(scenario: Scenario, rotor_speed_rpm: float) -> tuple[tuple[float, float], ...]:
+    changes, asked = [], rotor_speed_rpm
+    events = [(index, event) for index, event in enumerate(scenario.events) if isinstance(event, MotorEvent)]
+    for index, event in sorted(events, key=lambda item: item[1].at_s):
+        target = event.to_speed_rpm or (event.to_fraction or 0.0) * rotor_speed_rpm
+        is_charge = isinstance(event, Charge)
+        if target < asked if is_charge else target > asked:
+            raise InputError(
+                f"events[{index}]: expected at {'least' if is_charge else 'most'} the {asked:g} r/min asked for by "
+                f"then, found {target:g}"
+            )
+        changes.append((event.at_s, target * RPM))
+        asked = target
+    return tuple(changes)
 
 
 def _body_motion(scenario: Scenario, vehicle: Vehicle, course: Course) -> tuple[Array, Array]:

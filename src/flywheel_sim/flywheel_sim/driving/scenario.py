@@ -58,6 +58,28 @@ class Accelerate(Section):
     rise_time_s: Transition = 0.5
 
 
+class MotorEvent(Section):
+    """From `at_s` on, the motor aims for another speed, with its full torque."""
+
+    at_s: NonNegative
+    to_speed_rpm: Annotated[NonNegative, Field(le=1e6)] | None = None
+    to_fraction: Annotated[NonNegative, Field(le=1)] | None = None  # of the scenario's rotor speed, to suit any rig
+
+    @model_validator(mode="after")
+    def _check_one_speed(self) -> Self:
+        if (self.to_speed_rpm is None) == (self.to_fraction is None):
+            raise ValueError("expected either to_speed_rpm or to_fraction")
+        return self
+
+
+class Charge(MotorEvent):
+    type: Literal["charge"] = "charge"
+
+
+class Discharge(MotorEvent):
+    type: Literal["discharge"] = "discharge"
+
+
 def _lower_type(event: Any) -> Any:
     if not isinstance(event, dict):
         return event
@@ -66,14 +88,16 @@ def _lower_type(event: Any) -> Any:
     )
 
 
-Event = Bump | Turn | Ramp | Brake | Accelerate
+Event = Bump | Turn | Ramp | Brake | Accelerate | Charge | Discharge
 
 
 class Scenario(Document):
     vehicle: str = "car1"  # a shipped vehicle's name, or a path from the scenario's folder
+    on_table: bool = False  # the rig is bolted to one, so the vehicle and the road have no part
     duration_s: Annotated[Number, Field(ge=1, le=MAX_DURATION)]
     speed_kmh: Speed  # at the start
     rotor_speed_rpm: NonNegative | None = None  # the rig's nominal speed if not given
+    start_at_speed: bool = False  # levitated, rather than at rest on the backup bearings
     roughness: Literal["smooth", "A", "B", "C", "D", "E"] = "B"  # the class of ISO 8608
     seed: Annotated[int, Field(ge=0)] = 0
     events: Annotated[
@@ -91,4 +115,17 @@ class Scenario(Document):
         for index, event in enumerate(self.events):
             if event.at_s >= self.duration_s:
                 raise ValueError(f"events[{index}].at_s: expected less than duration_s, found {event.at_s:g}")
+        return self
+
+    @model_validator(mode="after")
+    def _check_table(self) -> Self:
+        if not self.on_table:
+            return self
+        if self.speed_kmh:
+            raise ValueError(f"speed_kmh: expected 0 with on_table, found {self.speed_kmh:g}")
+        for index, event in enumerate(self.events):
+            if not isinstance(event, MotorEvent):
+                raise ValueError(
+                    f"events[{index}].type: expected charge or discharge with on_table, found {event.type}"
+                )
         return self

@@ -1,6 +1,7 @@
 """The simulated bench as hardware behaves: it keeps the link's rules for missing commands, and plays injected faults.
 
 Each sample is `compose`, any number of `receive`, then `finish`. The drive begins when the loop first lifts the rotor.
+A rotor that starts at speed is held at the centre until then.
 """
 
 from typing import Final
@@ -20,7 +21,7 @@ from flywheel_control.link.frames import (
     largest_displacement,
     sequence_step,
 )
-from flywheel_control.machine.axes import AXIAL, AXIAL_CHANNEL, CHANNEL_COUNT, RADIAL, UPPER_X, X, Z
+from flywheel_control.machine.axes import AXIAL, AXIAL_CHANNEL, CHANNEL_COUNT, LOWER_X, RADIAL, UPPER_X, X, Y, Z
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array, Record, UInt32, UInt64
 from flywheel_control.units import RPM
@@ -35,7 +36,7 @@ MOST_DATAGRAMS = 2  # in one sample
 _NOT_YET_NS = 2**62
 _EVERY = 10  # samples between late, reordered or short frames
 _LATENESS = 5  # samples
-_OVERLOAD, _SHOCK = 0.75, 1.5  # of the axial and the radial bearings' largest force
+_OVERLOAD, _SHOCK = 0.75, 1.5  # of the axial and the radial bearings' largest force; without the first, the second's
 
 
 # What the bench saw. Displacements and touchdowns count while the rotor spins or may.
@@ -57,7 +58,8 @@ class Emulator(Record):
     bench: bench.SimulatedBench
     observed: Observed = Observed()
     landing_speed: Final[float]
-    drive_speed: Final[float]
+    drive_speed: float
+    is_held: bool
     runaway_speed: Final[float]
     torques: Final[Array] = np.zeros(2)  # with and without the vehicle's supply
     quit: bool = False
@@ -85,6 +87,7 @@ def new_emulator(rig: Rig, drive: Drive) -> Emulator:
         bench=simulated,
         landing_speed=rig.motor.landing_speed_rpm * RPM,
         drive_speed=drive.rotor_speed,
+        is_held=drive.initial_rotor_speed != 0,
         runaway_speed=1.2 * rig.motor.top_speed_rpm * RPM,
         torques=np.array([rig.motor.torque_n_m, rig.motor.unpowered_braking_n_m]),
         signal_faults=signal_faults.new_signal_faults(rig),
@@ -176,7 +179,8 @@ def finish(emulator: Emulator, motion: Array, injections: Array) -> None:
         emulator.silence, emulator.has_command = 0.0, False
         copy_into(applied.current, emulator.newest.current)
         command_hold.remember(emulator.hold, applied.current, period)
-        if not applied.flag_bits & ENABLE_AMPLIFIERS and abs(machine.rotor.speed) > emulator.landing_speed:
+        is_off = not (applied.flag_bits & ENABLE_AMPLIFIERS or emulator.is_held)
+        if is_off and abs(machine.rotor.speed) > emulator.landing_speed:
             observed.dropped_time += period
     elif emulator.is_linked:
         emulator.silence += period
@@ -184,7 +188,10 @@ def finish(emulator: Emulator, motion: Array, injections: Array) -> None:
         if emulator.silence >= COMMAND_TIMEOUT:
             applied.flag_bits, emulator.is_linked = 0, applied.flag_bits != 0  # a loop that has landed may leave
     if applied.flag_bits & ENABLE_AMPLIFIERS and machine.drive_start_ns == _NOT_YET_NS:
-        machine.drive_start_ns = machine.time_ns
+        machine.drive_start_ns, emulator.is_held = machine.time_ns, False
+    if emulator.is_held:
+        bench.step_held(machine)
+        return
 
     _corrupt_actuators(emulator, injections)
     rotor = machine.rotor
@@ -210,9 +217,12 @@ def _corrupt_actuators(emulator: Emulator, injections: Array) -> None:
             machine.motor_torque = emulator.torques[int(coasts)]
     rotor = machine.rotor
     per_ampere = rotor.max_current / rotor.mass[RADIAL]
-    machine.extra_force[X] = _SHOCK * 2 * rotor.ki[UPPER_X] * per_ampere if has(kinds, Injection.SHOCK) else 0.0
-    overload = _OVERLOAD * rotor.ki[AXIAL_CHANNEL] * per_ampere if has(kinds, Injection.OVERLOAD) else 0.0
-    machine.extra_force[Z] += (overload - machine.extra_force[Z]) * machine.period_ns * 1e-9 / 0.2
+    radial_ki = rotor.ki[UPPER_X] + rotor.ki[LOWER_X]
+    machine.extra_force[X] = _SHOCK * radial_ki * per_ampere if has(kinds, Injection.SHOCK) else 0.0
+    axis, ki = (Z, rotor.ki[AXIAL_CHANNEL]) if rotor.has_axial else (Y, radial_ki)
+    overload = _OVERLOAD * ki * per_ampere if has(kinds, Injection.OVERLOAD) else 0.0
+    machine.extra_force[axis] += (overload - machine.extra_force[axis]) * machine.period_ns * 1e-9 / 0.2
+    emulator.drive_speed = bench.take_speed_changes(machine, emulator.drive_speed)
     machine.target_speed = emulator.runaway_speed if has(kinds, Injection.RUNAWAY) else emulator.drive_speed
     if has(kinds, Injection.RUNAWAY):
         emulator.applied.flag_bits |= SPIN_PERMIT

@@ -15,15 +15,26 @@ from flywheel_control.link.frames import (
     CommandFrame,
     SensorFrame,
 )
-from flywheel_control.machine.axes import AXIAL_CHANNEL, AXIS_COUNT, CHANNEL_COUNT, TRANSLATION_COUNT
+from flywheel_control.machine.axes import AXIAL_CHANNEL, AXIS_COUNT, CHANNEL_COUNT, GROUP_COUNT, TRANSLATION_COUNT
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array, Record, UInt32
 from flywheel_control.units import NS_PER_S
 from flywheel_sim.driving.course import STEP
 from flywheel_sim.driving.drive import Drive
-from flywheel_sim.plant.rotor import SimulatedRotor, advance, follow, housing_motion, lag_weights, new_rotor, runout
+from flywheel_sim.driving.scenario import MAX_EVENTS
+from flywheel_sim.plant.rotor import (
+    SimulatedRotor,
+    advance,
+    follow,
+    housing_motion,
+    lag_weights,
+    new_rotor,
+    place,
+    runout,
+)
 
 _BIAS_RISE_TIME = 1e-3  # s
+_IDLE_CURRENT = 1e-3  # A; a loop that holds a rotor never leaves its coils at exactly zero
 _SHAKE_SAMPLES = 64  # of the housing's own motion, kept for the sensors' latency
 
 
@@ -48,6 +59,8 @@ class SimulatedBench(Record):
     sensor_centre: Final[Array] = np.zeros(CHANNEL_COUNT)
     motor_torque: float
     target_speed: float
+    change_count: Final[int]
+    next_change: int = 0
     noise_count: Final[int]  # of random numbers in a sample
     noise: Array = np.zeros(CHANNEL_COUNT + 6)
     time_ns: int = 0
@@ -58,6 +71,7 @@ class SimulatedBench(Record):
     # The command in force.
     flag_bits: UInt32 = 0
     command: Array = np.zeros(CHANNEL_COUNT)
+    speed_changes: Array = np.zeros((MAX_EVENTS, 2))  # the drive's
 
 
 def new_bench(rig: Rig, drive: Drive) -> SimulatedBench:
@@ -70,9 +84,12 @@ def new_bench(rig: Rig, drive: Drive) -> SimulatedBench:
         sensor_centre=np.array(rig.displacement_sensor.centre_m),
         motor_torque=rig.motor.torque_n_m,
         target_speed=drive.rotor_speed,
+        change_count=len(drive.speed_changes),
         noise_count=CHANNEL_COUNT + 6 * (rig.housing_sensors is not None),
     )
-    bench.rotor.speed = drive.initial_rotor_speed
+    bench.speed_changes[: len(drive.speed_changes)] = np.reshape(drive.speed_changes, (-1, 2))
+    if drive.initial_rotor_speed:
+        _levitate(bench, rig, drive.initial_rotor_speed)
     if sensors := rig.housing_sensors:
         bench.housing_sensors = _HousingSensors(
             fitted=True,
@@ -84,6 +101,16 @@ def new_bench(rig: Rig, drive: Drive) -> SimulatedBench:
             output=rig.machine_from_body @ drive.motion[0],
         )
     return bench
+
+
+def _levitate(bench: SimulatedBench, rig: Rig, speed: float) -> None:
+    """As another loop would hand the rotor over: spinning at the centre, with the coils carrying their load."""
+    load = np.append((rig.level_force - rig.carried_force) * rig.rotor.mass_kg, [0.0, 0.0])
+    currents = np.linalg.solve(rig.channels_from_axes.T, load) / rig.ki + _IDLE_CURRENT
+    currents[AXIAL_CHANNEL] *= rig.axial is not None
+    place(bench.rotor, np.zeros(GROUP_COUNT))
+    bench.rotor.current = bench.rotor.flux_current = bench.command = currents
+    bench.rotor.speed, bench.rotor.bias_level, bench.flag_bits = speed, 1.0, ENABLE_AMPLIFIERS
 
 
 @compiled
@@ -149,6 +176,7 @@ def step(bench: SimulatedBench, motion: Array, command: CommandFrame) -> None:
         else:
             bench.motion[axis] += bench.extra_force[axis]
 
+    bench.target_speed = take_speed_changes(bench, bench.target_speed)
     wanted_speed = bench.target_speed if bench.flag_bits & SPIN_PERMIT else 0.0
     torque = (wanted_speed - bench.rotor.speed) * bench.rotor.polar_inertia / period
     is_on = bench.flag_bits & ENABLE_AMPLIFIERS != 0
@@ -158,6 +186,24 @@ def step(bench: SimulatedBench, motion: Array, command: CommandFrame) -> None:
     bench.flag_bits = command.flag_bits
     for channel in range(CHANNEL_COUNT):
         bench.command[channel] = command.current[channel] if command.flag_bits & ENABLE_AMPLIFIERS else 0.0
+    bench.time_ns += bench.period_ns
+    bench.sequence += 1
+
+
+@compiled
+def take_speed_changes(bench: SimulatedBench, asked: float) -> float:
+    """The speed that the drive asks of the motor: `asked`, unless a change has come due since the last call."""
+    time = (bench.time_ns - bench.drive_start_ns) * 1e-9
+    while bench.next_change < bench.change_count and bench.speed_changes[bench.next_change, 0] <= time:
+        asked = bench.speed_changes[bench.next_change, 1]
+        bench.next_change += 1
+    return asked
+
+
+@compiled
+def step_held(bench: SimulatedBench) -> None:
+    """Go on to the next sample with the rotor spinning where it is, as if another loop still held it."""
+    bench.rotor.angle = (bench.rotor.angle + bench.rotor.speed * bench.period_ns * 1e-9) % (2 * np.pi)
     bench.time_ns += bench.period_ns
     bench.sequence += 1
 
@@ -173,15 +219,23 @@ def _between_rows(bench: SimulatedBench, motion: Array, row: int, fraction: floa
 @compiled
 def _place(rows: int, time: float) -> tuple[int, float]:
     """The row of the drive's series before a time, and how far the time lies towards the next."""
-    place = clamp(time / STEP, 0.0, rows - 1.0)
-    row = min(int(place), rows - 2)
-    return row, place - row
+    position = clamp(time / STEP, 0.0, rows - 1.0)
+    row = min(int(position), rows - 2)
+    return row, position - row
 
 
 def expected_speed(rig: Rig, drive: Drive, time: Array) -> Array:
     """The rotor speed (rad/s) of a run in which lift-off goes to plan."""
     acceleration = rig.motor.torque_n_m / rig.rotor.polar_inertia_kg_m2
-    return np.clip((time - LIFT_TIME - STEADY_TIME) * acceleration, drive.initial_rotor_speed, drive.rotor_speed)
+    speed, permit_time = np.full(len(time), drive.initial_rotor_speed), LIFT_TIME + STEADY_TIME
+    starts = [permit_time, *(max(start, permit_time) for start, _ in drive.speed_changes)]
+    targets, reached = [drive.rotor_speed, *(target for _, target in drive.speed_changes)], drive.initial_rotor_speed
+    for start, end, target in zip(starts, [*starts[1:], np.inf], targets, strict=True):
+        during = (time >= start) & (time < end)
+        reach = (np.append(time[during], end) - start) * acceleration
+        speeds = np.clip(target, reached - reach, reached + reach)
+        speed[during], reached = speeds[:-1], speeds[-1]
+    return speed
 
 
 def spin_up_time(rig: Rig, speed: float) -> float:

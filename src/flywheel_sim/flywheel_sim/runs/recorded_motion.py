@@ -10,8 +10,8 @@ from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
 from flywheel_sim.driving.course import STEP, smooth_step
 from flywheel_sim.driving.drive import Drive
-from flywheel_sim.plant.bench import spin_up_time
 from flywheel_sim.plant.trace import ROW_NS
+from flywheel_sim.runs.lead_in import lead_in_time, starts_at_speed
 
 STEP_NS = round(STEP * NS_PER_S)
 
@@ -20,13 +20,15 @@ _KEPT_ROWS = 50  # of the past, for the housing sensors' latency
 
 
 class RecordedMotion:
-    """It begins at rest, for as long as the rotor needs to lift off and reach its speed."""
+    """The housing begins at rest, for as long as the rotor needs to lift off and reach its speed."""
 
     def __init__(self, rig: Rig, rotor_speed: float) -> None:
-        self.series = np.tile(AT_REST, (math.ceil(spin_up_time(rig, rotor_speed) / STEP) + 1, 1))
+        self.series = np.tile(AT_REST, (math.ceil(lead_in_time(rig, rotor_speed) / STEP) + 1, 1))
         self.start_ns = 0  # the bench time of the first row
-        rows = len(self.series)
-        self.lead_in = Drive(rows * STEP, 0, rotor_speed, self.series, np.zeros(rows), np.zeros(rows, np.uint8))
+        rows, initial_speed = len(self.series), rotor_speed * starts_at_speed(rig, rotor_speed)
+        self.lead_in = Drive(
+            rows * STEP, 0, rotor_speed, self.series, np.zeros(rows), np.zeros(rows, np.uint8), initial_speed
+        )
 
     @property
     def next_ns(self) -> int:

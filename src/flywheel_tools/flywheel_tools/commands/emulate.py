@@ -101,11 +101,14 @@ def run(
 def _drive(rig: Rig, scenario: str | None, nudge: bool, speed_rpm: float | None) -> Drive:
     if scenario and nudge:
         raise InputError("--nudge is for a vehicle that stands still, so it cannot go with --scenario")
+    if scenario:
+        scenario_file, vehicle_file = find_drive_files(scenario)
+        described = load(scenario_file, Scenario)
+        if speed_rpm is not None:  # the start and the changes of speed follow it
+            described = described.model_copy(update={"rotor_speed_rpm": speed_rpm})
+        return drive(described, load(vehicle_file, Vehicle), rig)
     if nudge:
         driven = nudged(rig.motor.nominal_speed_rpm * RPM)
-    elif scenario:
-        scenario_file, vehicle_file = find_drive_files(scenario)
-        driven = drive(load(scenario_file, Scenario), load(vehicle_file, Vehicle), rig)
     else:
         standing = Scenario(format_version=1, duration_s=1, speed_kmh=0, roughness="smooth")
         driven = drive(standing, shipped_vehicle(standing.vehicle), rig)

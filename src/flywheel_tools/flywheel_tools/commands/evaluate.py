@@ -16,7 +16,7 @@ from flywheel_control.files.config import InputError
 from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.units import MICROMETRE, RPM
 from flywheel_tools.commands import options
-from flywheel_tools.evaluation.comparison import Comparison, compare
+from flywheel_tools.evaluation.comparison import Comparison, compare, law_name
 from flywheel_tools.evaluation.hard_cases import Finding, hard_cases
 from flywheel_tools.evaluation.plot import displacement_against_loss
 from flywheel_tools.evaluation.random_suite import score_random_drives
@@ -78,7 +78,10 @@ def run(
             findings.append(Finding(case, score["peak_offset_um"], score["target_um"], note=note))
         first, *_, last = (row["cruise_loss_w"] for row in comparison.rows.values())
         percent = round(100 * last / max(first, 1e-9), 1)
-        findings.append(Finding("Cruise loss of the whole system, of the stiffest PID's", percent, _LOSS_FRACTION, "%"))
+        bias_loss = 2 * rig.amplifier.coil_resistance_ohm * float(rig.bias @ rig.bias)
+        note = f"both include {bias_loss:.1f} W of bias, which no gains change" if bias_loss else ""
+        case = f"Cruise loss of the whole system, of the stiffest {law_name(rig)}'s"
+        findings.append(Finding(case, percent, _LOSS_FRACTION, "%", note=note))
     if "hard" in suites:
         findings += hard_cases(sweep, networks, suite, schedules)
     if "random" in suites:

@@ -10,8 +10,10 @@ from rich.progress import BarColumn, Progress, TextColumn
 from flywheel_bringup.graph import Graph
 from flywheel_bringup.health import Health
 from flywheel_bringup.simulation import Simulation
+from flywheel_control.files.config import load
 from flywheel_control.inference.modes import spans
 from flywheel_control.units import RPM
+from flywheel_sim.driving.scenario import Scenario
 from flywheel_sim.plant.trace import LIFT_OFF_TIME, after_lift_off
 from flywheel_sim.runs.result import RunResult
 from flywheel_tools.commands import options
@@ -24,7 +26,7 @@ _LOG_PERIOD = 5.0  # s of the drive between lines of progress, where stderr is n
 
 
 def run(
-    scenario: Annotated[str, typer.Argument(help="bump, turn, ramp, brake, tour, or a scenario file.")],
+    scenario: Annotated[str, typer.Argument(help="bump, turn, ramp, brake, tour, city, table, or a scenario file.")],
     rig: options.Rig = "reference",
     models: options.Models = None,
     loop: Annotated[
@@ -51,9 +53,12 @@ def run(
 
     run_report = _gather(simulation, result)
     run_report.summary.faults.add_diagnosis(controller)
+    place = "on a table" if load(simulation.scenario_file, Scenario).on_table else f"in {simulation.vehicle_file.stem}"
+    speeds = [simulation.drive.rotor_speed, *(speed for _, speed in simulation.drive.speed_changes)]
+    speed_range = " to ".join(f"{speed / RPM:.0f}" for speed in sorted({min(speeds), max(speeds)}))
     introduction = (
-        f"Simulated: the rig '{simulation.rig.name}' at {simulation.drive.rotor_speed / RPM:.0f} r/min, "
-        f"in {simulation.vehicle_file.stem}, on the {loop} loop. {run_report.summary.verdict}."
+        f"Simulated: the rig '{simulation.rig.name}' at {speed_range} r/min, "
+        f"{place}, on the {loop} loop. {run_report.summary.verdict}."
     )
     factor = simulation.drive.duration / result.wall_time
     rows = {

@@ -31,12 +31,17 @@ class Comparison:
     curves: dict[str, Array]
 
 
+def law_name(rig: Rig) -> str:
+    """A coupled rig's lateral axes have an observer with state feedback."""
+    return "PID" if rig.has_separate_groups else "controller"
+
+
 def compare(sweep: GainSweep, networks: Networks, suite: Suite, by_source: dict[Source, Score]) -> Comparison:
     """`by_source` has the scheduler's own scores."""
     rig, best = sweep.rig, max(confirmed_sources(sweep.rig))
     unaided, aided = with_only(rig, Source.NONE), with_only(rig, best)
-    drives = design_drives(rig, sweep.speed)
-    plain = explore(unaided, sweep, drives, fixed_policy(sweep, drives), "Tuning fixed PIDs")
+    drives, law = design_drives(rig, sweep.speed), law_name(rig)
+    plain = explore(unaided, sweep, drives, fixed_policy(sweep, drives), f"Tuning fixed {law}s")
 
     def fixed(of: Rig, levels: Array, name: str) -> Score:
         schedules = [Schedule.fixed(sweep.at(levels), drive.duration) for drive in suite.drives]
@@ -46,16 +51,18 @@ def compare(sweep: GainSweep, networks: Networks, suite: Suite, by_source: dict[
         by_source[best]["mean_loss_w"], lambda levels: fixed(unaided, levels, "trial")["mean_loss_w"]
     )
     rows = {
-        "Stiffest fixed PID": fixed(unaided, np.full(GROUP_COUNT, TOP), "stiffest"),
-        "Fixed PID with our mean loss": fixed(unaided, equal, "equal loss"),
+        f"Stiffest fixed {law}": fixed(unaided, np.full(GROUP_COUNT, TOP), "stiffest"),
+        f"Fixed {law} with our mean loss": fixed(unaided, equal, "equal loss"),
         "One gain set per mode": _mode_table(unaided, plain, drives, networks, suite),
-        "Scheduled PID, as in the paper": by_source[Source.NONE],
+        f"Scheduled {law}, {'as in the paper' if rig.has_separate_groups else 'no feedforward'}": by_source[
+            Source.NONE
+        ],
     }
-    curves = {"fixed PID": _curve(plain, rows["Fixed PID with our mean loss"])}
+    curves = {f"fixed {law}": _curve(plain, rows[f"Fixed {law} with our mean loss"])}
     if best != Source.NONE:
         fed = explore(aided, sweep, drives, fixed_policy(sweep, drives), "Tuning with feedforward")
         row = fixed(aided, fed.cheapest(tuning_aim(rig, best)), "fixed, feedforward")
-        rows["Fixed PID with feedforward"], curves["fixed PID with feedforward"] = row, _curve(fed, row)
+        rows[f"Fixed {law} with feedforward"], curves[f"fixed {law} with feedforward"] = row, _curve(fed, row)
     return Comparison(rows | {"Whole system": by_source[best]}, curves)
 
 

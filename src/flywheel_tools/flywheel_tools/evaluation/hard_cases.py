@@ -10,16 +10,18 @@ from flywheel_control.core.feedforward.selection import Source, with_only
 from flywheel_control.core.supervisor import Request
 from flywheel_control.design.speed_limits import permitted_speed
 from flywheel_control.files.config import InputError
+from flywheel_control.machine.axes import X
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_control.units import KM_H, MICROMETRE, NS_PER_S, RPM
 from flywheel_sim.driving.drive import Drive, drive
 from flywheel_sim.driving.scenario import Brake, Scenario
-from flywheel_sim.plant.bench import spin_up_time
 from flywheel_sim.plant.trace import LIFT_OFF_TIME, ROW, after_lift_off, mean_loss, peak_offset
+from flywheel_sim.runs.lead_in import lead_in_time, starts_at_speed
 from flywheel_sim.runs.node_inputs import Schedule, new_node_inputs
 from flywheel_sim.runs.offline import simulate
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
+from flywheel_tools.evaluation.comparison import law_name
 from flywheel_tools.offline.paper_suite import CARS, Suite, over_high_bump
 from flywheel_tools.offline.scheduled_run import Networks
 from flywheel_tools.offline.targets import confirmed_sources
@@ -52,17 +54,19 @@ class Finding:
 
 def hard_cases(sweep: GainSweep, networks: Networks, suite: Suite, schedules: list[Schedule]) -> list[Finding]:
     rig = sweep.rig
-    findings = [_top_speed(rig, networks), _braking(sweep, networks)]
+    findings = [_top_speed(rig, networks)]
+    if rig.machine_from_body[X, X]:  # the swing is measured along the machine's x, which braking has to load
+        findings.append(_braking(sweep, networks))
     if Source.HOUSING in confirmed_sources(rig):
         findings = [_housing_failure(rig, networks), *findings, _off_file(rig, networks)]
-    if not (rig.housing or rig.rotor.bending_modes):  # otherwise the suite has run on the rig's own
+    if rig.has_separate_groups and not (rig.housing or rig.rotor.bending_modes):  # the rest have their own
         findings += [_flexible(rig, suite), _hidden_mount(rig, suite, schedules)]
     return findings
 
 
 def high_bump(rig: Rig, car: str, speed_rpm: float, wait: float = 0.5) -> tuple[Drive, float]:
     """The 70 mm bump at 20 km/h, and its time."""
-    onset = round(spin_up_time(rig, speed_rpm * RPM) + wait, 2)
+    onset = round(lead_in_time(rig, speed_rpm * RPM) + wait, 2)
     return over_high_bump(rig, car, speed_rpm, onset), onset
 
 
@@ -145,10 +149,16 @@ def _hidden_mount(rig: Rig, suite: Suite, schedules: list[Schedule]) -> Finding:
 
 
 def _braking(sweep: GainSweep, networks: Networks) -> Finding:
-    """The paper's bench experiment. The fixed PID is tuned for this one manoeuvre, at the same mean loss over it."""
-    rig = with_only(sweep.rig, Source.NONE)
-    onset = max(LIFT_OFF_TIME + 1.5, spin_up_time(rig, sweep.speed) + 0.5)
-    scenario = Scenario(format_version=1, duration_s=onset + 1.5, speed_kmh=1.4 / KM_H, events=(Brake(at_s=onset),))
+    """The paper's bench experiment. The fixed gains are tuned for this one manoeuvre, at the same mean loss over it."""
+    rig, law = with_only(sweep.rig, Source.NONE), law_name(sweep.rig)
+    onset = max(LIFT_OFF_TIME + 1.5, lead_in_time(rig, sweep.speed) + 0.5)
+    scenario = Scenario(
+        format_version=1,
+        duration_s=onset + 1.5,
+        speed_kmh=1.4 / KM_H,
+        start_at_speed=starts_at_speed(rig, sweep.speed),
+        events=(Brake(at_s=onset),),
+    )
     drives = [
         drive(scenario.model_copy(update={"seed": seed}), shipped_vehicle(car), rig) for seed, car in enumerate(CARS)
     ]
@@ -162,10 +172,10 @@ def _braking(sweep: GainSweep, networks: Networks) -> Finding:
         return measure([Schedule.fixed(sweep.at(levels), each.duration) for each in drives])
 
     swing, loss = measure([networks.schedule(rig, each) for each in drives])
-    frontier = explore(rig, sweep, drives, fixed_policy(sweep, drives), "Tuning a fixed PID for braking")
+    frontier = explore(rig, sweep, drives, fixed_policy(sweep, drives), f"Tuning a fixed {law} for braking")
     fixed_swing, fixed_loss = measure_fixed(frontier.tightest(loss, lambda levels: measure_fixed(levels)[1]))
     return Finding(
-        "Braking from 1.4 m/s, peak to peak: scheduled PID below the fixed PID of equal loss",
+        f"Braking from 1.4 m/s, peak to peak: scheduled {law} below the fixed {law} of equal loss",
         round(100 * (1 - swing / fixed_swing), 1),
         _BRAKING_SAVING,
         unit="%",

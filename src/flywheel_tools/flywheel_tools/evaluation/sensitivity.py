@@ -11,7 +11,7 @@ from flywheel_control.design.gain_region import admissible_region, highest_admis
 from flywheel_control.design.law_response import law_response
 from flywheel_control.imu.resampling import AT_REST
 from flywheel_control.inference.scheduler import SCHEDULER_WINDOW, GainScheduler
-from flywheel_control.machine.axes import CHANNEL_COUNT
+from flywheel_control.machine.axes import CHANNEL_COUNT, RADIAL_CHANNEL_COUNT
 from flywheel_control.machine.responses import plant_response
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
@@ -33,6 +33,7 @@ def peak_sensitivities(rig: Rig, scheduler: GainScheduler) -> dict[str, float]:
         for (mass, kx, ki), part in itertools.product(corners, (1 / 3, 2 / 3, 1))
     ]
     at_rest = np.tile(AT_REST, (1, SCHEDULER_WINDOW, 1))
+    channels = CHANNEL_COUNT if rig.axial else RADIAL_CHANNEL_COUNT
     nominal = tolerances = 0.0
     for speed in np.linspace(0, highest_admissible_speed(region), _SPEEDS):
         band = speed_band(region, speed)
@@ -49,10 +50,11 @@ def peak_sensitivities(rig: Rig, scheduler: GainScheduler) -> dict[str, float]:
                 for gains in (*members, region.fallback[band], stiffest_gains(rig, speed))
             ]
         )
-        peaks = [_peak(laws, plant_response(plant, frequency, speed)) for plant in (rig, *plants)]
+        peaks = [_peak(laws, plant_response(plant, frequency, speed), channels) for plant in (rig, *plants)]
         nominal, tolerances = max(nominal, peaks[0]), max(tolerances, *peaks)
     return {"nominal": round(nominal, 2), "worst_over_tolerances": round(tolerances, 2)}
 
 
-def _peak(laws: Array, plant: Array) -> float:
-    return float(np.abs(np.diagonal(np.linalg.inv(np.eye(CHANNEL_COUNT) + laws @ plant), axis1=-2, axis2=-1)).max())
+def _peak(laws: Array, plant: Array, channels: int) -> float:
+    sensitivity = np.linalg.inv(np.eye(channels) + (laws @ plant)[..., :channels, :channels])
+    return float(np.abs(np.diagonal(sensitivity, axis1=-2, axis2=-1)).max())

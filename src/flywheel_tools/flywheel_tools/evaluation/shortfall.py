@@ -47,7 +47,9 @@ def _why(rig: Rig, drive: Drive, target: float) -> str:
             "soft there; train with a higher --effort"
         )
     if still > 0.7 * target:
-        return f"sensor noise, runout and unbalance alone move the rotor by {still / MICROMETRE:.1f} µm"
+        sags = rig.weight_carried_by == "coils" and rig.rotor.bending_modes
+        causes = "sensor noise, runout, unbalance and sag" if sags else "sensor noise, runout and unbalance"
+        return f"{causes} alone move the rotor by {still / MICROMETRE:.1f} µm"
     group = int(after_lift_off(trace)["group_offset"].max(axis=0).argmax())
     lag = actuator_lag(rig, rig.slowest_bearing(group))
     return (

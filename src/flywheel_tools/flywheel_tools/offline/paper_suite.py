@@ -13,8 +13,8 @@ from flywheel_control.machine.rig import Rig
 from flywheel_control.units import KM_H, MICROMETRE, RPM
 from flywheel_sim.driving.drive import Drive, drive
 from flywheel_sim.driving.scenario import Brake, Bump, Event, Ramp, Scenario, Turn
-from flywheel_sim.plant.bench import spin_up_time
 from flywheel_sim.plant.trace import mean_loss, peak_offset, touchdowns
+from flywheel_sim.runs.lead_in import lead_in_time, starts_at_speed
 from flywheel_sim.runs.node_inputs import Schedule
 from flywheel_sim.runs.offline import simulate
 from flywheel_tools.terminal.progress import in_parallel
@@ -36,7 +36,12 @@ def over_high_bump(rig: Rig, car: str, rotor_speed_rpm: float, onset: float) -> 
     """The harshest of the cases, the 70 mm bump at 20 km/h, reached at `onset` (s)."""
     events = (Bump(at_s=onset, height_m=0.07),)
     scenario = Scenario(
-        format_version=1, duration_s=onset + 1.5, speed_kmh=20, rotor_speed_rpm=rotor_speed_rpm, events=events
+        format_version=1,
+        duration_s=onset + 1.5,
+        speed_kmh=20,
+        rotor_speed_rpm=rotor_speed_rpm,
+        start_at_speed=starts_at_speed(rig, rotor_speed_rpm * RPM),
+        events=events,
     )
     return drive(scenario, shipped_vehicle(car), rig)
 
@@ -44,7 +49,7 @@ def over_high_bump(rig: Rig, car: str, rotor_speed_rpm: float, onset: float) -> 
 def paper_suite(rig: Rig, seed: int = 0, rotor_speed: float | None = None) -> list[Case]:
     """At the rig's nominal speed, unless one (rad/s) is given. `seed` chooses the roads and the sensors' noise."""
     rotor_speed_rpm = rig.motor.nominal_speed_rpm if rotor_speed is None else rotor_speed / RPM
-    onset = spin_up_time(rig, rotor_speed_rpm * RPM) + 0.5
+    onset = lead_in_time(rig, rotor_speed_rpm * RPM) + 0.5
     cases: list[Case] = []
 
     def add(name: str, mode: Mode, speed_kmh: float, duration: float, *events: Event) -> None:
@@ -55,6 +60,7 @@ def paper_suite(rig: Rig, seed: int = 0, rotor_speed: float | None = None) -> li
                 duration_s=round(onset + duration, 1),
                 speed_kmh=speed_kmh,
                 rotor_speed_rpm=rotor_speed_rpm,
+                start_at_speed=starts_at_speed(rig, rotor_speed_rpm * RPM),
                 seed=1000 * seed + len(cases),
                 events=events,
             )

@@ -3,8 +3,8 @@
 import numpy as np
 
 from flywheel_control.core.feedforward.selection import Source
-from flywheel_control.imu.resampling import AT_REST
-from flywheel_control.machine.rig import Rig
+from flywheel_control.machine.axes import AXIAL_CHANNEL, TILT
+from flywheel_control.machine.rig import SOFT_MOUNT_HZ, Rig
 from flywheel_control.records import Array
 from flywheel_sim.driving.course import STEP
 from flywheel_sim.driving.drive import Drive
@@ -38,17 +38,26 @@ def tuning_aim(rig: Rig, source: Source = Source.NONE) -> float:
 
 def force_fraction(rig: Rig, drive: Drive) -> float:
     """The most of a bearing's force that a drive takes, with the rotor held perfectly centred."""
-    forces = (drive.motion[:, :3] - AT_REST[:3]) * rig.rotor.mass_kg
-    load = np.hstack([forces, tilt_moments(rig, drive.motion, STEP, drive.rotor_speed)])
-    currents = load @ np.linalg.inv(rig.channels_from_axes) / rig.ki
+    motion = drive.motion @ rig.machine_from_body.T
+    forces = (motion[:, :3] - rig.carried_force) * rig.rotor.mass_kg
+    moments = tilt_moments(rig, motion, STEP, drive.rotor_speed)
+    if _is_gimballed(rig):
+        moments[:] = 0.0  # the housing does not follow the vehicle's tilt, so only the forces are sure to arrive
+    currents = np.hstack([forces, moments]) @ np.linalg.inv(rig.channels_from_axes) / rig.ki
+    currents[:, AXIAL_CHANNEL] *= rig.axial is not None
     return float(np.abs(currents).max() / rig.amplifier.max_current_a)
+
+
+def _is_gimballed(rig: Rig) -> bool:
+    mount = rig.mounts[TILT]
+    return mount is not None and mount.frequency_hz < SOFT_MOUNT_HZ
 
 
 def tilt_moments(rig: Rig, motion: Array, step: float, rotor_speed: float | Array) -> Array:
     """N·m, [row, about x and y], that make the rotor follow the housing: against its inertia, and against its spin.
 
-    The rows of `motion` are specific force (m/s²), then angular rate (rad/s), `step` seconds apart. The speed (rad/s)
-    is one for all, or a column with one for each.
+    The rows of `motion` are specific force (m/s²), then angular rate (rad/s), in the machine's axes and `step` seconds
+    apart. The speed (rad/s) is one for all, or a column with one for each.
     """
     inertial = np.gradient(motion[:, 3:5], step, axis=0) * rig.rotor.transverse_inertia_kg_m2
     return inertial + rig.rotor.polar_inertia_kg_m2 * rotor_speed * motion[:, [4, 3]] * [1, -1]

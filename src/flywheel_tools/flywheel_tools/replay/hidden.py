@@ -6,8 +6,8 @@ import numpy as np
 
 from flywheel_control.machine.rig import Rig
 from flywheel_control.units import MICROMETRE, RPM
-from flywheel_sim.plant.bench import spin_up_time
 from flywheel_sim.plant.trace import peak_offset
+from flywheel_sim.runs.lead_in import lead_in_time
 from flywheel_sim.runs.offline import simulate
 from flywheel_tools.offline.paper_suite import over_high_bump
 
@@ -19,7 +19,7 @@ _HOP_HZ = 15  # the top of a wheel's bounce on its tyre
 
 def hidden_by_rate(rig: Rig, rate: float, rotor_speed: float) -> str:
     """With a yardstick: one simulated bump on fallback gains, as it is and as this rate would record it."""
-    true = over_high_bump(rig, "car1", rotor_speed / RPM, spin_up_time(rig, rotor_speed) + 0.5)
+    true = over_high_bump(rig, "car1", rotor_speed / RPM, lead_in_time(rig, rotor_speed) + 0.5)
     sampled = np.arange(0, true.duration + 1 / rate, 1 / rate)
     columns = [np.interp(true.time, sampled, np.interp(sampled, true.time, column)) for column in true.motion.T]
     whole, seen = (peak_offset(simulate(rig, each)) for each in (true, replace(true, motion=np.stack(columns, axis=1))))

@@ -8,7 +8,20 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from flywheel_control.inference.modes import Mode, Span
-from flywheel_control.machine.axes import CHANNELS, GAINS_SHAPE, GROUPS, RADIAL_CHANNEL_COUNT, D, P
+from flywheel_control.machine.axes import (
+    AXIAL,
+    CHANNELS,
+    GAINS_SHAPE,
+    GROUP_COUNT,
+    GROUPS,
+    RADIAL_CHANNEL_COUNT,
+    TILT,
+    D,
+    P,
+    X,
+    Y,
+)
+from flywheel_control.machine.mounting import direction_name
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_control.units import GRAVITY, MICROMETRE
@@ -27,7 +40,14 @@ def timeline(rig: Rig, curves: Curves, detected: list[Span], true: list[Span] | 
         7, sharex=True, height_ratios=[1, 1, 0.5, 1, 1, 1.3, 1.2]
     )
     time, motion = curves.motion.lines()
-    _lines(force, "Disturbance: specific force, less 1 g", "m/s²", time, motion[:, :3] - [0, 0, GRAVITY], "xyz")
+    _lines(
+        force,
+        "Disturbance: specific force, less 1 g",
+        "m/s²",
+        time,
+        motion[:, :3] - [0, 0, GRAVITY],
+        ("forward", "left", "up"),
+    )
     _lines(rate, "Disturbance: angular rate", "rad/s", time, motion[:, 3:], ("roll", "pitch", "yaw"))
     _mode_bars(modes, {"detected": detected} | ({"true": true} if true else {}))
 
@@ -35,17 +55,24 @@ def timeline(rig: Rig, curves: Curves, detected: list[Span], true: list[Span] | 
     lever_squared = (rig.rotor.upper_plane_m**2 + rig.rotor.lower_plane_m**2) / 2
     time, gains = curves.gains.lines()
     gains = gains.reshape(-1, *GAINS_SHAPE) / np.array([1, 1, lever_squared])[:, None]
-    names = (*GROUPS[:2], "tilt, at the bearings")
-    _lines(p_gains, "Gains: P", "N/µm", time, gains[:, :, P] * MICROMETRE, names)
-    _lines(d_gains, "Gains: D", "kN·s/m", time, gains[:, :, D] / 1000, names)
+    groups = [group for group in range(GROUP_COUNT) if rig.axial or group != AXIAL]
+    names = tuple("tilt, at the bearings" if group == TILT else GROUPS[group] for group in groups)
+    _lines(p_gains, "Gains: P", "N/µm", time, gains[:, groups, P] * MICROMETRE, names)
+    _lines(d_gains, "Gains: D", "kN·s/m", time, gains[:, groups, D] / 1000, names)
 
     time, displacements = curves.displacement.lines()
     limit = rig.offset_limit_m / MICROMETRE
     displacement.axhline(limit, label=f"{limit:g} µm limit", **_LIMIT)
     _lines(displacement, "Displacement, after lift-off", "µm", time, displacements / MICROMETRE, ("displacement",))
     displacement.set_ylim(bottom=0)
-    # Magnets carry the weight, so the static current i₀ of the paper's equation 2 is zero.
-    _lines(currents, "Compensation currents |i − i₀|: envelope", "A", *curves.currents.lines(), CHANNELS)
+    # Where magnets carry the weight, the static current i₀ of the paper's equation 2 is zero.
+    kind = (
+        "Control currents |i|, with the weight's"
+        if rig.weight_carried_by == "coils"
+        else "Compensation currents |i − i₀|"
+    )
+    channels, (time, envelopes) = CHANNELS if rig.axial else CHANNELS[:RADIAL_CHANNEL_COUNT], curves.currents.lines()
+    _lines(currents, f"{kind}: envelope", "A", time, envelopes[:, : len(channels)], channels)
     end = max(detected[-1].end, curves.unjudged.max(initial=0)) if detected else None
     currents.set(xlabel="time (s)", xlim=(0, end), ylim=(0, None))
     if len(curves.unjudged):
@@ -59,19 +86,20 @@ def orbits(rig: Rig, displacement: Array) -> Figure:
     figure = Figure(figsize=(9, 4.4), layout="constrained")
     displacement = displacement / MICROMETRE
     limit = rig.offset_limit_m / MICROMETRE
+    x_points, y_points = (direction_name(rig.machine_from_body[axis, :3]) for axis in (X, Y))
     reach = 1.1 * max(limit, np.abs(displacement[:, :RADIAL_CHANNEL_COUNT]).max(initial=0))
     for axes, plane, points in zip(
         figure.subplots(1, 2), ("upper", "lower"), (displacement[:, :2], displacement[:, 2:4]), strict=True
     ):
         axes.plot(*points.T, linewidth=0.5)
         axes.add_patch(Circle((0, 0), limit, fill=False, **_LIMIT))
-        axes.set(title=f"Orbit: {plane} bearing", xlabel="x (µm)", ylabel="y (µm)", aspect=1)
+        axes.set(title=f"Orbit: {plane} bearing", xlabel=f"x, {x_points} (µm)", ylabel=f"y, {y_points} (µm)", aspect=1)
         axes.set(xlim=(-reach, reach), ylim=(-reach, reach))
         axes.grid(alpha=0.3)
     return figure
 
 
-def _lines(axes: Axes, title: str, unit: str, time: Array, values: Array, names: str | tuple[str, ...]) -> None:
+def _lines(axes: Axes, title: str, unit: str, time: Array, values: Array, names: tuple[str, ...]) -> None:
     for column, name in zip(values.T, names, strict=True):
         axes.plot(time, column, label=name, linewidth=0.8)
     axes.set_title(title, loc="left")

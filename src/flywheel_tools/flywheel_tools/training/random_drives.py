@@ -20,7 +20,7 @@ from flywheel_sim.driving.drive import Drive, drive
 from flywheel_sim.driving.imu_sensor import read_imu
 from flywheel_sim.driving.scenario import Accelerate, Brake, Bump, Event, Ramp, Scenario, Turn
 from flywheel_sim.driving.vehicle import Vehicle
-from flywheel_sim.plant.bench import spin_up_time
+from flywheel_sim.runs.lead_in import lead_in_time, starts_at_speed
 from flywheel_tools.offline.paper_suite import CARS
 
 _STRIPES = 5
@@ -44,10 +44,9 @@ def random_drive(rig: Rig, seed: tuple[int, ...], duration: float, top_speed: fl
     nominal_speed = min(rig.motor.nominal_speed_rpm * RPM, top_speed)
     rotor_speed = nominal_speed if rng.random() < 0.2 else rng.uniform(0, top_speed)
     vehicle = _random_vehicle(rng)
-    driver = Driver(rng, vehicle.wheelbase_m, spin_up_time(rig, rotor_speed) + 1, held_out=held_out)
-    driven = drive(
-        driver.scenario(duration, rotor_speed, rng.choice(["A", "B", "C"], p=[0.15, 0.65, 0.2])), vehicle, rig
-    )
+    driver = Driver(rng, vehicle.wheelbase_m, lead_in_time(rig, rotor_speed) + 1, held_out=held_out)
+    scenario = driver.scenario(duration, rotor_speed, rng.choice(["A", "B", "C"], p=[0.15, 0.65, 0.2]))
+    driven = drive(scenario.model_copy(update={"start_at_speed": starts_at_speed(rig, rotor_speed)}), vehicle, rig)
     even = resample(*read_imu(driven, rig.imu))
     return SensedDrive(driven, even.stamps_ns, even.samples)
 

@@ -25,9 +25,10 @@ class SchedulerNetwork(nn.Module):
     log_spread: Tensor
     speed_knots: Tensor
 
-    def __init__(self, gains: Tensor, top_speed: float) -> None:
+    def __init__(self, gains: Tensor, top_speed: float, shaft_axis: int) -> None:
         super().__init__()
         self.top_speed = top_speed
+        self.columns = [column for column in range(6) if column != 3 + shaft_axis]  # a turn about the shaft is no load
         self.register_buffer("at_rest", torch.tensor([0, 0, GRAVITY, 0, 0]))
         self.register_buffer("scale", torch.tensor([2.0, 2.0, 2.0, 0.1, 0.1]))
         self.register_buffer("log_mean", gains.log().mean(0))
@@ -48,7 +49,7 @@ class SchedulerNetwork(nn.Module):
     def log_gains(self, window: Tensor, mode: Tensor, speed: Tensor) -> Tensor:
         """From windows [example, sample, 6], one-hot modes and rotor speeds (rad/s)."""
         spin = (speed.abs() / self.top_speed).clamp(max=1)[:, None, None]
-        motion = (window[..., :5] - self.at_rest) / self.scale  # yaw does not load the bearings
+        motion = (window[..., self.columns] - self.at_rest) / self.scale
         # An integrating law yields to the change of a load, and spin turns the housing's tilt rate into a load.
         change = 3 * (motion[:, 1:] - motion[:, :-1])
         channels = torch.cat([motion[:, 1:], change, spin * motion[:, 1:, 3:], spin * change[..., 3:]], dim=-1)
@@ -84,12 +85,12 @@ class WithBaselineGains(nn.Module):
 
 
 def fit_scheduler_network(
-    inputs: dict[str, Tensor], gains: Tensor, top_speed: float, steps: int, seed: int
+    inputs: dict[str, Tensor], gains: Tensor, top_speed: float, steps: int, seed: int, shaft_axis: int
 ) -> SchedulerNetwork:
     """By example: the inputs of `log_gains`, and the gains [group, term] that are wanted."""
     torch.manual_seed(seed)
     torch.set_num_threads(2)  # a fixed number, since sums depend on it
-    network = SchedulerNetwork(gains, top_speed)
+    network = SchedulerNetwork(gains, top_speed, shaft_axis)
     labels = gains.log()
 
     def loss() -> Tensor:

@@ -19,11 +19,11 @@ from flywheel_control.inference.scheduler import (
     modes_before,
 )
 from flywheel_control.inference.window import Window, is_due
-from flywheel_control.machine.axes import GROUPS, D, P
+from flywheel_control.machine.axes import GROUPS, D, P, Z
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
-from flywheel_sim.plant.bench import spin_up_time
+from flywheel_sim.runs.lead_in import lead_in_time
 from flywheel_tools.terminal.progress import in_parallel
 from flywheel_tools.training.classifier_score import true_modes_at
 from flywheel_tools.training.networks import export
@@ -56,7 +56,7 @@ def train_scheduler(rig: Rig, folder: Path, seed: int, effort: float) -> dict[st
     columns = {"window": windows, "mode": np.eye(len(Mode))[modes], "speed": speeds}
     inputs = {name: torch.as_tensor(column, dtype=torch.float32) for name, column in columns.items()}
     labels, steps = torch.as_tensor(gains, dtype=torch.float32), max(round(_GRADIENT_STEPS * effort), 100)
-    network = fit_scheduler_network(inputs, labels, permitted_speed(rig), steps, seed)
+    network = fit_scheduler_network(inputs, labels, permitted_speed(rig), steps, seed, _shaft_axis(rig))
     example = {name: column[:2] for name, column in inputs.items()}
     region = admissible_region(rig)
     by_band = np.array([baseline.gains_at((band + 0.5) * region.band_width) for band in range(max(region.bands, 1))])
@@ -75,6 +75,11 @@ def train_scheduler(rig: Rig, folder: Path, seed: int, effort: float) -> dict[st
     }
 
 
+def _shaft_axis(rig: Rig) -> int:
+    """The vehicle's axis along which the shaft lies."""
+    return int(np.abs(rig.machine_from_body[Z]).argmax())
+
+
 def _labelled_drive(
     baseline: BaselineGains, classifier: ModeClassifier, seed: tuple[int, ...], *, held_out: bool
 ) -> tuple[Array, ...]:
@@ -82,7 +87,7 @@ def _labelled_drive(
     rig = baseline.rig
     sensed = random_drive(rig, seed, _DRIVE_DURATION, permitted_speed(rig), held_out=held_out)
     speed = sensed.drive.rotor_speed
-    at_speed = sensed.stamps_ns > (spin_up_time(rig, speed) + 0.5) * NS_PER_S
+    at_speed = sensed.stamps_ns > (lead_in_time(rig, speed) + 0.5) * NS_PER_S
     due = np.flatnonzero(is_due(sensed.stamps_ns, SCHEDULER_PERIOD_NS) & at_speed)
     sweep, levels = baseline.sweep(speed), baseline.levels_at(speed, Source.NONE)
     gains = demand(sweep, sensed.drive, sensed.stamps_ns[due]).labels(levels)

@@ -50,8 +50,10 @@ class Demand:
 def demand(sweep: GainSweep, drive: Drive, stamps_ns: Array) -> Demand:
     displacements = HEADROOM * sweep.simulated_displacements(drive)
     row_starts = np.arange(len(displacements)) * round(ROW / STEP)
-    load = np.hypot(*drive.motion[row_starts, :2].T)
-    load += _BRAKING_HEADROOM * np.maximum(-drive.motion[row_starts, 0] - _HARD_BRAKING, 0)
+    across_shaft = sweep.rig.machine_from_body[:2, :2]  # from the vehicle's forward and left
+    load = np.hypot(*(across_shaft @ drive.motion[row_starts, :2].T))
+    if across_shaft[:, 0].any():
+        load += _BRAKING_HEADROOM * np.maximum(-drive.motion[row_starts, 0] - _HARD_BRAKING, 0)
     displacements[:, RADIAL] = np.maximum(displacements[:, RADIAL], np.outer(load, sweep.release_displacements(drive)))
 
     newest_rows = np.maximum(stamps_ns // ROW_NS - 1 - _unseen_rows(sweep.rig), 0)

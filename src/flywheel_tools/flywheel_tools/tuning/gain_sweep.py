@@ -11,13 +11,14 @@ from flywheel_control.core.gain_region import nearest_member, speed_band
 from flywheel_control.design.axis_model import axis_model
 from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.imu.resampling import AT_REST
-from flywheel_control.machine.axes import GAINS_SHAPE, GROUP_COUNT, RADIAL, D, P
+from flywheel_control.machine.axes import GAINS_SHAPE, GROUP_COUNT, RADIAL, D, P, X
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_sim.driving.course import STEP, STOP_TIME
 from flywheel_sim.driving.drive import Drive
 from flywheel_sim.runs.node_inputs import Schedule
 from flywheel_sim.runs.offline import simulate
+from flywheel_tools.tuning.noise_loss import noise_losses
 
 _MOTION_FRACTION = 0.1  # that is simulated, since a touchdown on a soft level would spoil the rest of the drive
 
@@ -68,20 +69,30 @@ class GainSweep:
     @cached_property
     def losses(self) -> Array:
         """[level, group]: the loss (W) from sensor noise. Carrying the load costs the same on every level."""
-        gains, cross = self.gains, factors(admissible_region(self.rig).cross, self.speed)
-        models = [axis_model(self.rig, group, self.speed, cross) for group in range(GROUP_COUNT)]
-        losses = [model.noise_loss(gains[:, group, P], gains[:, group, D]) for group, model in enumerate(models)]
-        return np.exp(np.log(np.maximum(losses, 1e-12)) @ _smoothing(LEVELS, 2)).T
+        if self.rig.has_separate_groups:
+            levels, gains, cross = LEVELS, self.gains, factors(admissible_region(self.rig).cross, self.speed)
+            models = [axis_model(self.rig, group, self.speed, cross) for group in range(GROUP_COUNT)]
+            losses = [model.noise_loss(gains[:, group, P], gains[:, group, D]) for group, model in enumerate(models)]
+        else:
+            levels = _SIMULATED_LEVELS
+            losses = list(np.transpose([noise_losses(self.rig, each, self.speed) for each in self._gains_at(levels)]))
+        return np.exp(np.log(np.maximum(losses, 1e-12)) @ _smoothing(levels, 2)).T
 
     def simulated_displacements(self, drive: Drive) -> Array:
         """[trace row, group, simulated level]: each group's displacement on fixed gains, without feedforward.
 
-        This is the vehicle's doing alone: a network cannot know the sensors' noise, and unbalance does not grow.
+        This is the vehicle's doing alone: a network cannot know the sensors' noise, and neither unbalance nor the
+        sag under the weight grows.
         """
         quiet_sensor = self.rig.displacement_sensor.model_copy(update={"noise_m": 0.0, "runout_m": ()})
         balanced = self.rig.rotor.model_copy(update={"eccentricity_m": 0.0})
         plant = self.rig.model_copy(
-            update={"displacement_sensor": quiet_sensor, "rotor": balanced, "housing_sensors": None}
+            update={
+                "displacement_sensor": quiet_sensor,
+                "rotor": balanced,
+                "housing_sensors": None,
+                "weight_carried_by": "magnets",
+            }
         )
         small = replace(drive, motion=AT_REST + _MOTION_FRACTION * (drive.motion - AT_REST))
         schedules = [Schedule.fixed(gains, drive.duration) for gains in self._gains_at(_SIMULATED_LEVELS)]
@@ -92,9 +103,11 @@ class GainSweep:
     def release_displacements(self, template: Drive) -> Array:
         """[simulated level]: the radial displacement from 1 m/s² of load that changes as fast as braking ends."""
         motion = np.tile(AT_REST, (round(1 / STEP), 1))
-        motion[:, 0] = np.interp(np.arange(len(motion)) * STEP, [0.8, 0.8 + STOP_TIME], [0, 1])
+        load = np.interp(np.arange(len(motion)) * STEP, [0.8, 0.8 + STOP_TIME], [0, 1])
+        motion += np.outer(load, self.rig.machine_from_body[X])
         at_rest = replace(self, speed=0.0)  # the same radial gains, with tilt gains that the loop accepts at rest
-        peaks = at_rest.simulated_displacements(replace(template, duration=0.99, rotor_speed=0.0, motion=motion))
+        loaded = replace(template, duration=0.99, rotor_speed=0.0, initial_rotor_speed=0.0, motion=motion)
+        peaks = at_rest.simulated_displacements(loaded)
         return peaks[-len(peaks) // 4 :, RADIAL].max(axis=0)
 
 
