@@ -1,7 +1,7 @@
 # A bus from one stop to the next, by way of a red light. The flywheel gives energy to pull away, and takes it back in braking.
 format_version: 1
 vehicle: bus
-duration_s: 60
+duration_s: 59
 speed_kmh: 0
 start_at_speed: true
 events:

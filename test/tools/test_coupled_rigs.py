@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
+from flywheel_control.core.feedforward.selection import Source
 from flywheel_control.units import GRAVITY
 from flywheel_sim.plant.trace import mean_loss
 from flywheel_sim.runs.node_inputs import Schedule
 from flywheel_sim.runs.offline import simulate
-from flywheel_tools.offline.targets import force_fraction
+from flywheel_tools.offline.targets import confirmed_sources, force_fraction
 from flywheel_tools.tuning.gain_sweep import TOP, GainSweep
 from flywheel_tools.tuning.noise_loss import noise_losses
 from recordings import write_csv
@@ -19,6 +20,10 @@ def test_a_horizontal_shafts_bearings_carry_its_weight_and_none_of_the_braking()
     lower_share = 0.2293 / (0.2293 + 0.1846)
     assert force_fraction(LAB_RIG, at_rest) == pytest.approx(5.936 * GRAVITY * lower_share / (100 * 2))
     assert force_fraction(LAB_RIG, braking) == force_fraction(LAB_RIG, at_rest)
+
+
+def test_the_vehicles_imu_is_not_scored_where_a_soft_mount_keeps_the_loop_from_using_it():
+    assert (confirmed_sources(BUS_RIG), confirmed_sources(LAB_RIG)) == ([Source.NONE, Source.HOUSING], list(Source))
 
 
 def test_the_whole_models_noise_loss_is_that_of_separate_groups_where_both_apply():

@@ -21,7 +21,9 @@ def fitted_sources(rig: Rig) -> list[Source]:
 
 
 def confirmed_sources(rig: Rig) -> list[Source]:
-    sensors = (None, rig.imu, rig.housing_sensors)
+    """The vehicle's IMU says nothing of a housing on a soft mount, so the loop does not use it there."""
+    moves_with_vehicle = all(mount is None or mount.frequency_hz >= SOFT_MOUNT_HZ for mount in rig.mounts)
+    sensors = (None, rig.imu if moves_with_vehicle else None, rig.housing_sensors)
     return [
         source for source, each in zip(Source, sensors, strict=True) if not source or (each and each.axes_confirmed)
     ]
