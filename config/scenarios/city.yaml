@@ -12,7 +12,7 @@ events:
   - {type: brake, at_s: 21, deceleration_m_s2: 1.5, rise_time_s: 0.5}
   - {type: charge, at_s: 21, to_fraction: 1}
   - {type: accelerate, at_s: 29, to_speed_kmh: 40, acceleration_m_s2: 1.2}
-  - {type: discharge, at_s: 29, to_fraction: 0.75}
+  - {type: discharge, at_s: 29, to_fraction: 0.8}
   - {type: bump, at_s: 40, height_m: -0.03, length_m: 0.6}  # a sunken drain
   - {type: ramp, at_s: 43, slope_deg: 5, length_m: 50, blend_m: 12}
   - {type: brake, at_s: 51, deceleration_m_s2: 1.6, rise_time_s: 0.5}

@@ -46,7 +46,7 @@ def test_an_emulated_rotor_that_starts_at_speed_is_caught_unasked_and_then_disch
     samples = bench.run(2)
     assert (bench.state, samples["latched_faults"].max()) == (State.LEVITATING, 0)
     assert (bench.observed.touchdowns, bench.observed.dropped_time) == (0, 0)
-    assert bench.observed.peak_offset < rig.radial_clearance / 2  # a new loop has yet to learn the weight
+    assert bench.observed.peak_offset < rig.offset_limit_m
     assert bench.rotor.speed == pytest.approx(0.99 * drive.rotor_speed)
 
 

@@ -30,6 +30,7 @@ from flywheel_sim.emulation import signal_faults
 from flywheel_sim.emulation.injection import Injection, active_kinds, has
 from flywheel_sim.plant import bench
 from flywheel_sim.plant.rotor import rigid_motion
+from flywheel_sim.plant.trace import LIFT_OFF_TIME
 
 MOST_DATAGRAMS = 2  # in one sample
 
@@ -60,6 +61,7 @@ class Emulator(Record):
     landing_speed: Final[float]
     drive_speed: float
     is_held: bool
+    catch_time: Final[float]  # s in which displacement does not count: a loop that takes over has yet to learn the load
     runaway_speed: Final[float]
     torques: Final[Array] = np.zeros(2)  # with and without the vehicle's supply
     quit: bool = False
@@ -88,6 +90,7 @@ def new_emulator(rig: Rig, drive: Drive) -> Emulator:
         landing_speed=rig.motor.landing_speed_rpm * RPM,
         drive_speed=drive.rotor_speed,
         is_held=drive.initial_rotor_speed != 0,
+        catch_time=LIFT_OFF_TIME if drive.initial_rotor_speed else -np.inf,
         runaway_speed=1.2 * rig.motor.top_speed_rpm * RPM,
         torques=np.array([rig.motor.torque_n_m, rig.motor.unpowered_braking_n_m]),
         signal_faults=signal_faults.new_signal_faults(rig),
@@ -232,7 +235,7 @@ def _corrupt_actuators(emulator: Emulator, injections: Array) -> None:
 def _observe(emulator: Emulator, velocity: float, period: float) -> None:
     rotor, observed = emulator.bench.rotor, emulator.observed
     must_levitate = abs(rotor.speed) > emulator.landing_speed or emulator.applied.flag_bits & SPIN_PERMIT != 0
-    if must_levitate:
+    if must_levitate and drive_time(emulator) >= emulator.catch_time:
         observed.peak_offset = max(observed.peak_offset, largest_displacement(rotor.displacement))
     if rotor.in_contact and emulator.since_contact > 0.05:  # bounces belong to the first contact
         if must_levitate:
