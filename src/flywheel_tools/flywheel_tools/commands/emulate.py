@@ -102,7 +102,7 @@ def _drive(rig: Rig, scenario: str | None, nudge: bool, speed_rpm: float | None)
     if scenario and nudge:
         raise InputError("--nudge is for a vehicle that stands still, so it cannot go with --scenario")
     if nudge:
-        driven = nudged(rig.motor.nominal_speed_rpm * RPM)
+        driven = nudged(rig.motor.nominal_speed_rpm * RPM, rig.axes)
     elif scenario:
         scenario_file, vehicle_file = find_drive_files(scenario)
         driven = drive(load(scenario_file, Scenario), load(vehicle_file, Vehicle), rig)

@@ -1,6 +1,6 @@
 """Measures the levitated rotor's frequency response, by adding quiet sums of sines to its currents.
 
-In each of five runs, one channel gets the tones that identify the model. The other four share all the remaining lines,
+In one run for each channel, it gets the tones that identify the bearings. The others share all the remaining lines,
 in turn, so that in the end every channel's sensitivity is known at every line. Peaks are then measured again.
 """
 
@@ -16,9 +16,10 @@ from flywheel_control.core.gain_region import speed_band
 from flywheel_control.core.status import Status
 from flywheel_control.design.coupled_design import MAX_SENSITIVITY
 from flywheel_control.design.gain_region import admissible_region
-from flywheel_control.machine.axes import CHANNEL_COUNT, D
+from flywheel_control.machine.axes import AXIAL, CHANNEL_COUNT, GROUP_COUNT, D
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
+from flywheel_tools.commissioning.channels import channels
 from flywheel_tools.commissioning.multisine import BAND, TONES, Multisines, line_spacing
 from flywheel_tools.commissioning.peaks import Sensitivity
 from flywheel_tools.commissioning.spectra import Run, clear_of_rotation
@@ -27,8 +28,9 @@ from flywheel_tools.terminal.progress import with_progress
 
 Play = Callable[[ExcitationRequest], Generator[Array, None, None]]  # from a request to its samples, a few at a time
 
-_PERIODS, _CLOSE_PERIODS = (1, 12), (2, 5)  # for the rotor to settle, and measured
-_MOST_CLOSE_LINES = 48
+_PERIODS = 1, 12  # for the rotor to settle, and measured
+# The most lines and the periods of each closer look. State feedback passes more noise than a PID, and may need all.
+_ROUNDS = (48, (2, 5)), (256, (2, 12)), (96, (2, 12)), (32, (2, 12))
 _NEARLY_RINGING, _LOOKS = 0.6, 6  # of the mean square that the loop takes for ringing; over so many looks at it
 _LEVELS = (1.0, 0.4, 0.15)  # of the test currents, tried in turn
 _STEADY_SPEED = 0.02  # the change allowed over a measurement, as a fraction of the permitted speed
@@ -37,13 +39,14 @@ _HELD_DOWN = 0.9  # of the fallback's D
 
 @dataclass(frozen=True)
 class Response:
-    """At the tones. Spectra are [frequency, channel, excited channel]."""
+    """Spectra are [frequency, channel, run], of the channels that the machine has."""
 
     frequency: Array  # rad/s
-    excitation: Array  # [frequency, channel], A
+    excitation: Array  # [frequency, run], A, in the one channel that has that line
     command: Array  # A: the law's current and the excitation together
     displacement: Array  # m
     speed: float  # rad/s, signed
+    steady_current: Array  # A, for each of the link's channels
 
     @property
     def plant(self) -> Array:
@@ -53,7 +56,8 @@ class Response:
 
 @dataclass(frozen=True)
 class Measurement:
-    response: Response
+    response: Response  # at the tones, where each run excites the channel of its own number
+    survey: Response  # at every line
     sensitivities: list[Sensitivity]  # of each channel, with the others' loops closed, as ISO 14839-3 has it
     saturated: Array  # for each channel
     gains_held_down: bool
@@ -62,7 +66,8 @@ class Measurement:
 
 def measure(rig: Rig, status: Callable[[], Status], play: Play) -> Measurement:
     multisines, runs = Multisines(rig, float(status().speed)), []
-    sensitivities = [Sensitivity() for _ in range(CHANNEL_COUNT)]
+    count = len(channels(rig))
+    sensitivities = [Sensitivity() for _ in range(count)]
 
     def excite(waves: dict[int, Array], lines: dict[int, Array], periods: tuple[int, int]) -> None:
         every = np.column_stack([waves.get(channel, np.zeros(PERIOD_SAMPLES)) for channel in range(CHANNEL_COUNT)])
@@ -74,39 +79,44 @@ def measure(rig: Rig, status: Callable[[], Status], play: Play) -> Measurement:
             sensitivities[channel].add(at[0], run.command[at] / size, run.command_variance[at] / np.abs(size) ** 2)
 
     between = np.setdiff1d(BAND, TONES)
-    for toned in with_progress(range(CHANNEL_COUNT), "Exciting each channel"):
-        lines = {(toned + 1 + turn) % CHANNEL_COUNT: between[between % 4 == turn] for turn in range(4)}
+    for toned in with_progress(range(count), "Exciting each channel"):
+        lines = {(toned + 1 + turn) % count: between[between % (count - 1) == turn] for turn in range(count - 1)}
         waves = {channel: multisines.survey(channel, surveyed) for channel, surveyed in lines.items()}
         excite(waves | {toned: multisines.tones(toned)}, lines | {toned: TONES}, _PERIODS)
-    for channel in with_progress(range(CHANNEL_COUNT), "Refining the peaks"):
+    rounds = _ROUNDS[:1] if rig.has_separate_groups else _ROUNDS
+    for channel in with_progress(range(count), "Refining the peaks"):
         sensitivity = sensitivities[channel]
-        if len(close := sensitivity.lines_to_refine(MAX_SENSITIVITY, _MOST_CLOSE_LINES)):
-            sizes = np.abs(sensitivity.values[np.isin(sensitivity.lines, close)])
-            excite({channel: multisines.close_up(channel, close, sizes)}, {channel: close}, _CLOSE_PERIODS)
+        for most_lines, periods in rounds:
+            if len(close := sensitivity.lines_to_refine(MAX_SENSITIVITY, most_lines)):
+                sizes = np.abs(sensitivity.values[np.isin(sensitivity.lines, close)])
+                excite({channel: multisines.close_up(channel, close, sizes)}, {channel: close}, periods)
 
     speeds = np.concatenate([run.speeds for run in runs])
     if np.ptp(np.abs(speeds)) > _STEADY_SPEED * status().permitted_speed:
         raise RunError("the rotor's speed changed during the measurement; hold it steady and try again")
-    response = _at_tones(rig, runs[:CHANNEL_COUNT], float(speeds.mean(dtype=float)))
+    response, survey = (_at(lines, rig, runs[:count], float(speeds.mean(dtype=float))) for lines in (TONES, BAND))
     region = admissible_region(rig)
     fallback = region.fallback[speed_band(region, abs(response.speed))]
+    groups = [group for group in range(GROUP_COUNT) if rig.axial or group != AXIAL]
     return Measurement(
         response=response,
+        survey=survey,
         sensitivities=sensitivities,
-        saturated=np.any([run.saturated for run in runs], axis=0),
-        gains_held_down=any((run.lowest_d < _HELD_DOWN * fallback[:, D]).any() for run in runs),
+        saturated=np.any([run.saturated for run in runs], axis=0)[:count],
+        gains_held_down=any((run.lowest_d < _HELD_DOWN * fallback[:, D])[groups].any() for run in runs),
         peak_displacement=max(run.peak_displacement for run in runs),
     )
 
 
-def _at_tones(rig: Rig, runs: list[Run], speed: float) -> Response:
-    tones = TONES[clear_of_rotation(rig, speed)[TONES]]
+def _at(lines: Array, rig: Rig, runs: list[Run], speed: float) -> Response:
+    lines, count = lines[clear_of_rotation(rig, speed)[lines]], len(runs)
     return Response(
-        frequency=tones * line_spacing(rig),
-        excitation=np.stack([run.excitation[tones, channel] for channel, run in enumerate(runs)], axis=-1),
-        command=np.stack([run.command[tones] for run in runs], axis=-1),
-        displacement=np.stack([run.displacement[tones] for run in runs], axis=-1),
+        frequency=lines * line_spacing(rig),
+        excitation=np.stack([run.excitation[lines].sum(axis=1) for run in runs], axis=-1),
+        command=np.stack([run.command[lines, :count] for run in runs], axis=-1),
+        displacement=np.stack([run.displacement[lines, :count] for run in runs], axis=-1),
         speed=speed,
+        steady_current=np.mean([run.steady_current for run in runs], axis=0),
     )
 
 

@@ -1,23 +1,31 @@
-"""Fits a rig's coefficients and the loop's delay to a measured response.
+"""Fits a rig's coefficients, its bending modes and the loop's delay to a measured response.
 
 Displacement and current show only forces over mass, so the rotor's mass stays as the rig file has it.
 """
 
+import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.optimize import least_squares
 
-from flywheel_control.machine.responses import NOMINAL_DELAY, plant_response
+from flywheel_control.machine.axes import LOWER_X, UPPER_X
+from flywheel_control.machine.bearing import Bearing
+from flywheel_control.machine.responses import NOMINAL_DELAY
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_control.units import RPM
-from flywheel_tools.commissioning.frequency_response import Response
-from flywheel_tools.offline.variations import scaled_bearings
+from flywheel_tools.commissioning.frequency_response import Measurement, Response
+from flywheel_tools.commissioning.mode_fit import fit_modes
+from flywheel_tools.commissioning.operating_point import loaded_response
+from flywheel_tools.offline.variations import scaled_bearing
 
 _LARGEST_MISFIT = 0.15  # beyond it, the machine is not the one that the rig file describes
 _CLEARLY_BETTER = 0.7
-_LAGS = [2, 5, 8]  # among the fitted factors: both eddy bandwidths, and the delay
+_LAGS = slice(2, None, 3)  # among the fitted factors: the eddy bandwidths, and the delay
+_DELAY_TOLERANCE = 0.5  # samples
+_DIGITS = 5
 
 
 @dataclass(frozen=True)
@@ -25,19 +33,62 @@ class Identified:
     rig: Rig
     delay: float  # s from a sample to its current, beside the lags of sensor, amplifier and eddy currents
     misfit: float  # RMS, as a fraction of the displacement
+    modes_seen: tuple[bool, ...] = ()  # one that the response does not show stays as the file has it
 
     @property
     def fits(self) -> bool:
         return self.misfit < _LARGEST_MISFIT
 
+    @property
+    def has_nominal_delay(self) -> bool:
+        return abs(self.delay / self.rig.period - NOMINAL_DELAY) <= _DELAY_TOLERANCE
 
-def identify(rig: Rig, response: Response) -> Identified:
+    @property
+    def for_design(self) -> Rig:
+        """The design assumes the nominal delay. The fit trades a little of it for eddy lag; this trades it back."""
+        excess, bearings = (self.delay - NOMINAL_DELAY * self.rig.period) * self.has_nominal_delay, {}
+        for name, bearing in self.rig.named_bearings.items():
+            lag_factor = max(1 + 2 * math.pi * bearing.eddy_bandwidth_hz * excess, 0.5)
+            bearings[name] = scaled_bearing(bearing, 1, 1, 1 / lag_factor)
+        return self.rig.model_copy(update=bearings)
+
+
+def identify(rig: Rig, measurement: Measurement) -> Identified:
+    """Modes and bearings are fitted in turn, since each shows at frequencies where the other matters little."""
+    found = Identified(rig, NOMINAL_DELAY * rig.period, np.inf)
+    for _ in range(2 if rig.rotor.bending_modes else 1):
+        start = _with_rotor(found.rig, bending_modes=rig.rotor.bending_modes)
+        fitted = fit_modes(start, measurement.survey, found.delay / rig.period)
+        modes = tuple(mode or filed for mode, filed in zip(fitted, rig.rotor.bending_modes, strict=True))
+        found = _fit_bearings(_with_rotor(rig, bending_modes=modes), measurement.response)
+    return replace(found, modes_seen=tuple(mode is not None for mode in fitted))
+
+
+def as_written(filed: Rig, found: Rig) -> Rig:
+    """With what was fitted rounded. Raises ValueError if a rig file may not hold such values."""
+
+    def rounded(old: Any, new: Any) -> Any:
+        if old == new:
+            return new
+        if isinstance(new, dict):
+            return {key: rounded(old.get(key) if old else None, value) for key, value in new.items()}
+        if isinstance(new, tuple):
+            return tuple(map(rounded, old, new))
+        return float(f"{new:.{_DIGITS}g}") if isinstance(new, float) else new
+
+    own = {"upper": filed.bearings[UPPER_X].model_dump(), "lower": filed.bearings[LOWER_X].model_dump()}
+    return Rig.model_validate(rounded(filed.model_dump() | own, found.model_dump()))
+
+
+def _fit_bearings(rig: Rig, response: Response) -> Identified:
     scale = np.sqrt(np.mean(np.abs(response.displacement) ** 2))
+    count = response.command.shape[1]
     spins = abs(response.speed) > rig.motor.landing_speed_rpm * RPM
 
     def plant(logs: Array) -> Array:
         tried, delay = _scaled(rig, np.exp(logs), spins=spins)
-        return plant_response(tried, response.frequency, response.speed, delay / rig.period)
+        whole = loaded_response(tried, response.steady_current, response.frequency, response.speed, delay / rig.period)
+        return whole[:, :count, :count]
 
     def flat(error: Array) -> Array:
         return np.concatenate([error.real.ravel(), error.imag.ravel()]) / scale
@@ -51,7 +102,7 @@ def identify(rig: Rig, response: Response) -> Identified:
         """Where the noise is, so it gives the least bias."""
         return flat(response.displacement - plant(logs) @ response.command)
 
-    rough = least_squares(closed_loop_error, np.zeros(9), bounds=(-2.5, 2.5)).x
+    rough = least_squares(closed_loop_error, np.zeros(3 * len(_fitted_bearings(rig)) + 3), bounds=(-2.5, 2.5)).x
     noise = max(np.median(np.abs(displacement_error(rough))), 1e-9)
     rough[_LAGS] = 0  # noise makes the rough fit trade eddy lag for delay, up to a bound from which there is no return
     fit = least_squares(displacement_error, rough, bounds=(-2.5, 2.5), loss="soft_l1", f_scale=3 * noise).x
@@ -59,21 +110,40 @@ def identify(rig: Rig, response: Response) -> Identified:
     return Identified(*_scaled(rig, np.exp(fit), spins=spins), misfit=float(misfit))
 
 
-def spins_as_signalled(rig: Rig, response: Response, found: Identified) -> bool | None:
+def spins_as_signalled(rig: Rig, measurement: Measurement, found: Identified) -> bool | None:
     """Whether the gyroscopic coupling has the sign that the speed implies. None if it is too weak to tell."""
-    if abs(response.speed) <= rig.motor.landing_speed_rpm * RPM:
+    if abs(speed := measurement.response.speed) <= rig.motor.landing_speed_rpm * RPM:
         return None
-    misfits = found.misfit, identify(rig, replace(response, speed=-response.speed)).misfit
+    response, survey = (replace(each, speed=-speed) for each in (measurement.response, measurement.survey))
+    misfits = found.misfit, identify(rig, replace(measurement, response=response, survey=survey)).misfit
     return misfits[0] < misfits[1] if min(misfits) < min(_CLEARLY_BETTER * max(misfits), _LARGEST_MISFIT) else None
+
+
+def _fitted_bearings(rig: Rig) -> dict[str, Bearing]:
+    """Where the design relies on equal radial bearings, they stay equal."""
+    if rig.has_separate_groups and not (rig.upper or rig.lower):
+        return rig.named_bearings
+    return {"upper": rig.bearings[UPPER_X], "lower": rig.bearings[LOWER_X]} | (
+        {"axial": rig.axial} if rig.axial else {}
+    )
 
 
 def _scaled(rig: Rig, factors: Array, *, spins: bool) -> tuple[Rig, float]:
     """At rest the polar inertia shows no effect, and keeps its ratio to the transverse one."""
-    radial, axial, (transverse, polar, delay) = factors.reshape(3, 3).tolist()
-    bearings = scaled_bearings(rig, radial, axial)
+    *each_bearing, (transverse, polar, delay) = factors.reshape(-1, 3).tolist()
+    bearings = {
+        name: scaled_bearing(bearing, *each)
+        for (name, bearing), each in zip(_fitted_bearings(rig).items(), each_bearing, strict=True)
+    }
     transverse_inertia = rig.rotor.transverse_inertia_kg_m2 * transverse
-    polar_inertia = min(rig.rotor.polar_inertia_kg_m2 * (polar if spins else transverse), 2 * transverse_inertia)
-    rotor = rig.rotor.model_copy(
-        update={"transverse_inertia_kg_m2": transverse_inertia, "polar_inertia_kg_m2": polar_inertia}
+    polar_inertia = min(rig.rotor.polar_inertia_kg_m2 * (polar if spins else transverse), 1.9999 * transverse_inertia)
+    if (rows := rig.rotor.gyroscopic_matrix) and spins:
+        rows = ((polar_inertia / transverse_inertia, *rows[0][1:]), *rows[1:])
+    found = _with_rotor(
+        rig, transverse_inertia_kg_m2=transverse_inertia, polar_inertia_kg_m2=polar_inertia, gyroscopic_matrix=rows
     )
-    return rig.model_copy(update={**bearings, "rotor": rotor}), NOMINAL_DELAY * rig.period * delay
+    return found.model_copy(update={"radial": None, **bearings}), NOMINAL_DELAY * rig.period * delay
+
+
+def _with_rotor(rig: Rig, **values: Any) -> Rig:
+    return rig.model_copy(update={"rotor": rig.rotor.model_copy(update=values)})

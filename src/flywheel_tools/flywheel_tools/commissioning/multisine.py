@@ -71,7 +71,11 @@ class Multisines:
         spectra = np.zeros((_PHASE_TRIES, len(LINES)), complex)
         spectra[:, TONES] = sizes * _random_turns((_PHASE_TRIES, len(TONES)))
         scales = self._largest_scale(channel, spectra, _TONES_DISPLACEMENT)
-        return np.fft.irfft(spectra[scales.argmax()]) * scales.max()
+        spectrum = spectra[scales.argmax()] * scales.max()
+        if not self._rig.has_separate_groups:  # its sensitivity peaks at the frequencies where the loop hears ringing
+            quiet = self._quiet_scale(channel, spectrum * self._sensitivity[channel])
+            spectrum[LINES > _RINGING_FROM] *= min(quiet, 1.0)
+        return np.fft.irfft(spectrum)
 
     def survey(self, channel: int, lines: Array) -> Array:
         """Strong where the sensors' noise is, which is where the rotor hardly moves."""

@@ -17,6 +17,7 @@ _SIGMAS = 4.0  # on thousands of lines, fewer would be exceeded by chance
 _DEVIATION = 0.15  # of the sensitivity: less is the curvature of a broad peak
 _MODEL_ERROR = 0.02  # of the sensitivity
 _FITTED, _AROUND = 7, 4  # lines to each side of a resonance: that are fitted, and that are measured again
+_SMOOTH_DEGREE, _ROUGH_SHARE = 4, 0.35  # such a polynomial leaves about 0.6 of one line's deviation
 _NEARLY_AS_WELL = 6.0  # in the sum of squared errors, each over its variance
 _POLES = (np.geomspace(0.005, 20, 60)[:, None] - 1j * np.linspace(-2.5, 2.5, 251)).ravel()  # width - j·centre, in lines
 _ROUND_POLE = np.tan(np.linspace(-1.5, 1.5, 41))  # widths
@@ -89,10 +90,19 @@ class Sensitivity:
         peaks = []
         while deviations.any():
             line = lines[deviations.argmax()]
-            near = np.abs(lines - line) <= _FITTED
-            peaks.append(_fit_resonance(line, lines[near] - line, values[near], errors[near]))
-            deviations[np.abs(lines - line) <= _AROUND] = 0
+            near, close = np.abs(lines - line) <= _FITTED, np.abs(lines - line) <= _AROUND
+            if not _is_resolved(lines[close] - line, values[close], deviations.max()):
+                peaks.append(_fit_resonance(line, lines[near] - line, values[near], errors[near]))
+            deviations[close] = 0
         return peaks
+
+
+def _is_resolved(x: Array, values: Array, deviation: float) -> bool:
+    """Whether the lines lie on a smooth curve, as round a damped mode, and so show the peak themselves."""
+    if len(x) <= 2 * _AROUND:
+        return False
+    roughness = np.abs(values - np.polyval(np.polyfit(x, values, _SMOOTH_DEGREE), x)).max()
+    return bool(roughness < min(_ROUGH_SHARE * deviation, _DEVIATION / 2 * max(np.abs(values).max(), 1)))
 
 
 def _fit_resonance(line: int, x: Array, values: Array, errors: Array) -> Peak:

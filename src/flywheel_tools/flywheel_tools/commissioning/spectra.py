@@ -29,6 +29,7 @@ class Run:
     command: Array  # A: the law's current and the excitation together
     command_variance: Array
     displacement: Array  # m
+    steady_current: Array  # A, for each channel
     speeds: Array  # rad/s, signed
     peak_displacement: float
     lowest_d: Array  # of each group
@@ -44,6 +45,7 @@ class Run:
             command=spectra[:, :CHANNEL_COUNT],
             command_variance=variance[:, :CHANNEL_COUNT],
             displacement=spectra[:, CHANNEL_COUNT:],
+            steady_current=commands.mean(axis=0),
             speeds=samples["speed"] * math.copysign(1, np.nanmedian(frames["speed"])),
             peak_displacement=max(map(largest_displacement, centred)),
             lowest_d=samples["gains"][:, :, D].min(axis=0),

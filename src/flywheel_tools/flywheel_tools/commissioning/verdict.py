@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from flywheel_control.design.coupled_design import MAX_SENSITIVITY
-from flywheel_control.machine.axes import CHANNELS
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
+from flywheel_tools.commissioning.channels import channels
 from flywheel_tools.commissioning.frequency_response import Measurement
 from flywheel_tools.commissioning.multisine import BAND, line_spacing
 from flywheel_tools.commissioning.peaks import Peak
@@ -46,7 +46,7 @@ class Verdict:
 def judge(rig: Rig, measurement: Measurement) -> Verdict:
     hertz = line_spacing(rig) / (2 * math.pi)
     peaks, problems, unknown = [each.peak() for each in measurement.sensitivities], [], {}
-    for channel, (name, peak) in enumerate(zip(CHANNELS, peaks, strict=True)):
+    for channel, (name, peak) in enumerate(zip(channels(rig), peaks, strict=True)):
         if peak.height > MAX_SENSITIVITY:
             problems.append(
                 f"{name} has a peak sensitivity of {peak.height:.2f} at {peak.line * hertz:.0f} Hz, beyond zone A of "
@@ -61,7 +61,7 @@ def judge(rig: Rig, measurement: Measurement) -> Verdict:
                 f"{name} may be beyond zone A from {named} Hz{' and elsewhere' * (len(unknown[name]) > _MOST_NAMED)}: "
                 f"noise or resolution leaves its peak sensitivity between {peak.height:.2f} and {peak.bound:.3g}"
             )
-    if saturated := [name for name, is_so in zip(CHANNELS, measurement.saturated, strict=True) if is_so]:
+    if saturated := [name for name, is_so in zip(channels(rig), measurement.saturated, strict=True) if is_so]:
         problems.append(f"the amplifiers saturated ({', '.join(saturated)}), so the sensitivity there is unknown")
     if measurement.gains_held_down:
         problems.append(

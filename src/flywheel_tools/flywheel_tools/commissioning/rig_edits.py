@@ -1,0 +1,122 @@
+"""Puts measured values into the text of the user's rig file, and leaves its comments, order and format as they are."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedSeq
+
+from flywheel_control.files.bounded_yaml import parse_yaml
+from flywheel_control.machine.axes import GROUPS, LOWER_X, UPPER_X
+from flywheel_control.machine.rig import Rig
+
+_Path = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Change:
+    path: _Path  # as in format 2
+    old: Any
+    new: Any  # None if the key goes
+
+    @property
+    def key(self) -> str:
+        return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.path).lstrip(".")
+
+    def __str__(self) -> str:
+        if self.new is None:
+            return f"{self.key}: removed"
+        return f"{self.key}: {'not given' if self.old is None else _shown(self.old)} → {_shown(self.new)}"
+
+
+def changes(filed: Rig, found: Rig) -> list[Change]:
+    old, new = filed.model_dump(mode="json"), found.model_dump(mode="json")
+    if not found.radial:  # each bearing is compared with what held for it before
+        old |= {"radial": None, "upper": filed.bearings[UPPER_X].model_dump(mode="json")}
+        old["lower"] = filed.bearings[LOWER_X].model_dump(mode="json")
+    return list(_differences((), old, new))
+
+
+def edited(text: bytes, filed: Rig, found: Rig) -> str | None:
+    """The text that gave `filed`, changed to give `found`. None if it cannot be, as when an alias shares a value."""
+    yaml, result = YAML(), io.StringIO()
+    yaml.preserve_quotes, yaml.width = True, 4096
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    try:
+        document = yaml.load(text)
+        if not found.radial and _is_format_1(document):
+            _to_format_2(document)
+        for change in changes(filed, found):
+            _apply(document, change)
+        yaml.dump(document, result)
+        is_right = Rig.model_validate(parse_yaml(result.getvalue().encode())) == found
+    except Exception:  # ruamel raises anything for YAML that it can read but not keep
+        return None
+    return result.getvalue() if is_right else None
+
+
+def _differences(path: _Path, old: Any, new: Any) -> Iterator[Change]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in new:
+            yield from _differences((*path, key), old[key], new[key])
+    elif isinstance(old, list) and isinstance(new, list) and old and isinstance(old[0], dict | list):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from _differences((*path, index), *pair)
+    elif old != new:
+        yield Change(path, old, new)
+
+
+def _apply(document: Any, change: Change) -> None:
+    section, path = document, change.path
+    if path[:2] == ("rotor", "bending_modes") and _is_format_1(document):
+        path = ("rotor", "bending_mode", *path[3:])
+    for part in path[:-1]:
+        if isinstance(part, str) and section.get(_key(section, part)) is None:
+            _add(section, part, type(document)(), before="axial")
+        section = section[_key(section, part)]
+    if change.new is None:
+        section.pop(_key(section, path[-1]), None)
+        return
+    value = int(change.new) if isinstance(change.new, float) and change.new.is_integer() else change.new
+    if isinstance(value, list):
+        value = CommentedSeq(value)
+        value.fa.set_flow_style()
+    if isinstance(path[-1], str) and _key(section, path[-1]) not in section:
+        _add(section, path[-1], value, before=next(reversed(section), ""))
+    else:
+        section[_key(section, path[-1])] = value
+
+
+def _add(section: Any, name: str, value: Any, before: str) -> None:
+    """Not at the end, since the last key holds the blank line and the comments that follow its section."""
+    if (key := _key(section, name)) in section or (following := _key(section, before)) not in section:
+        section[key] = value
+    else:
+        section.insert(list(section).index(following), key, value)
+
+
+def _key(section: Any, name: str | int) -> str | int:
+    """As the file spells it."""
+    return name if isinstance(name, int) else next((key for key in section if str(key).lower() == name), name)
+
+
+def _is_format_1(document: Any) -> bool:
+    return str(document[_key(document, "format_version")]) == "1"
+
+
+def _to_format_2(document: Any) -> None:
+    document[_key(document, "format_version")] = 2
+    rotor, housing = document[_key(document, "rotor")], document.get(_key(document, "housing"))
+    if mode := rotor.pop(_key(rotor, "bending_mode"), None):
+        rotor["bending_modes"] = [mode]
+    if housing:
+        mount = {name: housing.pop(_key(housing, name)) for name in ("frequency_hz", "damping_ratio")}
+        housing.update({f"{group}_mount": dict(mount) for group in GROUPS})
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_shown, value))}]"
+    return f"{value:.7g}" if isinstance(value, float) else str(value).lower()
