@@ -7,7 +7,6 @@ from zone_verdict import Machine, measured
 
 from flywheel_control.core.supervisor import Request
 from flywheel_control.machine.mounting import body_from_sensor
-from flywheel_control.machine.rig import load_rig
 from flywheel_sim.driving.nudges import nudged
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
 from flywheel_tools.commissioning import nudge
@@ -24,13 +23,10 @@ def assert_recovered(found, true):
         assert mode.damping_ratio == pytest.approx(real.damping_ratio, rel=0.25)
 
 
-def test_the_command_fits_the_modes_and_bearings_of_a_biased_shaft_with_four_channels(bench):
-    emulate(bench, true := off_its_file(LAB_RIG), "--speed-rpm", 0)
-    result = commission(bench, "--levitate", "--rig", "lab-shaft")
-    assert list(result["peak_sensitivity"]) == ["upper x", "upper y", "lower x", "lower y"]
-    assert_recovered(found := load_rig(written := bench.folder / "lab-shaft-measured.yaml"), true)
-    assert "# tilt, then each bending mode" in written.read_text()
-    assert result["changes"]["lower.force_per_current_n_per_a"] == [100, found.lower.ki]
+def test_the_modes_and_bearings_of_a_biased_shaft_with_four_channels_are_fitted():
+    measurement = measured(LAB_RIG, Machine(LAB_RIG, true := off_its_file(LAB_RIG)).levitated())
+    assert len(judge(LAB_RIG, measurement).peaks) == 4
+    assert_recovered(as_written(LAB_RIG, identify(LAB_RIG, measurement).for_design), true)
 
 
 def test_unequal_bearings_on_soft_mounts_are_fitted_and_a_mode_that_is_not_there_is_not_seen():

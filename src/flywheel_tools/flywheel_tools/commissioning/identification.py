@@ -25,6 +25,7 @@ _LARGEST_MISFIT = 0.15  # beyond it, the machine is not the one that the rig fil
 _CLEARLY_BETTER = 0.7
 _LAGS = slice(2, None, 3)  # among the fitted factors: the eddy bandwidths, and the delay
 _DELAY_TOLERANCE = 0.5  # samples
+_LIMITS: dict[str, Any] = {"bounds": (-2.5, 2.5), "max_nfev": 100}  # a model that cannot fit would take minutes
 _DIGITS = 5
 
 
@@ -102,10 +103,10 @@ def _fit_bearings(rig: Rig, response: Response) -> Identified:
         """Where the noise is, so it gives the least bias."""
         return flat(response.displacement - plant(logs) @ response.command)
 
-    rough = least_squares(closed_loop_error, np.zeros(3 * len(_fitted_bearings(rig)) + 3), bounds=(-2.5, 2.5)).x
+    rough = least_squares(closed_loop_error, np.zeros(3 * len(_fitted_bearings(rig)) + 3), **_LIMITS).x
     noise = max(np.median(np.abs(displacement_error(rough))), 1e-9)
     rough[_LAGS] = 0  # noise makes the rough fit trade eddy lag for delay, up to a bound from which there is no return
-    fit = least_squares(displacement_error, rough, bounds=(-2.5, 2.5), loss="soft_l1", f_scale=3 * noise).x
+    fit = least_squares(displacement_error, rough, **_LIMITS, loss="soft_l1", f_scale=3 * noise).x
     misfit = np.sqrt(2 * np.mean(closed_loop_error(fit) ** 2))
     return Identified(*_scaled(rig, np.exp(fit), spins=spins), misfit=float(misfit))
 
