@@ -94,7 +94,8 @@ def period_means(rig: Rig, samples: Array) -> Array:
 
 
 def _in_band(values: Array) -> Array:
-    return sosfiltfilt(_BAND, values, axis=0)
+    """The ends are mirrored. An odd extension would turn a noisy last row into a step, and so into a nudge."""
+    return sosfiltfilt(_BAND, values, axis=0, padtype="even", padlen=min(len(values) - 1, _LEAST_ROWS))
 
 
 def has_data(motion: Array) -> bool:
