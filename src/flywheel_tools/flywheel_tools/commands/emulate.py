@@ -108,7 +108,7 @@ def _drive(rig: Rig, scenario: str | None, nudge: bool, speed_rpm: float | None)
             described = described.model_copy(update={"rotor_speed_rpm": speed_rpm})
         return drive(described, load(vehicle_file, Vehicle), rig)
     if nudge:
-        driven = nudged(rig.motor.nominal_speed_rpm * RPM)
+        driven = nudged(rig.motor.nominal_speed_rpm * RPM, rig.axes)
     else:
         standing = Scenario(format_version=1, duration_s=1, speed_kmh=0, roughness="smooth")
         driven = drive(standing, shipped_vehicle(standing.vehicle), rig)
