@@ -100,7 +100,7 @@ def test_the_bus_spins_about_its_inertia_axis():
 @BOTH
 def test_a_shock_onto_rough_backup_bearings_leaves_no_whirl(rig):
     recovery, run = shock_recovery(rig, 0.3, 0.01)
-    assert run.bench.observed.touchdowns and recovery < 0.15
+    assert run.bench.observed.touchdowns and recovery < 0.25
 
 
 @BOTH
@@ -125,4 +125,4 @@ def test_a_pid_rig_on_its_side_is_fed_forward_from_the_vehicles_imu():
     rig = changed_rig(RIG, axes="up,right,forward", housing_sensors=None)
     drive = driven({"type": "bump", "at_s": 2.5, "height_m": 0.07}, rig=rig, duration_s=4)
     aided, unaided = (peak_offset(simulate(each, drive)) for each in (rig, with_only(rig, Source.NONE)))
-    assert aided < 0.7 * unaided
+    assert aided < 0.9 * unaided

@@ -31,6 +31,7 @@ _SIGNS = (1.0, -1.0, -1.0, 1.0)  # of the blocks, which turns a steady vibration
 _BLOCKS = len(_SIGNS)
 _LEAST_MOTION, _LARGEST_MOTION = 0.02, 0.3  # of the displacement limit
 _LEAST_STIFFNESS, _MOST_STIFFNESS = 0.45, 2.0  # of the model's mean of Z(ω) and Z(−ω); contact makes it negative
+_MODEL_ERROR = 0.06  # of the speed, where the flexibility is subtracted: an error in ki leaves part of it in
 _FORWARD, _BACKWARD = range(2)
 
 
@@ -199,4 +200,7 @@ def _conclude(probe: GyroscopicSpeed, polar_inertia: float) -> None:
     slack = 0.3 * abs(mean.real * probe.frequency[probe.tone] * polar_inertia / model)
     is_free = _LEAST_STIFFNESS - slack < ratio < _MOST_STIFFNESS + slack  # false for NaN
     probe.speed = mean.real if is_free else 0.0
-    probe.deviation = math.sqrt(scatter / (2 * (_BLOCKS - 1) * _BLOCKS)) if is_free else math.inf
+    variance = scatter / (2 * (_BLOCKS - 1) * _BLOCKS)
+    if probe.speed_step:  # the true speed is real, so the mean's imaginary part is error too
+        variance += (mean.imag / 3) ** 2 + (_MODEL_ERROR * mean.real) ** 2
+    probe.deviation = math.sqrt(variance) if is_free else math.inf
