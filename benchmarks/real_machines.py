@@ -51,7 +51,7 @@ class Run:
         self.rig, top_speed = rig, rig.motor.top_speed_rpm
         self.run_up_time = spin_up_time(rig, top_speed * RPM) + _LEAD_TIME
         events = (
-            {"type": "bump", "at_s": self.run_up_time + 0.1, "height_m": 0.04},
+            {"type": "bump", "at_s": self.run_up_time + 0.6, "height_m": 0.04},
             {"type": "turn", "at_s": self.run_up_time + 2, "duration_s": 2, "radius_m": 8},
             {"type": "brake", "at_s": self.run_up_time + 6},
         )

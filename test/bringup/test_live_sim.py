@@ -145,7 +145,7 @@ def test_an_interrupted_run_leaves_no_process(tmp_path, number):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["nowhere"], "one of brake, bump, ramp, tour, turn"),
+        (["nowhere"], "one of brake, bump, city, ramp, table, tour, turn"),
         (["bump", "--models", "."], "classifier.onnx: No such file"),
         (["bump", "--report", "absent/r.html"], "cannot write the report"),
     ],

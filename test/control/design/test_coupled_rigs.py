@@ -100,7 +100,7 @@ def test_the_bus_spins_about_its_inertia_axis():
 @BOTH
 def test_a_shock_onto_rough_backup_bearings_leaves_no_whirl(rig):
     recovery, run = shock_recovery(rig, 0.3, 0.01)
-    assert run.bench.observed.touchdowns and recovery < 0.25
+    assert run.bench.observed.touchdowns and recovery < 0.1
 
 
 @BOTH
