@@ -19,6 +19,7 @@ from flywheel_control.inference.classifier import ModeClassifier
 from flywheel_control.inference.network import SHIPPED_MODELS, Network
 from flywheel_control.inference.scheduler import GainScheduler
 from flywheel_control.machine.rig import Rig, load_rig
+from flywheel_control.machine.rig_formats import MOUNT_KEYS, MOUNTS
 from flywheel_health.battery import BatteryEstimator
 from flywheel_health.fatigue import FatigueLife
 from flywheel_health.model import SHIPPED_HEALTH_MODELS, HealthModel
@@ -68,12 +69,26 @@ def leaves(value, path=""):
     return {leaf: each for key, inner in items for leaf, each in leaves(inner, f"{path}/{key}").items()}
 
 
+def in_rig_format_2(values):
+    """The same values, under the keys that they have now."""
+    moved = {
+        "/rotor/bending_mode/": ["/rotor/bending_modes/0/"],
+        **{f"/housing/{key}": [f"/housing/{mount}/{key}" for mount in MOUNTS] for key in MOUNT_KEYS},
+    }
+    result = {}
+    for key, value in values.items():
+        old = next((each for each in moved if key.startswith(each)), "")
+        result |= {new + key.removeprefix(old): value for new in moved.get(old, [""])}
+    return result | {"/format_version": 2}
+
+
 @pytest.mark.parametrize("name", VALUES)
 def test_a_file_has_every_value_that_it_states_and_the_releases_defaults(name):
     kind = {"rigs": Rig, "vehicles": Vehicle, "scenarios": Scenario}[name.partition("/")[0]]
     found = leaves(load(RELEASE / name, kind).model_dump(mode="json"))
     stated = leaves(YAML(typ="safe").load(RELEASE / name))
     for expected in (stated, {key: value for key, value in leaves(VALUES[name]).items() if value is not None}):
+        expected = in_rig_format_2(expected) if kind is Rig else expected
         assert {key: found.get(key) for key in expected} == expected
 
 
