@@ -89,6 +89,17 @@ def test_a_machine_off_its_file_lifts_off_rides_at_top_speed_and_lands(rig):
     assert (run.faults, run.bench.state, run.bench.observed.touchdowns) == ([], State.LANDED, 0)
 
 
+@pytest.mark.parametrize(("part", "factor"), [("rotor", 1.15), ("housing", 0.85)])
+def test_the_bus_is_held_with_a_heavier_rotor_or_a_lighter_housing(part, factor):
+    values = {
+        key: factor * value
+        for key, value in getattr(BUS_RIG, part)
+        if key == "mass_kg" or key.endswith("inertia_kg_m2")
+    }
+    run = Run(BUS_RIG, changed_rig(BUS_RIG, **{part: values}))
+    assert run.peak(run.run_up_time + 9) < 25e-6 and not run.faults
+
+
 def test_the_bus_spins_about_its_inertia_axis():
     rejected, followed = Run(BUS_RIG, BUS_RIG), Run(BUS_RIG, BUS_RIG)
     followed.bench.loop.core.notch.gains[:] = 0

@@ -14,8 +14,16 @@ from flywheel_control.core.controller.linear_form import StateSpace
 from flywheel_control.core.controller.state_feedback import CONTACT_TIME, SPEED_POINTS, StateFeedback
 from flywheel_control.core.gain_region import SPEED_BANDS
 from flywheel_control.design.lateral_plant import NOMINAL, lateral_plant
-from flywheel_control.design.lqg import Lqg, closed_loop_poles, contact_weights, least_damping, loop_figures, lqg
-from flywheel_control.design.weight_search import VARIATIONS, noise_currents, searched_weights
+from flywheel_control.design.lqg import (
+    MODELLED,
+    Lqg,
+    closed_loop_poles,
+    contact_weights,
+    least_damping,
+    loop_figures,
+    lqg,
+)
+from flywheel_control.design.weight_search import noise_currents, searched_weights, variations
 from flywheel_control.files.config import InputError
 from flywheel_control.machine.axes import RADIAL, TILT, TILT_X
 from flywheel_control.machine.rig import Rig
@@ -93,11 +101,11 @@ def coupled_design(rig: Rig) -> CoupledDesign:
 
 class _Schedule:
     def __init__(self, rig: Rig, weights: Array) -> None:
-        self._rig, self._plant = rig, lateral_plant(rig, 0.0)
+        self._rig, self._plant = rig, lateral_plant(rig, 0.0, MODELLED)
         self._speed_step = rig.motor.top_speed_rpm * RPM / (SPEED_POINTS - 1)
         speeds = np.arange(SPEED_POINTS) * self._speed_step * rig.motor.direction_confirmed
         self._points = [lqg(rig, speed, weights) for speed in speeds]
-        self._plants = functools.cache(functools.partial(lateral_plant, rig))
+        self._plants, self._variations = functools.cache(functools.partial(lateral_plant, rig)), variations(rig)
         first, modes = self._points[0], self._plant.relative.shape[1]
         self._rigid = np.stack(
             [self._plant.relative @ np.eye(modes, len(first.a), start) for start in (0, modes)], axis=1
@@ -119,10 +127,11 @@ class _Schedule:
         if least_damping(poles) > 0 and figures.peak_sensitivity > MAX_SENSITIVITY:
             where = self._near(figures.peak_frequency)
             return f"the best one has a peak sensitivity of {figures.peak_sensitivity:.2f} {where}"
-        for variation in (NOMINAL, *VARIATIONS):
+        for variation in (NOMINAL, *self._variations):
             if least_damping(poles := closed_loop_poles(self._plants(speed, variation).system, law)) <= 0:
                 where = self._near(abs(poles[poles.real.argmax()].imag))
-                return f"with bending frequencies 3 % and coefficients 15 % off, the best one is unstable {where}"
+                errors = "bending frequencies 3 % off, and coefficients and the housing's mass 15 % off"
+                return f"with {errors}, the best one is unstable {where}"
         is_fallback = p_factors == (1.0, 1.0)  # the only gains that a loop with a fault uses
         for slower in self._speed_step * np.arange(is_fallback * speed / self._speed_step - 1e-6):
             if least_damping(poles := closed_loop_poles(self._plants(slower).system, law)) <= 0:
@@ -135,7 +144,7 @@ class _Schedule:
         frequency = np.array([speed])
         law, plants = (
             self.law(speed).response(frequency)[0],
-            (self._plants(speed, each) for each in (NOMINAL, *VARIATIONS)),
+            (self._plants(speed, each) for each in (NOMINAL, *self._variations)),
         )
         nominal, *varied = (np.eye(2) + plant.system.response(frequency)[0] @ law for plant in plants)
         phase_error = np.abs(np.angle(np.linalg.eigvals(np.linalg.solve(varied, nominal[None])))).max()
@@ -148,7 +157,7 @@ class _Schedule:
         plant, law, amplifier = self._plants(speed), self.law(speed), self._rig.amplifier
         figures = loop_figures(self._rig, plant.system, law, closed_loop_poles(plant.system, law))
         noise = amplifier.coil_inductance_h * (figures.noise_rate_gain * noise_currents(self._rig, plant)).max()
-        growth = max(closed_loop_poles(self._plants(speed, each).system, law).real.max() for each in VARIATIONS)
+        growth = max(closed_loop_poles(self._plants(speed, each).system, law).real.max() for each in self._variations)
         return growth < 1 / CONTACT_TIME and noise < _CONTACT_NOISE * amplifier.max_voltage_v
 
     def record(self, contact: "_Schedule") -> StateFeedback:

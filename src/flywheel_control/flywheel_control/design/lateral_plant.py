@@ -27,6 +27,7 @@ class Variation(NamedTuple):
     bending: float = 1.0  # on the frequencies
     ki: float = 1.0
     kx: float = 1.0
+    housing: float = 1.0  # on its mass and its inertia
 
 
 NOMINAL = Variation()
@@ -57,7 +58,8 @@ def lateral_plant(rig: Rig, speed: float, variation: Variation = NOMINAL, added_
     """`added_damping` is on each bending mode's damping ratio."""
     model, mass, planes = modal_model(rig), rig.rotor.mass_kg, [UPPER_X, LOWER_X]
     lateral = np.flatnonzero(model.at_bearings[AXIAL_BEARING] == 0)
-    size, is_bending = np.sqrt(model.mass[lateral] / mass), model.is_bending[lateral]
+    masses = model.mass * np.where(model.housing.any(axis=0), variation.housing, 1)
+    size, is_bending = np.sqrt(masses[lateral] / mass), model.is_bending[lateral]
     pushed, sensed = (shapes[:AXIAL_BEARING, lateral] / size for shapes in (model.at_bearings, model.at_sensors))
     natural = model.frequency[lateral] * np.where(is_bending, variation.bending, 1)
     gyroscopic = model.gyroscopic[np.ix_(lateral, lateral)] / np.outer(size, size) / mass

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from flywheel_control.core.controller.linear_form import StateSpace
-from flywheel_control.design.lateral_plant import LateralPlant, lateral_plant
+from flywheel_control.design.lateral_plant import LateralPlant, Variation, lateral_plant
 from flywheel_control.machine.responses import lag
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 
 _DOUBLINGS = 30  # each doubles the horizon
+
+# The controller tolerates a housing that is heavier than its model's, but hardly one that is lighter.
+MODELLED = Variation(housing=0.75)
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ def lqg(rig: Rig, speed: float, log_weights: Array) -> Lqg:
     positions, (rate,), forces, (load_drift,), (damping,), modal = np.split(np.exp(log_weights), [2, 3, 5, 6, 7])
     modal_rates, modal_forces = np.split(modal, 2)
     # A model with more damping than the rotor has gives wider filters, which tolerate an error in the frequencies.
-    plant = lateral_plant(rig, speed, added_damping=damping)
+    plant = lateral_plant(rig, speed, MODELLED, damping)
     (a, b, c), modes = plant.allocated, plant.relative.shape[1]
     unit, step = np.eye(len(a)), plant.frequency_scale * rig.period
     velocities = unit[modes : 2 * modes]

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import itertools
 import os
 from pathlib import Path
 
@@ -16,15 +17,22 @@ from flywheel_control.machine.axes import LOWER_X, UPPER_X
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 
-# The loop must be stable with the bending frequencies 3 % off, and with each coefficient 15 % off.
-VARIATIONS = tuple(Variation(bending, ki, kx) for bending in (0.97, 1.03) for ki in (0.85, 1.15) for kx in (0.85, 1.15))
-
 _SENSITIVITY = 2.8  # leaves room below zone A's 3, for the speeds in between and for a region of gains
 _LEAST_DAMPING, _DAMPING_SCALE = 3e-4, 3e-3  # of any pole, on any of those machines
 _NOISE_VOLTAGE = 0.1  # RMS, of the amplifiers' limit
 _WEIGHT_RANGE = 7.0  # of each logarithm
 _STIFFNESS_VALUE, _VIOLATION_COST = 0.3, 3.0
 _ITERATIONS = 40
+
+
+def variations(rig: Rig) -> list[Variation]:
+    """The machines on which the loop must be stable.
+
+    A stiff loop makes the rotor and a softly mounted housing nutate together, at a frequency that the ratio of their
+    inertias sets. Unless that ratio is varied, the controller relies on it to a few percent.
+    """
+    coefficient, housing = (0.85, 1.15), (0.85, 1.15) if any(rig.mounts) else (1.0,)
+    return [Variation(*each) for each in itertools.product((0.97, 1.03), coefficient, coefficient, housing)]
 
 
 def searched_weights(rig: Rig, speeds: Array) -> Array:
@@ -50,7 +58,8 @@ def _search(rig: Rig, speeds: Array) -> Array:
     """By sequential quadratic programming. The last variable is the worst violation, so any start is feasible."""
     nominal = [lateral_plant(rig, speed) for speed in speeds]
     # The loop's gain and the negative stiffness err most when they err in opposite directions.
-    varied = [[lateral_plant(rig, speed, each).system for each in VARIATIONS if each.ki != each.kx] for speed in speeds]
+    corners = [each for each in variations(rig) if each.ki != each.kx]
+    varied = [[lateral_plant(rig, speed, each).system for each in corners] for speed in speeds]
     # Once the encoder has failed, the schedule follows an upper bound on the speed.
     for speed, others in zip(speeds, varied, strict=True):
         slower = [each for each in speeds.max() * np.arange(4) / 4 if each < speed]
