@@ -51,17 +51,6 @@ LONG_RIG, FLEXIBLE_RIG, LAB_RIG, BUS_RIG = (
 )
 
 
-def off_its_file(rig, bending=1.02, ki=0.9, kx=1.1):
-    """The machine that is really there: factors on its bending frequencies and its bearings' coefficients."""
-    data = rig.model_dump()
-    for mode in data["rotor"]["bending_modes"]:
-        mode["frequency_hz"] *= bending
-    for name in rig.named_bearings:
-        data[name]["force_per_current_n_per_a"] *= ki
-        data[name]["force_per_displacement_n_per_m"] *= kx
-    return Rig.model_validate(data)
-
-
 def unaided(rig=RIG):
     return with_only(rig, Source.NONE)
 

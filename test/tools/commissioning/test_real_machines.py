@@ -13,7 +13,8 @@ from flywheel_tools.commissioning import nudge
 from flywheel_tools.commissioning.identification import as_written, identify
 from flywheel_tools.commissioning.mode_fit import fit_modes
 from flywheel_tools.commissioning.verdict import judge
-from support import BUS_RIG, LAB_RIG, changed_rig, off_its_file
+from real_machines import off_its_file
+from support import BUS_RIG, LAB_RIG, changed_rig
 
 
 def assert_recovered(found, true):

@@ -10,7 +10,8 @@ from flywheel_control.machine.rig import Rig
 from flywheel_tools.commissioning.identification import as_written
 from flywheel_tools.commissioning.rig_edits import changes, edited
 from flywheel_tools.offline.variations import off_file, scaled_bearing
-from support import FLEXIBLE_RIG, LAB_RIG, RIG, changed_rig, off_its_file
+from real_machines import off_its_file
+from support import FLEXIBLE_RIG, LAB_RIG, RIG, changed_rig
 
 
 def opened(text):
