@@ -17,18 +17,16 @@ from flywheel_sim.driving.drive import drive
 from flywheel_sim.driving.scenario import Scenario
 from flywheel_sim.plant.bench import spin_up_time
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
+from flywheel_tools.offline.variations import off_file
 
 _LEAD_TIME = 3.0  # s at top speed, before the first event
 
 
 def off_its_file(rig: Rig, bending: float = 1.02, ki: float = 0.9, kx: float = 1.1) -> Rig:
     """Factors on the bending frequencies and on the bearings' coefficients."""
-    data = rig.model_dump()
+    data = off_file(rig, 1, (kx, ki), (kx, ki)).model_dump()
     for mode in data["rotor"]["bending_modes"]:
         mode["frequency_hz"] *= bending
-    for name in rig.named_bearings:
-        data[name]["force_per_current_n_per_a"] *= ki
-        data[name]["force_per_displacement_n_per_m"] *= kx
     return Rig.model_validate(data)
 
 
