@@ -7,6 +7,7 @@ import linear_reference
 from flywheel_control.core.controller import notches
 from flywheel_control.core.controller.cross_feedback import factors
 from flywheel_control.core.faults import Fault
+from flywheel_control.core.feedforward.selection import Source, with_only
 from flywheel_control.core.supervisor import Request
 from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.design.law_response import law_response
@@ -25,7 +26,7 @@ from support import FLEXIBLE_RIG, LONG_RIG, RIG, changed_rig, driven, shaken, un
 BUMP = high_bump(RIG, "car1", 3000)[0]
 
 
-@pytest.mark.parametrize("speed_rpm", [1500, 6000, 12000, -12000])
+@pytest.mark.parametrize("speed_rpm", [1500, 6000, 9000, -9000])
 def test_the_unbalance_is_learnt_until_its_orbit_is_gone(speed_rpm):
     plant = changed_rig(displacement_sensor={"noise_m": 0}, rotor={"eccentricity_m": 3e-6})
     rows = simulate(unaided(), shaken(7, speed_rpm * RPM, lambda t: np.zeros(6)), plant=plant)
@@ -33,6 +34,22 @@ def test_the_unbalance_is_learnt_until_its_orbit_is_gone(speed_rpm):
     assert rows["peak_current"][-20:].max() == pytest.approx(
         22 * 3e-6 * (speed_rpm * RPM) ** 2 / 240, rel=0.06, abs=0.006
     )
+
+
+@pytest.mark.parametrize("speed_rpm", [12000, -12000])
+def test_above_its_rigid_body_speeds_the_rotor_spins_about_its_inertia_axis(speed_rpm):
+    plant = changed_rig(displacement_sensor={"noise_m": 0}, rotor={"eccentricity_m": 3e-6})
+    rows = simulate(unaided(), shaken(7, speed_rpm * RPM, lambda t: np.zeros(6)), plant=plant)[-20:]
+    assert rows["offset"].max() == pytest.approx(3e-6, rel=0.05)
+    assert rows["peak_current"].max() < 0.1 * 22 * 3e-6 * (speed_rpm * RPM) ** 2 / 240
+
+
+@pytest.mark.parametrize("source", [Source.HOUSING, Source.IMU])
+@pytest.mark.parametrize("hertz", [50, 133, 220, 300])
+def test_feedforward_does_not_amplify_a_vibration(source, hertz):
+    drive = shaken(2, 0, lambda t: np.eye(6)[0] * 9.81 * np.sin(2 * np.pi * hertz * t) * np.clip(10 * t - 10, 0, 1))
+    fed, unfed = (peak_offset(simulate(with_only(RIG, each), drive)) for each in (source, Source.NONE))
+    assert fed < 1.1 * unfed
 
 
 def test_runout_at_top_speed_is_not_chased_until_the_coils_are_hot():
@@ -53,8 +70,8 @@ def test_a_notch_has_its_gain_at_its_frequency_and_only_on_its_groups():
 def test_the_bending_mode_needs_its_notch():
     assert flexible(RIG, 30 / 22).fingerprint == FLEXIBLE_RIG.fingerprint
     assert peak_offset(simulate(FLEXIBLE_RIG, BUMP)) < 25e-6
-    with pytest.raises(InputError, match="resonances and notches"):
-        admissible_region(changed_rig(FLEXIBLE_RIG, notches=[]))
+    with pytest.raises(InputError, match=r"at 9\d\d Hz.*rotor.bending_modes\[0\]"):
+        admissible_region(changed_rig(FLEXIBLE_RIG, notches=[], state_feedback=False))
 
 
 @pytest.mark.parametrize("mass_kg", [30, 60])

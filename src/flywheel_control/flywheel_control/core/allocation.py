@@ -24,7 +24,7 @@ class Allocation(Record):
 
 def new_allocation(rig: Rig) -> Allocation:
     """An observer must know what the voltage limit cuts off. For the PID, the admissible gain region allows for it."""
-    if rig.has_separate_groups:
+    if rig.uses_pid:
         return Allocation()
     amplifier, coefficient = rig.amplifier, -math.expm1(-2 * math.pi * rig.amplifier.bandwidth_hz * rig.period)
     step = amplifier.max_voltage_v * rig.period / amplifier.coil_inductance_h / coefficient

@@ -29,14 +29,14 @@ def check_machine(loop: ControlLoop, frame: SensorFrame, dt: float) -> None:
     coil_check.step(loop.coil_check, loop.faults, frame, loop.commanded, not down, dt)
     speed_bound.step(loop.speed_bound, encoder, permit, _can_measure_speed(loop), loop.order.least_dt)
     faults.watch(loop.faults, Fault.OVERSPEED, encoder.speed > loop.parameters.overspeed and not encoder.isolated, dt)
-    loop.too_fast = encoder.speed > loop.tilt_limit.permitted_speed * (_PERMIT_RETURNS if loop.too_fast else 1.0)
+    loop.too_fast = encoder.speed >= loop.tilt_limit.permitted_speed * (_PERMIT_RETURNS if loop.too_fast else 1.0)
 
 
 @compiled
 def probe(loop: ControlLoop, dt: float) -> None:
     """The small forces that test the displacement sensors and the encoder. Commissioning's own would mask them."""
     encoder, gyroscopic, parameters = loop.speed_check, loop.gyroscopic_speed, loop.parameters
-    may_probe = is_levitated(loop.supervisor) and loop.excitation.samples_left == 0
+    may_probe = loop.parameters.has_model and is_levitated(loop.supervisor) and loop.excitation.samples_left == 0
     permit, wanted_up = loop.supervisor.spin_permit, loop.supervisor.wanted_up
     may_measure = may_probe and _can_measure_speed(loop)
     if not (may_measure and speed_bound.wants_measurement(loop.speed_bound, encoder, gyroscopic, permit, wanted_up)):
@@ -101,7 +101,7 @@ def _isolate_lost_channels(loop: ControlLoop, current: Array) -> None:
 def _can_measure_speed(loop: ControlLoop) -> bool:
     """The gyroscopic measurement needs the four radial channels. It reads low by a clock that runs slow."""
     failed = failed_sensors(loop) | loop.coil_check.not_following | loop.touching
-    return not (failed & RADIAL_BITS or loop.order.time_lags)
+    return loop.parameters.has_model and not (failed & RADIAL_BITS or loop.order.time_lags)
 
 
 @compiled

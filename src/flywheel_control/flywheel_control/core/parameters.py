@@ -26,6 +26,7 @@ class Parameters(Record):
     bias: Final[Array] = np.zeros(CHANNEL_COUNT)  # A, or 0 for a linear bearing
     air_gap: Final[Array] = np.zeros(CHANNEL_COUNT)
     has_axial: Final[bool]
+    has_model: Final[bool]  # of the rotor's modes, against which a probe's response can be judged
     machine_from_body: Final[Array] = np.zeros((6, 6))
     clearance: Final[Array] = np.zeros(CHANNEL_COUNT)
     max_current: Final[float]
@@ -48,6 +49,7 @@ def new_parameters(rig: Rig) -> Parameters:
         bias=rig.bias,
         air_gap=rig.air_gaps,
         has_axial=rig.axial is not None,
+        has_model=not rig.cautious,
         machine_from_body=rig.machine_from_body,
         clearance=clearance,
         # Rounded down, so that a command stays within the limit as a 32-bit float.

@@ -131,11 +131,9 @@ def _control(loop: ControlLoop, sample: Sample, dt: float) -> None:
     centred = reference.centring(loop.supervisor.progress)
     learns = centred == 1 and math.isfinite(angle) and loop.speed_check.turning and not loop.allocation.saturated
     angle = angle if math.isfinite(angle) else 0.0
-    if loop.notch.band_width:
-        synchronous.step(loop.notch, displacement, speed * learns, angle, parameters.period)
-        displacement = loop.notch.displacement
-    else:
-        unbalance.step(loop.unbalance, loop.controller, parameters, inputs.error, speed * learns, angle)
+    synchronous.step(loop.notch, displacement, speed * learns, angle, parameters.period)
+    displacement, compensates = loop.notch.displacement, learns and not synchronous.rejects(loop.notch, speed)
+    unbalance.step(loop.unbalance, loop.controller, parameters, inputs.error, speed * compensates, angle)
 
     reference.compare(loop.reference, parameters, centred, displacement, inputs)
     copy_into(inputs.feedforward, loop.feedforward.force)

@@ -22,8 +22,8 @@ from flywheel_control.core.monitors.speed_check import new_speed_check
 from flywheel_control.core.monitors.tilt_limit import new_tilt_limit
 from flywheel_control.core.parameters import new_parameters
 from flywheel_control.design.axis_model import axis_model
-from flywheel_control.design.coupled_design import CoupledDesign, coupled_design
-from flywheel_control.design.gain_region import admissible_region, as_designed
+from flywheel_control.design.coupled_design import CoupledDesign
+from flywheel_control.design.gain_region import admissible_region, as_designed, lateral_design
 from flywheel_control.design.law_response import closed_loop_stiffnesses, new_controller, new_notch
 from flywheel_control.design.pid_terms import term_responses
 from flywheel_control.design.speed_limits import gyroscopic_allowance, permitted_speed
@@ -36,7 +36,7 @@ _HIGHEST_BANDWIDTH = 900.0  # rad/s, which keeps the probes below the resonance 
 
 def new_control_loop(rig: Rig) -> ControlLoop:
     """For a rotor on its backup bearings. Raises InputError if no gains hold the rig."""
-    return copy_of(_assembled(rig))
+    return copy_of(_assembled(as_designed(rig)))
 
 
 @functools.lru_cache(maxsize=16)
@@ -47,7 +47,7 @@ def _assembled(rig: Rig) -> ControlLoop:
     bandwidth = min(
         math.sqrt((region.p_range[0, :, 1] / rig.inertias[list(FIRST_AXIS)])[present].max()), _HIGHEST_BANDWIDTH
     )
-    coupled = None if rig.has_separate_groups else coupled_design(as_designed(rig))
+    coupled = lateral_design(rig)
     closed_loop = functools.partial(closed_loop_stiffnesses, rig) if coupled else None
     response_check = new_response_check(rig, bandwidth, closed_loop)
     terms = [term_responses(rig, group, response_check.probe.frequencies).T for group in range(GROUP_COUNT)]

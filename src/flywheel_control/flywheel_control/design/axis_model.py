@@ -18,7 +18,8 @@ from flywheel_control.machine.responses import actuator, lag
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 
-_ANGLES = np.geomspace(1e-3, math.pi, 200)  # radians per sample
+_LOWEST = 1 / 300  # rad/s for each Hz of the derivative's corner
+_FREQUENCY_COUNT = 200
 _AROUND_MODE = np.linspace(0.8, 1.2, 201)
 
 # Radial and tilt gains both feed a bending mode, yet each group is checked alone.
@@ -45,6 +46,10 @@ class AxisModel:
         weights = self._weights(p, d)
         least = np.abs(self.open_loop / max_sensitivity) ** 2
         return _holds(self.closed_loop.T.copy(), least, weights.reshape(-1, 4)).reshape(weights.shape[:-1])
+
+    def sensitivity(self, p: Array, d: Array) -> Array:
+        """Its size for each pair, at each frequency."""
+        return np.abs(self.open_loop / (self._weights(p, d) @ self.closed_loop))
 
     def noise_loss(self, p: Array, d: Array) -> Array:
         """The mean loss (W) in all the group's coils."""
@@ -91,7 +96,8 @@ def _holds(basis: Array, least_square: Array, weights: Array) -> Array:
 def frequencies(rig: Rig) -> Array:
     """Up to half the sample rate, and close together around the rig's resonances."""
     resonances = modal_model(rig).frequency[GROUP_COUNT:]
-    every = np.concatenate([_ANGLES / rig.period, np.outer(resonances, _AROUND_MODE).ravel()])
+    spread = np.geomspace(_LOWEST * rig.derivative_corner, math.pi / rig.period, _FREQUENCY_COUNT)
+    every = np.concatenate([spread, np.outer(resonances, _AROUND_MODE).ravel()])
     return np.unique(every[every <= math.pi / rig.period])
 
 

@@ -23,14 +23,14 @@ from flywheel_control.design.lqg import (
     loop_figures,
     lqg,
 )
+from flywheel_control.design.shortfall import OutOfZoneError, limiting_keys, too_sensitive
 from flywheel_control.design.weight_search import noise_currents, searched_weights, variations
-from flywheel_control.files.config import InputError
 from flywheel_control.machine.axes import RADIAL, TILT, TILT_X
-from flywheel_control.machine.rig import Rig
+from flywheel_control.machine.rig import ZONE_LIMITS, Rig
 from flywheel_control.records import Array
 from flywheel_control.units import RPM
 
-MAX_SENSITIVITY = 3.0  # zone A of ISO 14839-3
+MAX_SENSITIVITY = ZONE_LIMITS["A"]
 
 _CONTACT_NOISE = 0.1  # RMS, of the amplifiers' voltage
 _CONTACT_FROM = 0.6  # of the clearance
@@ -39,7 +39,7 @@ _OBSERVER_FACTORS = (10.0, 3.0, 1.0)  # for contact, tried in turn
 _CHECKED_SPEEDS = 2 * SPEED_POINTS - 1
 _MORE_SEARCHES = 2  # each with the first speed at which the last one failed
 _SOFTEST, _STIFFEST = (0.4, 0.6, 0.8, 0.9), (1.2, 1.05)  # factors on P, that are tried in turn
-_LEAST_RANGE = 0.99, 1.0
+LEAST_RANGE = 0.99, 1.0
 
 # Synchronous current is rejected only where the loop does little at that frequency, so not at a critical speed.
 _LARGEST_RETURN_DIFFERENCE = 2.5
@@ -53,10 +53,9 @@ class CoupledDesign:
     shortfall: str | None  # why that is less than the top speed
     p_factors: tuple[float, float]  # the admissible range, of the designed P. D goes with the square root.
     noise_current: float  # A², the mean square in a radial coil
-    rejection: Array  # [speed band, bearing, bearing]: the inverse of the sensitivity at the rotor's speed, or zero
+    rejection: Array  # [speed band, bearing, bearing]: the inverse of the sensitivity at that speed, or 0
 
 
-@functools.cache
 def coupled_design(rig: Rig) -> CoupledDesign:
     """Raises InputError if no controller is found for the rotor at standstill."""
     top_speed = rig.motor.top_speed_rpm * RPM
@@ -72,7 +71,7 @@ def coupled_design(rig: Rig) -> CoupledDesign:
             break
         searched = np.sort(np.append(searched, failed))
     if failed == 0:
-        raise InputError(f"rig '{rig.name}': no radial controller was found for this rotor: {problem}")
+        raise OutOfZoneError(f"rig '{rig.name}': no radial controller was found for this rotor: {problem}")
 
     held = checked[checked < failed]
     speeds, plant = held[[0, len(held) // 2, -1]], lateral_plant(rig, 0.0)
@@ -82,21 +81,31 @@ def coupled_design(rig: Rig) -> CoupledDesign:
             schedule.problem(*case) for case in itertools.product(speeds, itertools.product(factors, repeat=2))
         )
 
-    lowest = next((factor for factor in _SOFTEST if holds(factor, 1.0)), _LEAST_RANGE[0])
-    highest = next((factor for factor in _STIFFEST if holds(lowest, factor)), _LEAST_RANGE[1])
+    lowest = next((factor for factor in _SOFTEST if holds(factor, 1.0)), LEAST_RANGE[0])
+    highest = next((factor for factor in _STIFFEST if holds(lowest, factor)), LEAST_RANGE[1])
     has_low_mode = any(
         2 * math.pi * mode.frequency_hz < _LOW_MODE * plant.frequency_scale for mode in rig.rotor.bending_modes
     )
     candidates = (_Schedule(rig, contact_weights(weights, factor)) for factor in _OBSERVER_FACTORS * has_low_mode)
     contact = next((each for each in candidates if all(map(each.serves_briefly, speeds))), schedule)
-    law = schedule.law(0.0, (highest, highest))
-    noise = loop_figures(rig, plant.system, law, closed_loop_poles(plant.system, law)).noise_gain * noise_currents(
-        rig, plant
-    )
+    noise = noise_current(rig, schedule.law(0.0, (highest, highest)))
     rejection = np.array([schedule.rejection((band + 0.5) * top_speed / SPEED_BANDS) for band in range(SPEED_BANDS)])
-    return CoupledDesign(
-        schedule.record(contact), float(held[-1]), problem, (lowest, highest), float(np.mean(noise**2)), rejection
+    return CoupledDesign(schedule.record(contact), float(held[-1]), problem, (lowest, highest), noise, rejection)
+
+
+def rejection_gain(return_differences: Array) -> Array:
+    """The first of these, which is the nominal one, if the synchronous notch is safe with all. Otherwise zero."""
+    nominal, varied = np.split(return_differences, [1])
+    phase_error = np.abs(np.angle(np.linalg.eigvals(np.linalg.solve(varied, nominal)))).max()
+    return nominal[0] * (
+        np.linalg.norm(nominal[0], 2) < _LARGEST_RETURN_DIFFERENCE and phase_error < _LARGEST_PHASE_ERROR
     )
+
+
+def noise_current(rig: Rig, law: StateSpace) -> float:
+    plant = lateral_plant(rig, 0.0)
+    gain = loop_figures(rig, plant.system, law, closed_loop_poles(plant.system, law)).noise_gain
+    return float(np.mean((gain * noise_currents(rig, plant)) ** 2))
 
 
 class _Schedule:
@@ -124,19 +133,16 @@ class _Schedule:
         plant, law = self._plants(speed).system, self.law(speed, p_factors)
         poles = closed_loop_poles(plant, law)
         figures = loop_figures(self._rig, plant, law, poles)
-        if least_damping(poles) > 0 and figures.peak_sensitivity > MAX_SENSITIVITY:
-            where = self._near(figures.peak_frequency)
-            return f"the best one has a peak sensitivity of {figures.peak_sensitivity:.2f} {where}"
+        if least_damping(poles) > 0 and figures.peak_sensitivity > self._rig.max_sensitivity:
+            return too_sensitive(self._rig, RADIAL, figures.peak_sensitivity, figures.peak_frequency, speed)
         for variation in (NOMINAL, *self._variations):
             if least_damping(poles := closed_loop_poles(self._plants(speed, variation).system, law)) <= 0:
-                where = self._near(abs(poles[poles.real.argmax()].imag))
                 errors = "bending frequencies 3 % off, and coefficients and the housing's mass 15 % off"
-                return f"with {errors}, the best one is unstable {where}"
+                return f"with {errors}, the best is unstable {self._where(poles, speed)}"
         is_fallback = p_factors == (1.0, 1.0)  # the only gains that a loop with a fault uses
         for slower in self._speed_step * np.arange(is_fallback * speed / self._speed_step - 1e-6):
             if least_damping(poles := closed_loop_poles(self._plants(slower).system, law)) <= 0:
-                where = self._near(abs(poles[poles.real.argmax()].imag))
-                return f"without an encoder, the best one would let the slowing rotor become unstable {where}"
+                return f"without an encoder, the slowing rotor would be unstable {self._where(poles, slower)}"
         return None
 
     def rejection(self, speed: float) -> Array:
@@ -146,11 +152,9 @@ class _Schedule:
             self.law(speed).response(frequency)[0],
             (self._plants(speed, each) for each in (NOMINAL, *self._variations)),
         )
-        nominal, *varied = (np.eye(2) + plant.system.response(frequency)[0] @ law for plant in plants)
-        phase_error = np.abs(np.angle(np.linalg.eigvals(np.linalg.solve(varied, nominal[None])))).max()
-        is_safe = np.linalg.norm(nominal, 2) < _LARGEST_RETURN_DIFFERENCE and phase_error < _LARGEST_PHASE_ERROR
+        gain = rejection_gain(np.array([np.eye(2) + plant.system.response(frequency)[0] @ law for plant in plants]))
         to_planes = np.linalg.inv(self._plant.to_bearings).T @ self._plant.to_axes
-        return to_planes @ nominal @ np.linalg.inv(to_planes) * (is_safe and self._rig.motor.direction_confirmed)
+        return to_planes @ gain @ np.linalg.inv(to_planes)
 
     def serves_briefly(self, speed: float) -> bool:
         """For the time of a contact, a mode may grow a little. But noise must leave the amplifiers their voltage."""
@@ -176,13 +180,6 @@ class _Schedule:
         record.designed_gains[[RADIAL, TILT]] = self._gains * np.outer(forces * positions, 1 / rates)
         return record
 
-    def _near(self, frequency: float) -> str:
-        """With the key that limits the design there."""
-        hertz = frequency / (2 * math.pi)
-        keys = {
-            f"rotor.bending_modes[{index}]": mode.frequency_hz
-            for index, mode in enumerate(self._rig.rotor.bending_modes)
-        }
-        key = next((key for key, mode_hz in keys.items() if abs(hertz / mode_hz - 1) < 0.25), None)
-        lag = "where the negative stiffness is high for the loop's lag; check the sample rate and the bandwidths"
-        return f"at {hertz:.0f} Hz, {f'near {key}' if key else lag}"
+    def _where(self, poles: Array, speed: float) -> str:
+        frequency = abs(poles[poles.real.argmax()].imag)
+        return f"at {frequency / (2 * math.pi):.0f} Hz. {limiting_keys(self._rig, RADIAL, frequency, speed)}"

@@ -1,5 +1,7 @@
 """A rig's controller, and the frequency response from the sensors to the coils with all that lies between."""
 
+import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -8,32 +10,57 @@ from flywheel_control.core import controller
 from flywheel_control.core.controller import Controller
 from flywheel_control.core.controller.linear_form import linear_form
 from flywheel_control.core.controller.pid import new_pid
-from flywheel_control.core.feedforward import unbalance
+from flywheel_control.core.feedforward import synchronous, unbalance
 from flywheel_control.core.feedforward.synchronous import NOTCH_RATE, SynchronousNotch
 from flywheel_control.core.gain_region import SPEED_BANDS
 from flywheel_control.core.parameters import new_parameters
-from flywheel_control.design.coupled_design import coupled_design
-from flywheel_control.design.gain_region import admissible_region, as_designed
-from flywheel_control.machine.axes import AXIS_COUNT, BEARING_COUNT, CHANNEL_COUNT, FIRST_AXIS, LAST_AXIS
+from flywheel_control.design.coupled_design import rejection_gain
+from flywheel_control.design.gain_region import admissible_region, as_designed, lateral_design
+from flywheel_control.machine.axes import (
+    AXIS_COUNT,
+    BEARING_COUNT,
+    CHANNEL_COUNT,
+    FIRST_AXIS,
+    LAST_AXIS,
+    RADIAL,
+    RADIAL_CHANNEL_COUNT,
+    P,
+)
 from flywheel_control.machine.modal_model import in_x_and_y
 from flywheel_control.machine.responses import plant_response
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 
+_REJECTS_FROM = 1.5  # times the rigid rotor's natural frequency on the fallback gains
+
 
 def new_controller(rig: Rig, **tables: Any) -> Controller:
     region = admissible_region(rig)
-    if not rig.has_separate_groups:
-        tables["lateral"] = coupled_design(as_designed(rig)).controller
-    return new_pid(rig, cross=region.cross, unknown_speed_cross=region.unknown_speed_cross, **tables)
+    if design := lateral_design(rig):
+        tables["lateral"] = design.controller
+    return new_pid(as_designed(rig), cross=region.cross, unknown_speed_cross=region.unknown_speed_cross, **tables)
 
 
+@functools.lru_cache(maxsize=16)
 def new_notch(rig: Rig) -> SynchronousNotch:
-    if rig.has_separate_groups:
-        return SynchronousNotch()
-    return SynchronousNotch(
-        band_width=admissible_region(rig).band_width, gains=coupled_design(as_designed(rig)).rejection
-    )
+    notch, design = SynchronousNotch(band_width=admissible_region(rig).band_width), lateral_design(rig)
+    if rig.motor.direction_confirmed:
+        notch.gains[:] = design.rejection if design else [_pid_rejection(rig, band) for band in range(SPEED_BANDS)]
+    return notch
+
+
+def _pid_rejection(rig: Rig, band: int) -> Array:
+    """For any admissible gains, and for resonances that are a little off."""
+    region = admissible_region(rig)
+    speed, fallback = (band + 0.5) * region.band_width, region.fallback[band]
+    if band >= region.bands or speed < _REJECTS_FROM * math.sqrt(fallback[RADIAL, P] / rig.rotor.mass_kg):
+        return np.zeros((2, 2))
+    ends = (np.column_stack([region.p_range[band, :, end], region.d_range[band, :, end, end]]) for end in (0, -1))
+    laws = [law_response(rig, gains, speed, np.array([speed]), adapts=False) for gains in (fallback, *ends)]
+    loops = np.concatenate([plant_response(rig, speed * np.array([1, 0.97, 1.03]), speed) @ law for law in laws])
+    to_planes = rig.channels_from_axes @ np.linalg.inv(rig.sensors_from_axes)
+    loops = (to_planes @ loops @ np.linalg.inv(to_planes))[:, :RADIAL_CHANNEL_COUNT, :RADIAL_CHANNEL_COUNT]
+    return rejection_gain(np.eye(2) + loops[:, ::2, ::2] + 1j * loops[:, 1::2, ::2])  # in forward whirl
 
 
 def law_response(rig: Rig, gains: Array, speed: float, frequency: Array, *, adapts: bool = True) -> Array:
@@ -41,10 +68,11 @@ def law_response(rig: Rig, gains: Array, speed: float, frequency: Array, *, adap
     law, geometry = new_controller(rig), rig.channels_from_axes
     controller.schedule(law, np.array(gains, float), float(speed), True)
     by_axis = linear_form(law, rig.period).response(frequency)
-    if adapts and rig.has_separate_groups and speed > unbalance.LEAST_SPEED:
+    rejects = adapts and synchronous.rejects(new_notch(rig), float(speed))
+    if adapts and not rejects and speed > unbalance.new_unbalance(as_designed(rig)).least_speed:
         by_axis += _unbalance_compensation(rig, law, speed, frequency)
     by_channel = (np.linalg.inv(geometry).T @ by_axis @ np.linalg.inv(geometry) + np.diag(rig.kx)) / rig.ki[:, None]
-    if adapts and not rig.has_separate_groups:
+    if rejects:
         by_channel = by_channel @ _notch_response(new_notch(rig), speed, frequency)
     return by_channel @ geometry @ np.linalg.inv(rig.sensors_from_axes)
 
@@ -72,7 +100,7 @@ def _unbalance_compensation(rig: Rig, law: Controller, speed: float, frequency: 
 
 
 def _notch_response(notch: SynchronousNotch, speed: float, frequency: Array) -> Array:
-    gains = np.pad(notch.gains[min(int(abs(speed) / notch.band_width), SPEED_BANDS - 1)], (0, 1)) * (speed != 0)
+    gains = np.pad(notch.gains[min(int(abs(speed) / notch.band_width), SPEED_BANDS - 1)], (0, 1))
     gains = NOTCH_RATE * (gains if speed >= 0 else gains.conj())
     distances = (1j * (whirl[:, None, None] - speed) + 1e-9 for whirl in (frequency, -frequency))
     return in_x_and_y(*(np.linalg.inv(np.eye(BEARING_COUNT) + gains / each) for each in distances))[

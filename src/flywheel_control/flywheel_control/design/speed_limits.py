@@ -1,12 +1,7 @@
 """How fast the rotor of a rig may turn."""
 
-from flywheel_control.design.coupled_design import coupled_design
-from flywheel_control.design.gain_region import (
-    admissible_region,
-    as_designed,
-    highest_admissible_speed,
-    voltage_shortfall,
-)
+from flywheel_control.design.gain_region import admissible_region, as_designed, highest_admissible_speed, lateral_design
+from flywheel_control.design.pid_region import pid_shortfall
 from flywheel_control.machine.axes import RADIAL_CHANNEL_COUNT
 from flywheel_control.machine.rig import Rig
 from flywheel_control.units import RPM
@@ -28,11 +23,14 @@ def permitted_speed(rig: Rig) -> float:
     """The speed (rad/s) above which the spin permit is withdrawn."""
     rotor = rig.rotor
     holds_tilt = gyroscopic_allowance(rig) / (rotor.polar_inertia_kg_m2 * rig.motor.housing_tilt_rate_rad_s)
-    overshoot = _REACTION_TIME * rig.motor.torque_n_m / rotor.polar_inertia_kg_m2
     has_gains = highest_admissible_speed(admissible_region(rig))
     if has_gains >= rig.motor.top_speed_rpm * RPM * (1 - 1e-9):  # the whole range, with a motor's overshoot at its end
         return min(holds_tilt, 1.01 * has_gains)
-    return max(min(holds_tilt, _REGION_FRACTION * has_gains, has_gains - overshoot), 0.0)
+    return max(min(holds_tilt, _REGION_FRACTION * has_gains, has_gains - _overshoot(rig)), 0.0)
+
+
+def _overshoot(rig: Rig) -> float:
+    return _REACTION_TIME * rig.motor.torque_n_m / rig.rotor.polar_inertia_kg_m2
 
 
 def speed_shortfall(rig: Rig) -> str | None:
@@ -40,15 +38,18 @@ def speed_shortfall(rig: Rig) -> str | None:
     permitted, top = permitted_speed(rig), rig.motor.top_speed_rpm * RPM
     if permitted >= top:
         return None
-    if shortfall := voltage_shortfall(rig, permitted):
-        return shortfall
-    checked = highest_admissible_speed(admissible_region(rig))
-    if permitted < 0.9 * checked or checked > 0.999 * top:
+    region = admissible_region(rig)
+    checked = highest_admissible_speed(region)
+    if rig.cautious:
+        return "the rotor may not spin while the rig file says `cautious: true`"
+    if permitted < 0.9 * checked - _overshoot(rig) or checked > 0.999 * top:
         why = "holding motor.housing_tilt_rate_rad_s would take more than three quarters of the bearings' moment"
+    elif region.ends_for_voltage:
+        why = "unbalance and runout leave too little of amplifier.max_voltage_v to follow any gains"
     elif not rig.motor.direction_confirmed:
         why = "tilt needs cross-feedback, which waits for motor.direction_confirmed; run `flywheel commission` at speed"
-    elif not rig.has_separate_groups:
-        why = f"no radial controller was found: {coupled_design(as_designed(rig)).shortfall}"
+    elif design := lateral_design(rig):
+        why = f"no radial controller was found: {design.shortfall}"
     else:
-        why = "the loop lags too much at the rotor's nutation for any tilt gains to keep the sensitivity limit"
+        why = f"no tilt PID gains hold this rotor: {pid_shortfall(as_designed(rig), region)}"
     return f"above {permitted / RPM:.0f} r/min, {why}"

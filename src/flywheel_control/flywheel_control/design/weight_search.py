@@ -2,22 +2,19 @@
 
 import contextlib
 import functools
-import hashlib
 import itertools
-import os
-from pathlib import Path
 
 import numpy as np
 import scipy
 
-from flywheel_control.compile_cache import cache_folder
+from flywheel_control.design.disk_cache import cached
 from flywheel_control.design.lateral_plant import LateralPlant, Variation, lateral_plant
 from flywheel_control.design.lqg import closed_loop_poles, first_weights, least_damping, loop_figures, lqg
 from flywheel_control.machine.axes import LOWER_X, UPPER_X
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 
-_SENSITIVITY = 2.8  # leaves room below zone A's 3, for the speeds in between and for a region of gains
+_SENSITIVITY_MARGIN = 0.2  # below the limit, for the speeds in between and for a region of gains
 _LEAST_DAMPING, _DAMPING_SCALE = 3e-4, 3e-3  # of any pole, on any of those machines
 _NOISE_VOLTAGE = 0.1  # RMS, of the amplifiers' limit
 _WEIGHT_RANGE = 7.0  # of each logarithm
@@ -37,16 +34,7 @@ def variations(rig: Rig) -> list[Variation]:
 
 def searched_weights(rig: Rig, speeds: Array) -> Array:
     """One set for all these speeds (rad/s), so that the gains vary smoothly between them."""
-    key = hashlib.sha256(f"{rig.fingerprint} {speeds}".encode()).hexdigest()[:16]
-    file = cache_folder(Path(__file__)) / f"weights-{key}.npy"
-    with contextlib.suppress(OSError, ValueError, EOFError):
-        return np.load(file)
-    weights = _search(rig, speeds)
-    with contextlib.suppress(OSError):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        np.save(unfinished := file.with_suffix(f".{os.getpid()}.npy"), weights)
-        unfinished.replace(file)
-    return weights
+    return cached(__file__, f"{rig.fingerprint} {speeds}", lambda: _search(rig, speeds))
 
 
 def noise_currents(rig: Rig, plant: LateralPlant) -> Array:
@@ -78,7 +66,7 @@ def _search(rig: Rig, speeds: Array) -> Array:
             )
             compliances.append(figures.compliance)
             margins += [
-                np.log(_SENSITIVITY / figures.peak_sensitivity),
+                np.log((rig.max_sensitivity - _SENSITIVITY_MARGIN) / figures.peak_sensitivity),
                 np.log(_NOISE_VOLTAGE / max((figures.noise_rate_gain * volts).max(), _NOISE_VOLTAGE / 100)),
                 *0.3 * np.arcsinh((damping - _LEAST_DAMPING) / _DAMPING_SCALE),
             ]

@@ -43,7 +43,7 @@ class ModalModel:
 
     def receptance(self, frequency: Array, speed: float) -> Array:
         """Modal displacement per modal force, [frequency, mode, mode]. Both arguments are in rad/s."""
-        s = 1j * frequency[:, None]
+        s = (1j + 1e-14) * frequency[:, None]  # just off the axis, on which the undamped nutation has its pole
         own = self.mass * (s**2 + 2 * self.damping_ratio * self.frequency * s + self.frequency**2)
         return np.linalg.inv(own[..., None] * np.eye(len(self.mass)) - 1j * speed * s[..., None] * self.gyroscopic)
 

@@ -33,8 +33,12 @@ MOST_HARMONICS = 8
 MOST_BENDING_MODES = 6
 SOFT_MOUNT_HZ = 20.0  # below it, a mount resonates among the road's own frequencies
 
+ZONE_LIMITS = {"A": 3.0, "B": 4.0}  # of the peak sensitivity, in ISO 14839-3
+
+_DERIVATIVE_CORNER = 0.3  # of the sample rate. A lower one saves little noise for the stiffness that its lag costs.
 _HIGHEST_NOTCH = 0.45  # of the sample rate
 _BENDING_NOTCH_WIDTH = 0.5  # of the mode's frequency
+_CONTROLLER_KEYS = {"derivative_corner_hz", "state_feedback", "cautious", "sensitivity_zone"}
 
 ScaleError = Annotated[Number, Field(ge=-0.5, le=0.5)]
 Centre = Annotated[Number, Field(ge=-0.01, le=0.01)]
@@ -208,6 +212,10 @@ class Rig(Section):
     housing_sensors: HousingSensors | None = None
     housing: Housing | None = None
     notches: Annotated[tuple[Notch, ...], Field(max_length=MOST_NOTCHES)] | None = None
+    derivative_corner_hz: Bandwidth | None = None
+    state_feedback: bool | None = None  # in place of the radial PID
+    cautious: bool = False
+    sensitivity_zone: Annotated[Literal["A", "B"], BeforeValidator(lambda value: str(value).upper())] = "A"
     health: HealthSettings = HealthSettings()
 
     @model_validator(mode="before")
@@ -232,6 +240,10 @@ class Rig(Section):
             raise ValueError("expected displacement_sensor.upper_plane_m above its lower_plane_m")
         if any(notch.frequency_hz * self.period > _HIGHEST_NOTCH for notch in self.notches or ()):
             raise ValueError(f"expected each notch's frequency_hz at most {_HIGHEST_NOTCH:g} of the sample rate")
+        if self.state_feedback is False and not self.has_separate_groups:
+            raise ValueError(
+                "state_feedback: a PID cannot be checked on this rig, whose translation and tilt are coupled"
+            )
         return self
 
     @property
@@ -302,6 +314,20 @@ class Rig(Section):
         return upper == lower and has_stiff_mount and is_nearly_rigid
 
     @property
+    def uses_pid(self) -> bool:
+        """For translation and tilt. Ask it of the rig as designed, since the design may choose state feedback."""
+        return self.has_separate_groups and not (self.state_feedback or self.cautious)
+
+    @property
+    def max_sensitivity(self) -> float:
+        return ZONE_LIMITS[self.sensitivity_zone]
+
+    @property
+    def derivative_corner(self) -> float:
+        """Hz"""
+        return self.derivative_corner_hz or _DERIVATIVE_CORNER / self.period
+
+    @property
     def kx(self) -> Array:
         """Each channel's force per displacement."""
         return np.array([bearing.kx for bearing in self.bearings])
@@ -344,7 +370,7 @@ class Rig(Section):
     @property
     def notches_in_force(self) -> tuple[Notch, ...]:
         """Those of the file. Where it is silent, one on the bending mode."""
-        mode = self.rotor.bending_modes[0] if self.rotor.bending_modes and self.has_separate_groups else None
+        mode = self.rotor.bending_modes[0] if self.rotor.bending_modes and self.uses_pid else None
         if self.notches is not None or mode is None or mode.frequency_hz * self.period > _HIGHEST_NOTCH:
             return self.notches or ()
         width = _BENDING_NOTCH_WIDTH * mode.frequency_hz
@@ -386,6 +412,8 @@ class Rig(Section):
                     include={"axes", "weight_carried_by", "rotor", "radial", "upper", "lower", "axial", "housing"}
                 )
             )
+        if chosen := self.model_dump(include=_CONTROLLER_KEYS, exclude_defaults=True):
+            described.append(chosen)
         return hashlib.sha256(json.dumps(described).encode()).hexdigest()[:16]
 
 

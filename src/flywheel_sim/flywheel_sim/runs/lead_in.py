@@ -1,5 +1,6 @@
 """How the runs that tools make up get the rotor to its speed, before anything happens to it."""
 
+from flywheel_control.design.gain_region import as_designed
 from flywheel_control.machine.rig import Rig
 from flywheel_sim.plant.bench import spin_up_time
 
@@ -10,7 +11,7 @@ SETTLING_TIME = 2.0  # s
 
 def starts_at_speed(rig: Rig, speed: float) -> bool:
     """A coupled rig's run-up is slow to simulate, and its critical speeds would count as the drive's displacement."""
-    return not rig.has_separate_groups and spin_up_time(rig, speed) > SETTLING_TIME
+    return not as_designed(rig).uses_pid and spin_up_time(rig, speed) > SETTLING_TIME
 
 
 def lead_in_time(rig: Rig, speed: float) -> float:

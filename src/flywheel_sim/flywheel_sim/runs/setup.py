@@ -4,8 +4,7 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
-from flywheel_control.design.gain_region import voltage_shortfall
-from flywheel_control.design.speed_limits import permitted_speed
+from flywheel_control.design.speed_limits import permitted_speed, speed_shortfall
 from flywheel_control.files.config import InputError, load
 from flywheel_control.machine.rig import Rig
 from flywheel_control.units import RPM
@@ -42,8 +41,8 @@ def load_drive(scenario_file: Path, vehicle_file: Path, rig: Rig) -> Drive:
 
 def _check_speed(rig: Rig, key: str, speed: float) -> None:
     if speed > (highest_speed := permitted_speed(rig)):
-        why = voltage_shortfall(rig, highest_speed)
+        why = speed_shortfall(rig)
         raise InputError(
             f"{key}: expected at most {highest_speed / RPM:.0f}, found {speed / RPM:.0f}. "
-            + (f"On this rig, {why}" if why else "Above that, the bearings cannot be shown to hold this rig's tilt")
+            + (f"On this rig, {why}" if why else "That is beyond motor.top_speed_rpm")
         )

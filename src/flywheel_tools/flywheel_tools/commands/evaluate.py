@@ -10,7 +10,6 @@ import typer
 
 from flywheel_bringup.graph import checked_models
 from flywheel_bringup.shipped import find
-from flywheel_control.design.coupled_design import MAX_SENSITIVITY
 from flywheel_control.design.speed_limits import permitted_speed, speed_shortfall
 from flywheel_control.files.config import InputError
 from flywheel_control.machine.rig import Rig, load_rig
@@ -60,7 +59,9 @@ def run(
     result: dict[str, Any] = {"simulated": True, "rig": rig.name, "seed": seed}
     sensitivity = result["peak_sensitivity"] = peak_sensitivities(rig, networks.scheduler)
     note = f"{sensitivity['worst_over_tolerances']} with mass and bearing coefficients off the file"
-    findings = [Finding("Peak sensitivity, at any speed", sensitivity["nominal"], MAX_SENSITIVITY, unit="", note=note)]
+    findings = [
+        Finding("Peak sensitivity, at any speed", sensitivity["nominal"], rig.max_sensitivity, unit="", note=note)
+    ]
     permitted, top = round(permitted_speed(rig) / RPM), rig.motor.top_speed_rpm
     findings.append(Finding("Permitted speed", permitted, top, "r/min", at_least=True, note=speed_shortfall(rig) or ""))
 

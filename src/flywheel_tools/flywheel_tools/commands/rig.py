@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 
 from flywheel_bringup.graph import checked_models
 from flywheel_bringup.shipped import find
-from flywheel_control.design.gain_region import admissible_region, voltage_shortfall
+from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.design.speed_limits import permitted_speed, speed_shortfall
 from flywheel_control.files.config import InputError, read_yaml
 from flywheel_control.inference.scheduler import GainScheduler
@@ -173,7 +173,7 @@ def describe(name: str, models: Path | None, as_json: bool, **also_in_json: Any)
         print(json.dumps(result | also_in_json))
         return
     no_models = "are for another rig, so this one runs on fallback gains. Once it is commissioned, run `flywheel train`"
-    why, rate = voltage_shortfall(rig, permitted_speed(rig)) or speed_shortfall(rig), rig.motor.housing_tilt_rate_rad_s
+    why, rate = speed_shortfall(rig), rig.motor.housing_tilt_rate_rad_s
     too_gentle = (
         f"motor.housing_tilt_rate_rad_s is {rate:g}, and the shipped scenarios reach {SCENARIO_TILT_RATE:g} rad/s."
         f"\nThe bearings hold that up to {scenario_speed_rpm} r/min."

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from flywheel_control.core.feedforward.selection import Source, with_only
+from flywheel_control.design.gain_region import as_designed
 from flywheel_control.inference.modes import Mode
 from flywheel_control.machine.axes import GROUP_COUNT
 from flywheel_control.machine.rig import Rig
@@ -33,7 +34,7 @@ class Comparison:
 
 def law_name(rig: Rig) -> str:
     """A coupled rig's lateral axes have an observer with state feedback."""
-    return "PID" if rig.has_separate_groups else "controller"
+    return "PID" if as_designed(rig).uses_pid else "controller"
 
 
 def compare(sweep: GainSweep, networks: Networks, suite: Suite, by_source: dict[Source, Score]) -> Comparison:
@@ -54,7 +55,7 @@ def compare(sweep: GainSweep, networks: Networks, suite: Suite, by_source: dict[
         f"Stiffest fixed {law}": fixed(unaided, np.full(GROUP_COUNT, TOP), "stiffest"),
         f"Fixed {law} with our mean loss": fixed(unaided, equal, "equal loss"),
         "One gain set per mode": _mode_table(unaided, plain, drives, networks, suite),
-        f"Scheduled {law}, {'as in the paper' if rig.has_separate_groups else 'no feedforward'}": by_source[
+        f"Scheduled {law}, {'as in the paper' if as_designed(rig).uses_pid else 'no feedforward'}": by_source[
             Source.NONE
         ],
     }

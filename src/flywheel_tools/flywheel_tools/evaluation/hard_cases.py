@@ -8,6 +8,7 @@ import numpy as np
 from flywheel_bringup.shipped import shipped_vehicle
 from flywheel_control.core.feedforward.selection import Source, with_only
 from flywheel_control.core.supervisor import Request
+from flywheel_control.design.gain_region import as_designed
 from flywheel_control.design.speed_limits import permitted_speed
 from flywheel_control.files.config import InputError
 from flywheel_control.machine.axes import X
@@ -59,7 +60,7 @@ def hard_cases(sweep: GainSweep, networks: Networks, suite: Suite, schedules: li
         findings.append(_braking(sweep, networks))
     if Source.HOUSING in confirmed_sources(rig):
         findings = [_housing_failure(rig, networks), *findings, _off_file(rig, networks)]
-    if rig.has_separate_groups and not (rig.housing or rig.rotor.bending_modes):  # the rest have their own
+    if as_designed(rig).uses_pid and not (rig.housing or rig.rotor.bending_modes):  # the rest have their own
         findings += [_flexible(rig, suite), _hidden_mount(rig, suite, schedules)]
     return findings
 

@@ -9,7 +9,7 @@ from flywheel_control.core.controller.cross_feedback import factors
 from flywheel_control.core.feedforward.selection import Source, with_only
 from flywheel_control.core.gain_region import nearest_member, speed_band
 from flywheel_control.design.axis_model import axis_model
-from flywheel_control.design.gain_region import admissible_region
+from flywheel_control.design.gain_region import admissible_region, as_designed
 from flywheel_control.imu.resampling import AT_REST
 from flywheel_control.machine.axes import GAINS_SHAPE, GROUP_COUNT, RADIAL, D, P, X
 from flywheel_control.machine.rig import Rig
@@ -69,9 +69,9 @@ class GainSweep:
     @cached_property
     def losses(self) -> Array:
         """[level, group]: the loss (W) from sensor noise. Carrying the load costs the same on every level."""
-        if self.rig.has_separate_groups:
+        if (designed := as_designed(self.rig)).uses_pid:
             levels, gains, cross = LEVELS, self.gains, factors(admissible_region(self.rig).cross, self.speed)
-            models = [axis_model(self.rig, group, self.speed, cross) for group in range(GROUP_COUNT)]
+            models = [axis_model(designed, group, self.speed, cross) for group in range(GROUP_COUNT)]
             losses = [model.noise_loss(gains[:, group, P], gains[:, group, D]) for group, model in enumerate(models)]
         else:
             levels = _SIMULATED_LEVELS

@@ -32,11 +32,11 @@ TERM_COUNT = 3
 PROPORTIONAL, INTEGRAL, DERIVATIVE = range(TERM_COUNT)
 
 _INTEGRAL_FRACTION = 1 / 3  # of the I that would make a bare mass marginally stable
-_DERIVATIVE_CORNER = 0.3  # of the sample rate. A lower one saves little noise for the stiffness that its lag costs.
 
 
 class Pid(Record):
     period: Final[float]
+    derivative_corner: Final[float]  # rad/s
     inertia: Final[Array] = np.zeros(GROUP_COUNT)
     largest_forces: Final[Array] = np.zeros(AXIS_COUNT)
     # The most error that is integrated after a shock; more would make the rotor ring.
@@ -63,6 +63,7 @@ def new_pid(rig: Rig, **tables: Any) -> Pid:
     """`tables` are the design's: the cross-feedback, the terms at the tones, and any state feedback."""
     return Pid(
         period=rig.period,
+        derivative_corner=2 * math.pi * rig.derivative_corner,
         inertia=rig.inertias[list(FIRST_AXIS)],
         largest_forces=rig.largest_forces,
         largest_recovery_error=rig.offset_limit_m / np.abs(rig.channels_from_axes).max(axis=0),
@@ -112,7 +113,7 @@ def schedule(pid: Pid, gains: Array, speed: float, speed_is_known: bool) -> None
 def step(pid: Pid, inputs: ControllerInputs, outputs: ControllerOutputs) -> None:
     dt = inputs.dt
     if dt != pid.last_dt:
-        pid.last_dt, pid.rate_filter = dt, 1 - math.exp(-2 * math.pi * _DERIVATIVE_CORNER * dt / pid.period)
+        pid.last_dt, pid.rate_filter = dt, 1 - math.exp(-pid.derivative_corner * dt)
     for axis in range(AXIS_COUNT):
         if inputs.continuous:
             pid.rate[axis] += pid.rate_filter * ((inputs.position[axis] - pid.position[axis]) / dt - pid.rate[axis])

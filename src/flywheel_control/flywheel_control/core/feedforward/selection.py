@@ -52,7 +52,7 @@ def new_feedforward(rig: Rig) -> Feedforward:
     housing_confirmed = rig.housing_sensors is not None and rig.housing_sensors.axes_confirmed
     moves_with_vehicle = all(mount is None or mount.frequency_hz >= SOFT_MOUNT_HZ for mount in rig.mounts)
     return Feedforward(
-        controller_finds_load=not rig.has_separate_groups,
+        controller_finds_load=not rig.uses_pid,
         housing_filter=housing_filter.new_housing_filter(rig),
         imu_predictor=imu_predictor.new_imu_predictor(rig),
         housing=source.new_source(rig, confirmed=housing_confirmed, **_HOUSING_RESIDUAL),
@@ -126,12 +126,14 @@ def isolate(feedforward: Feedforward, parameters: Parameters, steady_force: Arra
 
 @compiled
 def _undo(feedforward: Feedforward, parameters: Parameters, steady_force: Array, faults: Faults) -> None:
-    """Whatever false force has been fed, the observed load is what must be held."""
+    """Whatever false force has been fed, the observed load is what must be held. One turned down has fed none."""
+    used = feedforward.housing if feedforward.in_use == Source.HOUSING else feedforward.imu
     count(faults, Fault.CONTRADICTED_FEEDFORWARD, 1)
     for axis in range(AXIS_COUNT):
-        load = feedforward.observer.stages[LAST_STAGE, axis]
         is_left = feedforward.controller_finds_load and axis != Z
-        _hold(feedforward, parameters, steady_force, axis, steady_force[axis] if is_left else load)
+        load = steady_force[axis] if is_left else feedforward.observer.stages[LAST_STAGE, axis]
+        held, fraction = steady_force[axis] + feedforward.force[axis], used.attenuation.fraction[GROUP_OF_AXIS[axis]]
+        _hold(feedforward, parameters, steady_force, axis, held + fraction * (load - held))
 
 
 @compiled

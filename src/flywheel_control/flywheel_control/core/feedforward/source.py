@@ -6,6 +6,7 @@ from typing import Final
 import numpy as np
 
 from flywheel_control.compiled import clamp, compiled
+from flywheel_control.core.feedforward import attenuation
 from flywheel_control.core.feedforward.load_observer import LAST_STAGE, STAGE_COUNT, LoadObserver, smooth
 from flywheel_control.core.parameters import Parameters
 from flywheel_control.machine.axes import (
@@ -45,6 +46,7 @@ class SourceState(Record):
     largest: Final[Array] = np.zeros(AXIS_COUNT)
     tolerated_fraction: Final[float]
     memory: Final[float]  # s. Slower differences, such as a sensor's bias, are the integral's business.
+    attenuation: attenuation.Attenuation
     gain: Array = np.ones(GROUP_COUNT)
     evidence: Array = np.full(GROUP_COUNT, _FIRST_EVIDENCE)
     isolated_for: float = 0.0  # s
@@ -71,11 +73,12 @@ def fed_groups(rig: Rig) -> Array:
 
 def new_source(rig: Rig, *, confirmed: bool, tolerated_fraction: float, memory: float) -> SourceState:
     return SourceState(
-        confirmed=confirmed,
+        confirmed=confirmed and not rig.cautious,
         is_fed=fed_groups(rig),
         largest=rig.largest_forces,
         tolerated_fraction=tolerated_fraction,
         memory=memory,
+        attenuation=attenuation.new_attenuation(rig),
     )
 
 
@@ -102,10 +105,14 @@ def step(
         largest, gain = source.largest[axis], source.gain[GROUP_OF_AXIS[axis]]
         pending = clamp(source.pending[axis] + parameters.inertia[axis] * gained, -largest, largest)
         change = clamp(pending, -largest * dt / _RISE_TIME, largest * dt / _RISE_TIME)
-        source.slope[axis], source.pending[axis], source.change[axis] = slope[axis], pending - change, gain * change
+        source.slope[axis], source.pending[axis] = slope[axis], pending - change
+        source.change[axis] = gain * change
         source.asked[axis] = kept * source.asked[axis] + change / largest
-        source.observed[axis] = kept * source.observed[axis] + observer.change[axis] / largest
-        smooth(source.stages, axis, source.asked[axis], dt)
+        asked, observed = source.stages[LAST_STAGE, axis], source.observed[axis]
+        source.observed[axis] = kept * observed + observer.change[axis] / largest
+        asked_change = smooth(source.stages, axis, source.asked[axis], dt) - asked
+        attenuation.note(source.attenuation, axis, gain * asked_change, source.observed[axis] - observed, dt)
+    attenuation.apply(source.attenuation, source.change, dt)
 
     exceeded = False
     for group in range(GROUP_COUNT):

@@ -1,4 +1,7 @@
-"""Cancels the once-a-turn motion of the rotor, by learning a force and a moment that turn with it."""
+"""Cancels the once-a-turn motion of the rotor, by learning a force and a moment that turn with it.
+
+That force grows with the square of the speed, so above the rigid-body speeds `synchronous` takes over.
+"""
 
 import math
 from typing import Final
@@ -15,7 +18,7 @@ from flywheel_control.records import Array, Record
 
 LATERAL_GROUPS = (RADIAL, TILT)
 LEARNING_RATE = 5.0  # 1/s. Faster would raise the loop's peak sensitivity.
-LEAST_SPEED = 20 * LEARNING_RATE  # rad/s; below it, a road would be taken for unbalance
+_LEAST_SPEED = 20 * LEARNING_RATE  # rad/s; below it, a road would be taken for unbalance
 
 # Of the bearings' force. A sensor's runout looks like unbalance, and following it at speed would heat the coils.
 LARGEST_FRACTION = 0.08
@@ -24,12 +27,15 @@ _NEGLIGIBLE = 1e-30  # subnormal numbers are slow
 
 class Unbalance(Record):
     lag: Final[float]  # s, from a command to its force
+    least_speed: Final[float]  # rad/s
     learnt: Array = np.zeros(GROUP_COUNT, complex)  # in the rotor's turning axes
     force: Array = np.zeros(AXIS_COUNT)  # the result
 
 
 def new_unbalance(rig: Rig) -> Unbalance:
-    return Unbalance(lag=actuator_lag(rig, rig.slowest_bearing(RADIAL)))
+    return Unbalance(
+        lag=actuator_lag(rig, rig.slowest_bearing(RADIAL)), least_speed=_LEAST_SPEED if rig.uses_pid else math.inf
+    )
 
 
 @compiled
@@ -50,7 +56,7 @@ def step(
     rate, turn = LEARNING_RATE * parameters.period, complex(math.cos(angle), math.sin(angle))
     for group in LATERAL_GROUPS:
         x, y, learnt = FIRST_AXIS[group], LAST_AXIS[group], unbalance.learnt[group]
-        if abs(speed) > LEAST_SPEED:
+        if abs(speed) > unbalance.least_speed:
             needed = closed_loop_stiffness(controller, parameters, unbalance.lag, group, speed, speed)
             learnt += scaled(needed, rate) * complex(error[x], error[y]) * turn.conjugate()
         else:
