@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -15,16 +16,19 @@ import numpy as np
 
 from flywheel_bringup.shipped import find
 from flywheel_control.link.udp import Address, open_link
-from flywheel_control.machine.rig import load_rig
+from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.records import Array
+from flywheel_control.runtime.locks import free_loopback_addresses
 from flywheel_control.runtime.loop_memory import LoopMemory
 from flywheel_control.runtime.real_time import LOOP_PRIORITY, raise_priority
 from flywheel_sim.driving.drive import BENCH_STREAM, Drive
 from flywheel_sim.emulation.emulator import Emulator, new_emulator
 from flywheel_sim.emulation.emulator_link import play
 from flywheel_sim.emulation.injection import parse_injections
+from independent_plant import Exchange
 
 RIG = load_rig(find("rig", "reference"))
+_SLACK, _PATIENCE = 0.001, 10.0  # s
 os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID="101")
 
 
@@ -62,6 +66,30 @@ def bench_graph(listen: Address, peer: Address, *options: str) -> Iterator[tuple
         finally:
             graph.send_signal(signal.SIGINT)
             graph.wait()
+
+
+@contextlib.contextmanager
+def lockstep_graph(rig: Rig, *options: str) -> Iterator[tuple[Exchange, LoopMemory]]:
+    """For the independent plant. Frames go no faster than real time, so that the topics have their real delay."""
+    listen, peer = free_loopback_addresses(2)
+    with bench_graph(listen, peer, *options) as (_, memory), socket.socket(type=socket.SOCK_DGRAM) as link:
+        link.bind(peer)
+        link.connect(listen)
+        link.settimeout(_PATIENCE)
+        due = time.monotonic()
+
+        def exchange(frame: bytes) -> bytes:
+            nonlocal due
+            due = max(due + rig.period, time.monotonic() - _SLACK)  # no racing to catch up
+            if (ahead := due - time.monotonic()) > _SLACK:
+                time.sleep(ahead)
+            link.send(frame)
+            return link.recv(64)
+
+        try:
+            yield exchange, memory
+        finally:
+            memory.mailbox.quit = True  # no more frames will come, so there is no spin-down to wait for
 
 
 class Player:

@@ -1,22 +1,18 @@
 """The targets through `flywheel bench`, on the independent plant, beside the offline simulator on the same drive."""
 
 import math
-import socket
 from dataclasses import dataclass, field
 
-import numpy as np
 import rclpy
 import rclpy.node
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Imu
 
-import independent_plant
 from flywheel_bringup.shipped import find, shipped_vehicle
 from flywheel_control.core.feedforward.selection import Source, with_only
 from flywheel_control.inference.network import SHIPPED_MODELS
 from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.nodes.messages import imu_message
-from flywheel_control.runtime.locks import free_loopback_addresses
 from flywheel_sim.driving.drive import Drive, drive
 from flywheel_sim.driving.scenario import Accelerate, Brake, Bump, Ramp, Scenario, Turn
 from flywheel_sim.plant.trace import ROW
@@ -24,7 +20,8 @@ from flywheel_sim.runs.offline import simulate
 from flywheel_tools.evaluation.hard_cases import high_bump
 from flywheel_tools.offline.scheduled_run import Networks
 from flywheel_tools.offline.variations import off_file, on_mount
-from live import RIG, bench_graph
+from independent_plant import Plant, vehicle_imu
+from live import RIG, lockstep_graph
 
 _EVENTS = (
     Bump(at_s=5, height_m=0.07),
@@ -62,22 +59,22 @@ CASES = {
 
 
 def live(case: Case, node: rclpy.node.Node) -> tuple[float, float]:
-    listen, peer = free_loopback_addresses(2)
-    times = np.arange(round(case.drive.duration / RIG.period)) * RIG.period
-    motion = np.column_stack([np.interp(times, case.drive.time, column) for column in case.drive.motion.T])
+    driven, on_topic = case.drive, case.housing_until == 0
+    plant = Plant(case.plant, driven.time, driven.motion, driven.rotor_speed, at_speed=True)
+    readings = vehicle_imu(case.plant, driven.time, driven.motion) if on_topic else {}
     imu, message = node.create_publisher(Imu, "/flywheel/imu/data_raw", 100), Imu()
-    on_topic = case.housing_until == 0
-    publish = (lambda stamp_ns, sample: imu.publish(imu_message(stamp_ns, sample, message))) if on_topic else None
-    options = [f"--rig={case.rig}", *["--imu=topic"] * on_topic]
-    with bench_graph(listen, peer, *options) as (_, memory), socket.socket(type=socket.SOCK_DGRAM) as link:
-        link.bind(peer)
-        link.connect(listen)
-        offsets, losses = independent_plant.play(
-            case.plant, motion, case.drive.rotor_speed, link, case.housing_until, publish
-        )
-        memory.mailbox.quit = True  # this plant cannot spin down
+    with lockstep_graph(RIG, f"--rig={case.rig}", *["--imu=topic"] * on_topic) as (exchange, _):
+
+        def with_imu(frame: bytes) -> bytes:
+            plant.housing_motion_valid = (plant.samples + 1) * RIG.period < case.housing_until
+            if plant.samples in readings:
+                imu.publish(imu_message(round(plant.samples * RIG.period * 1e9), readings[plant.samples], message))
+            return exchange(frame)
+
+        plant.run(case.counted_from, with_imu)
+        log = plant.run(driven.duration - case.counted_from, with_imu)
     node.destroy_publisher(imu)
-    return offsets[times >= case.counted_from].max(), losses[times >= case.counted_from].mean()
+    return log.largest.max(), RIG.amplifier.coil_resistance_ohm * (log.current**2).sum(axis=1).mean()
 
 
 def offline(case: Case) -> str:

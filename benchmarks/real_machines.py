@@ -54,9 +54,9 @@ class Run:
             {"type": "brake", "at_s": self.run_up_time + 6},
         )
         settings = {"duration_s": self.run_up_time + 9, "speed_kmh": 20, "rotor_speed_rpm": top_speed, "events": events}
-        driven = drive(Scenario.model_validate({"format_version": 1, **settings}), shipped_vehicle("car1"), rig)
+        self.drive = drive(Scenario.model_validate({"format_version": 1, **settings}), shipped_vehicle("car1"), rig)
         self.bench = SoftwareInLoop(
-            rig, driven, *(each.replace("@", f"@{self.run_up_time:.4f}") for each in faults), plant=plant
+            rig, self.drive, *(each.replace("@", f"@{self.run_up_time:.4f}") for each in faults), plant=plant
         )
         self.bench.loop.ask(Request.LEVITATE)
 
