@@ -6,6 +6,7 @@ The tests run a few seeds of each; `python benchmarks/promises.py` runs many, an
 import argparse
 import functools
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,8 +34,9 @@ from flywheel_tools.offline.targets import force_fraction
 from flywheel_tools.offline.variations import off_file
 from flywheel_tools.terminal.progress import in_parallel
 from flywheel_tools.training.random_drives import Driver
+from real_machines import off_its_file
 
-RIGS = tuple(load_rig(find("rig", name)) for name in ("reference", "long", "flexible", "magnetic-circuit"))
+RIG_NAMES = ("reference", "long", "flexible", "magnetic-circuit", "lab-shaft", "bus")
 LONGEST_DRIVEN_CONTACT = 0.1  # s
 _STEP = 0.25  # s between the operator's chances to act
 _FADE = 500  # rows of a drive
@@ -83,7 +85,7 @@ class Trial:
 
     def add_fault(self, kinds: dict, *, may_pass: bool = False) -> None:
         rng = self.rng
-        names, self.channel = str(rng.choice(list(kinds))), int(rng.integers(5))
+        names, self.channel = str(rng.choice(list(kinds))), int(rng.integers(5 if self.rig.axial else 4))
         when = f"@{rng.uniform(0, self.drive.duration - 1):.4f}" if rng.random() < 0.9 else ""
         when += f"+{10 ** rng.uniform(-3, 0.5):.4f}" if when and may_pass and rng.random() < 0.25 else ""
         self.faults += [f"{name}{when}:{self.channel}" for name in names.split()]
@@ -92,8 +94,9 @@ class Trial:
             self.faults[-1] += f"={sign * math.exp(rng.uniform(*np.log(size[:2]))):.3g}".replace("e+", "e")
 
     def start(self) -> SoftwareInLoop:
-        advice = node_inputs_for(self.rig, self.drive, _networks().schedule(self.rig, self.drive))
-        bench = SoftwareInLoop(self.rig, self.drive, *self.faults, plant=self.plant, node_inputs=advice)
+        schedule = _networks().schedule(self.rig, self.drive) if self.rig.uses_pid else None
+        inputs = node_inputs_for(self.rig, self.drive, schedule)
+        bench = SoftwareInLoop(self.rig, self.drive, *self.faults, plant=self.plant, node_inputs=inputs)
         bench.loop.ask(Request.LEVITATE)
         return bench
 
@@ -118,11 +121,20 @@ def _networks() -> Networks:
     return Networks(SHIPPED_MODELS)
 
 
+def _random_plant(rig: Rig, rng: np.random.Generator) -> Rig:
+    """Within what the rig's design allows for."""
+    if rig.has_separate_groups:
+        plant, most_eccentricity = off_file(rig, 1.0, *(tuple(pair) for pair in rng.uniform(0.8, 1.2, (2, 2)))), 10e-6
+    else:
+        plant = off_its_file(rig, rng.uniform(0.98, 1.02), *rng.uniform(0.85, 1.15, 2))
+        most_eccentricity = 5 * rig.rotor.eccentricity_m
+    rotor = plant.rotor.model_copy(update={"eccentricity_m": rng.uniform(0, most_eccentricity)})
+    return plant.model_copy(update={"rotor": rotor})
+
+
 def new_trial(rig: Rig, *seed: int, top_fraction: float = 1.0, seconds: float = 3.0) -> Trial:
     rng = np.random.default_rng(seed)
-    plant = off_file(rig, 1.0, *(tuple(pair) for pair in rng.uniform(0.8, 1.2, (2, 2))))
-    rotor = plant.rotor.model_copy(update={"eccentricity_m": rng.uniform(0, 10e-6)})
-    plant = plant.model_copy(update={"rotor": rotor})
+    plant = _random_plant(rig, rng)
     if rng.random() < 0.4:
         rig = with_only(rig, Source.IMU if rng.random() < 0.5 else Source.NONE)
     while True:
@@ -151,9 +163,9 @@ def stop(bench: SoftwareInLoop, rig: Rig) -> bool:
     return False
 
 
-def motor_stops_after_a_touchdown(seed: int, top_fraction: float = 1.0) -> str | None:
+def motor_stops_after_a_touchdown(rig: Rig, seed: int, top_fraction: float = 1.0) -> str | None:
     """Promise 1. Every fourth trial has a second fault, and then either may be the one that is named."""
-    trial = new_trial(RIGS[seed % len(RIGS)], 1, seed, top_fraction=top_fraction)
+    trial = new_trial(rig, 1, seed, top_fraction=top_fraction)
     is_pair = trial.rng.random() < 0.25
     if is_pair:
         trial.add_fault(EVERY_FAULT, may_pass=True)
@@ -171,9 +183,9 @@ def motor_stops_after_a_touchdown(seed: int, top_fraction: float = 1.0) -> str |
     return None
 
 
-def spinning_rotor_stays_energised(seed: int, top_fraction: float = 1.0) -> str | None:
+def spinning_rotor_stays_energised(rig: Rig, seed: int, top_fraction: float = 1.0) -> str | None:
     """Promise 2, and the exits of promise 3: the stop at the end must get through."""
-    trial = new_trial(RIGS[seed % len(RIGS)], 2, seed, top_fraction=top_fraction)
+    trial = new_trial(rig, 2, seed, top_fraction=top_fraction)
     trial.add_fault(ENCODER_FAULTS, may_pass=True)
     if trial.rng.random() < 0.5:
         trial.add_fault(EVERY_FAULT if trial.rng.random() < 0.5 else ENCODER_FAULTS, may_pass=True)
@@ -186,9 +198,9 @@ def spinning_rotor_stays_energised(seed: int, top_fraction: float = 1.0) -> str 
     return None if has_ended else trial.complaint(bench, f"still {bench.state.label}")
 
 
-def every_state_has_an_exit(seed: int, top_fraction: float = 1.0) -> str | None:
+def every_state_has_an_exit(rig: Rig, seed: int, top_fraction: float = 1.0) -> str | None:
     """Promise 3. Until the operator resets it, what has latched keeps the permit away, through any new loop."""
-    trial = new_trial(RIGS[seed % len(RIGS)], 3, seed, top_fraction=top_fraction)
+    trial = new_trial(rig, 3, seed, top_fraction=top_fraction)
     trial.add_fault(LINK_FAULTS if trial.rng.random() < 0.5 else EVERY_FAULT, may_pass=True)
     if trial.rng.random() < 0.5:
         trial.add_fault(EVERY_FAULT, may_pass=True)
@@ -206,14 +218,14 @@ def every_state_has_an_exit(seed: int, top_fraction: float = 1.0) -> str | None:
     return trial.complaint(bench, "de-energised at speed") if bench.observed.dropped_time else None
 
 
-def healthy_machine_is_left_alone(seed: int, top_fraction: float = 1.0) -> str | None:
+def healthy_machine_is_left_alone(rig: Rig, seed: int, top_fraction: float = 1.0) -> str | None:
     """Promise 4. Half of the drives end in a stop, which must land the rotor within 3 s of its coming to rest."""
-    trial = new_trial(RIGS[seed % len(RIGS)], 4, seed, top_fraction=top_fraction)
+    trial = new_trial(rig, 4, seed, top_fraction=top_fraction)
     bench = trial.start()
     bench.run(trial.drive.duration) if trial.rng.random() < 0.8 else trial.operate(bench, trial.drive.duration)
     if trial.rng.random() < 0.5:
         bench.loop.ask(Request.LAND)
-        bench.run(bench.rotor.speed * trial.rig.rotor.polar_inertia_kg_m2 / trial.rig.motor.torque_n_m + 3)
+        bench.run(bench.rotor.speed * rig.rotor.polar_inertia_kg_m2 / rig.motor.torque_n_m + 3)
         if not is_down(bench.state):
             return trial.complaint(bench, f"still {bench.state.label}")
     faults = bench.loop.core.faults
@@ -231,12 +243,26 @@ PROMISES = (
     healthy_machine_is_left_alone,
 )
 
-if __name__ == "__main__":
+
+def attempt(
+    promise: Callable[..., str | None], rigs: Sequence[Rig], seed: int, top_fraction: float = 1.0
+) -> str | None:
+    """The seeds take the rigs in turn."""
+    return promise(rigs[seed % len(rigs)], seed, top_fraction)
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rigs", nargs="+", default=RIG_NAMES, help="rig files, or shipped rigs' names")
     parser.add_argument("--trials", type=int, nargs=4, default=[1000, 400, 400, 4000], help="for each promise")
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
+    rigs = [load_rig(find("rig", name)) for name in arguments.rigs]
     for number, (promise, trials) in enumerate(zip(PROMISES, arguments.trials, strict=True), 1):
         seeds = range(arguments.first_seed, arguments.first_seed + trials)
-        broken = [complaint for complaint in in_parallel(promise, seeds, promise.__name__) if complaint]
-        print(f"Promise {number}: broken in {len(broken)} of {trials} trials.", *broken, sep="\n")
+        broken = list(filter(None, in_parallel(functools.partial(attempt, promise, rigs), seeds, promise.__name__)))
+        print(f"Promise {number}: broken in {len(broken)} of {trials} trials.", *broken, sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

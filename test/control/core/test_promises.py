@@ -3,17 +3,20 @@
 import pytest
 
 import promises
+from flywheel_bringup.shipped import find
 from flywheel_control.core.faults import latched_channels
 from flywheel_control.core.supervisor import Request, State
 from flywheel_control.design.speed_limits import permitted_speed
 from flywheel_control.link.frames import SPIN_PERMIT
-from flywheel_control.machine.axes import CHANNELS
+from flywheel_control.machine.axes import CHANNELS, LOWER_X, UPPER_X
+from flywheel_control.machine.rig import load_rig
 from flywheel_control.runtime.clients import TopicsLoop
 from flywheel_control.runtime.operator_requests import describe, troubles
 from flywheel_control.units import RPM
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
 from flywheel_tools.offline.variations import off_file
-from support import FLEXIBLE_RIG, LONG_RIG, RIG, changed_rig, driven, unaided
+from real_machines import off_its_file
+from support import BUS_RIG, FLEXIBLE_RIG, LAB_RIG, LONG_RIG, RIG, changed_rig, driven, unaided
 
 PARKED = driven(speed_kmh=0, duration_s=1)
 ROAD = driven(roughness="B", duration_s=6)
@@ -36,7 +39,39 @@ def parked_at(speed_rpm):
 
 @pytest.mark.parametrize("promise", promises.PROMISES, ids=lambda promise: promise.__name__)
 def test_random_faults_and_requests_break_no_promise(promise):
-    assert [complaint for seed in range(24) if (complaint := promise(seed, top_fraction=0.5))] == []
+    rigs = [load_rig(find("rig", name)) for name in promises.RIG_NAMES[:4]]
+    assert [complaint for seed in range(24) if (complaint := promises.attempt(promise, rigs, seed, 0.5))] == []
+
+
+@pytest.mark.parametrize("rig", [LAB_RIG, BUS_RIG], ids=lambda rig: rig.name)
+def test_a_coupled_rigs_motor_stops_after_a_touchdown(rig):
+    attempts = (promises.motor_stops_after_a_touchdown(rig, seed, top_fraction=0.1) for seed in range(5))
+    assert list(filter(None, attempts)) == []
+
+
+def test_a_gimbals_moment_on_a_ramp_is_not_taken_for_a_sensors_drift():
+    ramp, rig = {"type": "ramp", "at_s": 1.5, "slope_deg": 10, "length_m": 20}, unaided(BUS_RIG)
+    bench = run(rig=rig, drive=driven(ramp, rig=rig, start_at_speed=True), seconds=4)
+    forces = bench.loop.core.force_balance.residual
+    assert abs(forces[LOWER_X]) > 0.4 * 0.7e6 * 250e-6 > 5 * abs(forces[UPPER_X])  # just what a drift would need
+    assert (bench.state, named(bench)) == (State.LEVITATING, {})
+
+
+def test_a_slender_rotor_that_stands_still_lands_in_about_two_seconds():
+    bench, landings, waited = run(rig=LAB_RIG, drive=parked_at(0), plant=off_its_file(LAB_RIG), seconds=1), 8, 0.0
+    for _ in range(landings):  # the sensors' noise decides how long each takes
+        bench.loop.ask(Request.LEVITATE)
+        bench.run(1)
+        bench.loop.ask(Request.LAND)
+        while bench.state != State.LANDED and waited < 5 * landings:
+            waited += len(bench.run(0.1)) * LAB_RIG.period
+    assert waited / landings < 2.6 and not named(bench)
+
+
+def test_a_slender_rotors_slipping_encoder_is_found_by_the_second_measurement():
+    drive = driven(rig=LAB_RIG, roughness="B", rotor_speed_rpm=2000)
+    bench = run("coupling-slip@3=0.5", rig=LAB_RIG, drive=drive, plant=off_its_file(LAB_RIG), seconds=4.7)
+    assert (list(named(bench)), bench.observed.touchdowns) == (["speed_signal"], 0)
 
 
 @pytest.mark.parametrize("rig", [RIG, unaided()], ids=["housing sensors", "no motion sensor"])

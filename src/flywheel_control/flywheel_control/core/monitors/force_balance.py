@@ -22,6 +22,7 @@ from flywheel_control.machine.axes import (
     CHANNEL_COUNT,
     OTHER_PLANE,
     RADIAL_CHANNEL_COUNT,
+    TILT,
     TILT_X,
     TILT_Y,
     TRANSLATION_COUNT,
@@ -52,6 +53,7 @@ class ForceBalance(Record):
     most_error: Final[Array] = np.zeros(CHANNEL_COUNT)
     carried: Final[Array] = np.zeros(CHANNEL_COUNT)  # kg, of the rotor's mass
     weight: Final[float]
+    precession_time: Final[float]  # s per rad/s of speed, in which a tilt mount's moment turns the spin axis
     level_force: Final[Array] = np.zeros(TRANSLATION_COUNT)  # m/s², at rest
     carried_force: Final[Array] = np.zeros(TRANSLATION_COUNT)  # m/s², the part that permanent magnets carry
     # Over the block.
@@ -80,7 +82,12 @@ def new_force_balance(rig: Rig) -> ForceBalance:
     least_error = np.maximum(_LEAST_ERROR * pull, _LEAST_ACCELERATION * carried)
     if not rig.axial:
         least_error[AXIAL_CHANNEL] = math.inf
+    precession_time = 0.0
+    if rig.housing and (mount := rig.mounts[TILT]):
+        stiffness = rig.housing.transverse_inertia_kg_m2 * (2 * math.pi * mount.frequency_hz) ** 2
+        precession_time = rig.rotor.polar_inertia_kg_m2 / stiffness
     return ForceBalance(
+        precession_time=precession_time,
         sensors_from_bearings=rig.sensors_from_axes @ np.linalg.inv(rig.channels_from_axes),
         least_error=least_error,
         most_error=_MOST_ERROR * pull,
@@ -160,11 +167,13 @@ def judge(balance: ForceBalance, parameters: Parameters, speed: float, touching:
     for channel in range(CHANNEL_COUNT):
         balance.peak[channel] = max(abs(_error(balance, channel)), balance.peak[channel] * (1 - BLOCK / _MEMORY))
 
+    # On a ramp, a gimbal's moment can put the slope's whole load on one bearing, until the rotor has precessed.
+    radial_time = (_RADIAL_TIME[0] + balance.precession_time * abs(speed), _RADIAL_TIME[1])
     balance.off_zero = 0
     for channel in range(CHANNEL_COUNT):
         error = _error(balance, channel)
         is_wrong = _is_off_zero(balance, channel, abs(error))
-        needed_time = _AXIAL_TIME if channel == AXIAL_CHANNEL else _RADIAL_TIME
+        needed_time = _AXIAL_TIME if channel == AXIAL_CHANNEL else radial_time
         if touching >> channel & 1:  # a sound channel pulls the rotor back, unless the load is too much for it
             error, largest = balance.force[channel], parameters.ki[channel] * parameters.max_current
             is_wrong, needed_time = abs(error) > largest / 2 and abs(balance.load[channel]) < largest / 4, _PINNED_TIME

@@ -26,7 +26,8 @@ from flywheel_control.units import RPM
 
 _CYCLES = np.array([3, 6])  # in a block: two tones, so that the unbalance cannot mask both
 _LOWER_TONE = 0.35  # of the loop's bandwidth
-_BELOW_BENDING = 0.16  # of a bending mode's frequency, at the most: nearer, its gyroscopic coupling would mislead
+_BELOW_BENDING = 0.4  # of a bending mode's frequency, at the most: nearer, its gyroscopic coupling would mislead
+_CLOSE_CYCLES = np.array([6, 8])  # where that holds the tones down; an octave lower, the road would mask the first
 _SIGNS = (1.0, -1.0, -1.0, 1.0)  # of the blocks, which turns a steady vibration near the tone into scatter
 _BLOCKS = len(_SIGNS)
 _LEAST_MOTION, _LARGEST_MOTION = 0.02, 0.3  # of the displacement limit
@@ -68,11 +69,11 @@ class GyroscopicSpeed(Record):
 
 
 def new_gyroscopic_speed(rig: Rig, bandwidth: float, closed_loop: ClosedLoop | None) -> GyroscopicSpeed:
-    below_bending = [
-        _BELOW_BENDING * 2 * math.pi * mode.frequency_hz for mode in rig.rotor.bending_modes if closed_loop
-    ]
-    block_time = 2 * math.pi * _CYCLES[0] / min([_LOWER_TONE * bandwidth, *below_bending])
-    frequency, levers = 2 * math.pi * _CYCLES / block_time, rig.channels_from_axes[:, TILT_X]
+    cycles, block_time = _CYCLES, 2 * math.pi * _CYCLES[0] / (_LOWER_TONE * bandwidth)
+    bending_hz = min((mode.frequency_hz for mode in rig.rotor.bending_modes if closed_loop), default=math.inf)
+    if cycles[1] / block_time > _BELOW_BENDING * bending_hz:
+        cycles, block_time = _CLOSE_CYCLES, _CLOSE_CYCLES[1] / (_BELOW_BENDING * bending_hz)
+    frequency, levers = 2 * math.pi * cycles / block_time, rig.channels_from_axes[:, TILT_X]
     tilt_limit = rig.offset_limit_m / np.abs(levers).max()
     coupled: dict[str, Any] = {}
     if closed_loop:

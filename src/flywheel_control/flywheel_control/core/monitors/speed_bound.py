@@ -42,6 +42,9 @@ class SpeedBound(Record):
     # What the encoder said during the measurement.
     least_reading: float = 0.0
     most_reading: float = 0.0
+    # The last measurement, if the motor cannot have driven since.
+    last_speed: float = 0.0
+    last_deviation: float = math.inf
 
 
 def new_speed_bound(rig: Rig) -> SpeedBound:
@@ -52,14 +55,14 @@ def new_speed_bound(rig: Rig) -> SpeedBound:
 @compiled
 def forget(bound: SpeedBound) -> None:
     """For a rotor whose past is unknown."""
-    bound.bound = max(bound.bound, OVERSPEED * bound.top_speed)
+    bound.bound, bound.last_deviation = max(bound.bound, OVERSPEED * bound.top_speed), math.inf
 
 
 @compiled
 def step(bound: SpeedBound, encoder: SpeedCheck, permit: bool, can_measure: bool, dt: float) -> None:
     if permit:
         reachable = min(bound.bound + _SCALE_ERROR * bound.acceleration * dt, OVERSPEED * bound.top_speed)
-        bound.bound, bound.tested = max(bound.bound, reachable), False
+        bound.bound, bound.tested, bound.last_deviation = max(bound.bound, reachable), False, math.inf
     else:
         bound.bound = max(bound.bound - encoder.coasting * dt, 0.0)
     if encoder.turning and encoder.windows >= MEDIAN_WINDOWS:
@@ -102,13 +105,22 @@ def wants_measurement(
 
 
 @compiled
+def _paired_bound(bound: SpeedBound, probe: GyroscopicSpeed) -> float:
+    """Without the permit a rotor only slows, so the mean of two measurements bounds its speed too, with less noise."""
+    deviation = math.hypot(bound.last_deviation, probe.deviation) / 2
+    return _SCALE_ERROR * abs(bound.last_speed + probe.speed) / 2 + _DEVIATIONS * deviation
+
+
+@compiled
 def take_measurement(
     bound: SpeedBound, encoder: SpeedCheck, probe: GyroscopicSpeed, faults: Faults, permit: bool
 ) -> None:
     speed, uncertainty = abs(probe.speed), _DEVIATIONS * probe.deviation
     least, most = (speed - uncertainty) / _SCALE_ERROR, _SCALE_ERROR * speed + uncertainty
     gained = permit * bound.acceleration * gyroscopic_speed.duration(probe)
-    bound.bound, bound.tested = max(min(bound.bound, most + gained), speed - 2 * probe.deviation), not permit
+    lowest = min(bound.bound, most + gained, _paired_bound(bound, probe))
+    bound.bound, bound.tested = max(lowest, speed - 2 * probe.deviation), not permit
+    bound.last_speed, bound.last_deviation = probe.speed, math.inf if permit else probe.deviation
 
     slack = encoder.landing_speed / 2
     differs = least > bound.most_reading + slack or most < bound.least_reading - slack
@@ -130,7 +142,9 @@ def take_measurement(
         probe.tilt = probe.largest_tilt
         bound.unchecked_time = 0.0 if was_largest else math.inf
     elif uncertainty >= resolution:
-        probe.tilt, probe.tone = min(2 * probe.tilt, probe.largest_tilt), 1 - probe.tone
+        may_slip = encoder.speed + slack < bound.highest_speed / 2  # so there is no time to double and double again
+        probe.tilt = probe.largest_tilt if may_slip else min(2 * probe.tilt, probe.largest_tilt)
+        probe.tone = 1 - probe.tone
     else:  # next time, with just enough
         probe.tilt = max(probe.tilt * clamp(3 * uncertainty / resolution, 0.1, 1.0), probe.least_tilt)
         probe.tone = probe.tone if permit or uncertainty < max(speed, encoder.landing_speed) else 1 - probe.tone
