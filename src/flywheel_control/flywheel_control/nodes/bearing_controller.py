@@ -19,7 +19,7 @@ from flywheel_control.core.supervisor import Request, State, is_down
 from flywheel_control.imu.resampling import IMU_PERIOD, SAME_CLOCK
 from flywheel_control.inference.scheduler import SCHEDULER_PERIOD_NS
 from flywheel_control.inference.window import is_due
-from flywheel_control.machine.axes import GAINS_SHAPE
+from flywheel_control.machine.axes import AXIAL_BEARING, FIRST_CHANNEL, GAINS_SHAPE
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.base import ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
 from flywheel_control.recording.message_fields import imu_values, requested_gains, sensor_frames, to_ns
@@ -213,7 +213,9 @@ class BearingController(FlywheelNode):
     def diagnose(self) -> Diagnosis:
         status, arriving, self._frames_arriving = self._loop.status(), self._frames_arriving, False
         values: dict[str, object] = {fault.label: status.faults.counts[fault] for fault in Fault}
-        values["feedforward"] = Source(status.feedforward).label
+        values["feedforward"], values["axes"] = Source(status.feedforward).label, self._rig.axes
+        clearances = self._rig.clearances[list(FIRST_CHANNEL)][: None if self._rig.axial else AXIAL_BEARING]
+        values["clearances_m"] = " ".join(f"{each:g}" for each in clearances)  # so that a monitor needs no rig file
         if isinstance(self._loop, DirectLoop):
             values |= self._check_loop_process(self._loop, status)
         if status.faults.latched:

@@ -8,10 +8,12 @@ import pyqtgraph as pg
 from flywheel_control.records import Array
 from flywheel_control.units import MICROMETRE
 from flywheel_tools.monitor.readings import HISTORY
+from flywheel_tools.reports.orbit_view import OrbitView
 
 _COLOURS = ("#1f77b4", "#ff7f0e", "#2ca02c", "#9467bd", "#8c564b")
 _LIMIT_COLOUR, _INK = "#c00000", "#333333"
 _INNER_RING = 0.1  # of the limit
+_SIDES = ("bottom", "left")
 _ANGLES = np.linspace(0, 2 * np.pi, 121)
 
 
@@ -21,41 +23,47 @@ class _Chart(pg.PlotWidget):
         self.setTitle(title, color=_INK)
         self.setMouseEnabled(False, False)
         self.hideButtons()
-        for side in ("left", "bottom"):
+        for side in _SIDES:
             self.getAxis(side).setTextPen(_INK)
 
 
 class OrbitChart(_Chart):
     """The radius is logarithmic beyond the inner ring, or a good orbit would be a dot inside the clearance."""
 
-    def __init__(self, title: str) -> None:
-        super().__init__(title)
+    def __init__(self, bearing: int) -> None:
+        super().__init__("Orbit")
         self.setAspectLocked(True)
-        self.hideAxis("left")
-        self.hideAxis("bottom")
+        for side in _SIDES:
+            self.getAxis(side).setStyle(showValues=False, tickLength=0)
         self._orbit = self.plot(pen=pg.mkPen(_COLOURS[0]), connect="finite")
         colours = ("#aaaaaa", _LIMIT_COLOUR, _INK)
         self._rings = [self.plot(pen=pg.mkPen(colour)) for colour in colours]
         self._labels = [pg.TextItem(color=colour, anchor=(0.5, 0.9)) for colour in colours]
         for label in self._labels:
             self.addItem(label)
-        self._sizes = (0.0, 0.0)
+        self._bearing = bearing
+        self._shown: tuple[OrbitView, float, float] | None = None
 
-    def show_orbit(self, points: Array, limit: float, clearance: float) -> None:
+    def show_orbit(self, points: Array, view: OrbitView, limit: float, clearance: float) -> None:
+        """`points` are this bearing's x and y."""
         inner = _INNER_RING * limit
-        if (limit, clearance) != self._sizes:
-            self._sizes = limit, clearance
+        if (view, limit, clearance) != self._shown:
+            self._shown = view, limit, clearance
+            self.setTitle(view.titles[self._bearing], color=_INK)
+            for side, text in zip(_SIDES, view.labels, strict=True):
+                self.setLabel(side, text, color=_INK)
+            self.getViewBox().invertY(view.is_inverted)
             names = {"": inner, "limit ": limit, "clearance ": clearance}
             for ring, label, (name, size) in zip(self._rings, self._labels, names.items(), strict=True):
                 radius = np.arcsinh(size / inner)
                 ring.setData(radius * np.cos(_ANGLES), radius * np.sin(_ANGLES))
                 label.setText(f"{name}{size / MICROMETRE:.3g} µm")
-                label.setPos(0, radius)
+                label.setPos(0, -radius if view.is_inverted else radius)
             reach = 1.15 * np.arcsinh(clearance / inner)
             self.setRange(xRange=(-reach, reach), yRange=(-reach, reach), padding=0)
         with np.errstate(all="ignore"):
             radii = np.hypot(*points.T)
-            self._orbit.setData(*(points.T * np.arcsinh(radii / inner) / radii))
+            self._orbit.setData(*(points.T[view.columns] * np.arcsinh(radii / inner) / radii))
 
 
 class TimeChart(_Chart):
@@ -73,8 +81,16 @@ class TimeChart(_Chart):
         self._limit = pg.InfiniteLine(angle=0, pen=pg.mkPen(_LIMIT_COLOUR))
 
     def show_series(self, times: Array, values: Array) -> None:
-        for line, column in zip(self._lines, values.T, strict=True):
+        """With fewer columns than names, the last names are left out."""
+        shown = self._lines[: values.shape[1]]
+        if (legend := self.getPlotItem().legend) is not None and len(legend.items) != len(shown):
+            legend.clear()
+            for line in shown:
+                legend.addItem(line, line.name())
+        for line, column in zip(shown, values.T, strict=True):
             line.setData(times, column)
+        for line in self._lines[len(shown) :]:
+            line.clear()
 
     def show_limit(self, limit: float, highest: float) -> None:
         if self._limit.scene() is None:

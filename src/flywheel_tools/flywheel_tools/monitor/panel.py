@@ -7,7 +7,15 @@ from pyqtgraph.Qt import QtCore, QtWidgets
 
 from flywheel_control.core.feedforward.selection import Source
 from flywheel_control.core.supervisor import State
-from flywheel_control.machine.axes import CHANNELS, GROUPS, TILT
+from flywheel_control.machine.axes import (
+    AXIAL,
+    CHANNELS,
+    GROUPS,
+    LOWER_BEARING,
+    RADIAL_CHANNEL_COUNT,
+    TILT,
+    UPPER_BEARING,
+)
 from flywheel_control.recording.message_fields import gains_array
 from flywheel_control.units import MICROMETRE, RPM
 from flywheel_health.model import KINDS
@@ -18,7 +26,7 @@ _REFRESH_MS = 100
 _SEARCH_PERIOD = 1.0  # s between looks for graphs
 _BUTTONS = {"levitate": "Levitate", "land": "Land", "reset_fault": "Reset fault"}
 _GAIN_ROWS = [name.capitalize() for name in GROUPS]
-_FACTS = ("Mode", "Speed", "Displacement", "Spin permit", "Feedforward", "Gains", *_GAIN_ROWS, "Counted")
+_FACTS = ("Mode", "Speed", "Displacement", "Coil loss", "Spin permit", "Feedforward", "Gains", *_GAIN_ROWS, "Counted")
 _GOOD, _BUSY, _BAD, _IDLE = "#1a7f37", "#9a6700", "#c00000", "#6e7781"
 _STATE_COLOURS = {State.LANDED: _IDLE, State.LEVITATING: _GOOD, State.FAULT: _BAD}
 
@@ -27,6 +35,11 @@ def _label() -> QtWidgets.QLabel:
     label = QtWidgets.QLabel()
     label.setTextFormat(QtCore.Qt.TextFormat.PlainText)
     return label
+
+
+def _figure(value: float) -> str:
+    """Three digits, since gains differ a thousandfold between rigs."""
+    return f"{float(f'{value:.3g}'):g}"
 
 
 class Panel(QtWidgets.QWidget):
@@ -39,7 +52,7 @@ class Panel(QtWidgets.QWidget):
         self.facts = {name: _label() for name in _FACTS}
         self.health = {kind: _label() for kind in KINDS}
         self.buttons = {service: QtWidgets.QPushButton(text) for service, text in _BUTTONS.items()}
-        self._orbits = [OrbitChart(f"Orbit: {plane} bearing") for plane in ("upper", "lower")]
+        self._orbits = [OrbitChart(bearing) for bearing in (UPPER_BEARING, LOWER_BEARING)]
         self._displacement, self._currents = (
             TimeChart("Displacement (µm)", ["displacement"]),
             TimeChart("Currents (A)", CHANNELS),
@@ -67,7 +80,7 @@ class Panel(QtWidgets.QWidget):
         for widget in (self.graphs, self.state, *self.buttons.values()):
             top.addWidget(widget)
         top.addWidget(self.response, 1)
-        facts = QtWidgets.QFormLayout()
+        facts = self._form = QtWidgets.QFormLayout()
         for name, label in self.facts.items():
             facts.addRow(name, label)
         self.faults.setWordWrap(True)
@@ -102,6 +115,9 @@ class Panel(QtWidgets.QWidget):
             for label in self.facts.values():
                 label.setText("–")
         self.facts["Mode"].setText(readings.mode or "–")
+        axial = self.facts[_GAIN_ROWS[AXIAL]]
+        for widget in (axial, self._form.labelForField(axial)):
+            widget.setVisible(readings.has_axial)
         for kind, label in self.health.items():
             label.setText(f"{kind.capitalize()}: {text}" if (text := readings.health(kind)) else "")
         for button in self.buttons.values():
@@ -135,23 +151,27 @@ class Panel(QtWidgets.QWidget):
         facts = {
             "Speed": f"{status.rotor_speed / RPM:.0f} r/min",
             "Displacement": f"{status.offset / MICROMETRE:.1f} µm, as measured",
+            "Coil loss": f"{status.loss:.1f} W",
             "Spin permit": "yes" if status.spin_permit else "no",
             "Feedforward": Source(status.feedforward % len(Source)).label,
             "Gains": "fallback" if status.fallback else "scheduled",
             "Counted": f"{status.lost_frames} lost, {status.late_frames} late, {status.other_faults} other",
         }
         for group, (p, d) in enumerate(gains_array(status.gains)):
-            tilt = f"P {p / 1e3:.1f} kN·m/rad, D {d:.0f} N·m·s"
-            facts[_GAIN_ROWS[group]] = tilt if group == TILT else f"P {p / 1e6:.2f} N/µm, D {d / 1e3:.1f} kN·s/m"
+            tilt = f"P {_figure(p / 1e3)} kN·m/rad, D {_figure(d)} N·m·s"
+            translation = f"P {_figure(p / 1e6)} N/µm, D {_figure(d / 1e3)} kN·s/m"
+            facts[_GAIN_ROWS[group]] = tilt if group == TILT else translation
         for name, text in facts.items():
             self.facts[name].setText(text)
 
     def _show_charts(self, status: Any, readings: Readings) -> None:
         if status.offset_limit > 0:  # or else no frame has come yet
-            displacements = readings.displacements - status.sensor_centre
-            for chart, points in zip(self._orbits, (displacements[:, :2], displacements[:, 2:4]), strict=True):
-                chart.show_orbit(points, status.offset_limit, float(status.clearance[0]))
+            at = readings.displacements - status.sensor_centre
+            bearings = zip(self._orbits, (at[:, :2], at[:, 2:4]), readings.radial_clearances(status), strict=True)
+            for chart, points, clearance in bearings:
+                chart.show_orbit(points, readings.view, status.offset_limit, clearance)
         times, largest = readings.largest.series()
         self._displacement.show_series(times, largest / MICROMETRE)
         self._displacement.show_limit(status.offset_limit / MICROMETRE, largest.max(initial=0) / MICROMETRE)
-        self._currents.show_series(*readings.currents.series())
+        times, currents = readings.currents.series()
+        self._currents.show_series(times, currents if readings.has_axial else currents[:, :RADIAL_CHANNEL_COUNT])

@@ -1,5 +1,6 @@
 """What the panel shows of one graph, and what it needs from whoever listens to it."""
 
+import contextlib
 import time
 from collections import deque
 from dataclasses import dataclass, field
@@ -7,10 +8,12 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from flywheel_control.machine.axes import CHANNEL_COUNT
+from flywheel_control.machine.axes import AXIAL_BEARING, BEARING_COUNT, CHANNEL_COUNT
+from flywheel_control.machine.mounting import BODY_AXES
 from flywheel_control.recording.message_fields import sensor_frames, to_ns
 from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
+from flywheel_tools.reports.orbit_view import OrbitView, orbit_view
 
 HISTORY = 20.0  # s
 _ORBIT_SAMPLES = 1000
@@ -54,6 +57,8 @@ class Readings:
     currents: History = field(default_factory=lambda: History(CHANNEL_COUNT))
     displacements: Array = field(default_factory=lambda: np.empty((0, CHANNEL_COUNT)))  # as measured
     response: str = ""  # to the last button
+    view: OrbitView = field(default_factory=lambda: orbit_view(BODY_AXES))
+    _clearances: tuple[float, ...] = ()  # m, of each bearing that the machine has
     _status: _News = _NO_NEWS
     _mode: _News = _NO_NEWS
     _diagnoses: dict[str, _News] = field(default_factory=dict)  # by node
@@ -77,6 +82,21 @@ class Readings:
 
     def add_diagnosis(self, node: str, message: str, *, is_fine: bool) -> None:
         self._diagnoses[node] = _News(message, time.monotonic(), is_fine)
+
+    def add_machine(self, values: dict[str, str]) -> None:
+        """From bearing_controller's diagnostics. An earlier release's do not describe it."""
+        with contextlib.suppress(KeyError, ValueError):
+            clearances = tuple(map(float, values["clearances_m"].split()))
+            if len(clearances) in (AXIAL_BEARING, BEARING_COUNT):
+                self.view, self._clearances = orbit_view(values["axes"]), clearances
+
+    @property
+    def has_axial(self) -> bool:
+        return len(self._clearances) != AXIAL_BEARING
+
+    def radial_clearances(self, status: Any) -> tuple[float, ...]:
+        """Upper and lower. The status has only the smaller."""
+        return self._clearances[:AXIAL_BEARING] or (float(status.clearance[0]),) * 2
 
     def health(self, kind: str) -> str | None:
         return self._diagnoses.get(f"{kind}_health", _NO_NEWS).if_fresh()

@@ -76,3 +76,5 @@ class MonitorFeed:
             if status.hardware_id == self._namespace:
                 node, is_fine = status.name.rpartition("/")[2], status.level == DiagnosticStatus.OK
                 self.readings.add_diagnosis(node, status.message, is_fine=is_fine)
+                if node == "bearing_controller":
+                    self.readings.add_machine({each.key: each.value for each in status.values})

@@ -14,18 +14,18 @@ from flywheel_control.machine.axes import (
     GAINS_SHAPE,
     GROUP_COUNT,
     GROUPS,
+    LOWER_X,
     RADIAL_CHANNEL_COUNT,
     TILT,
+    UPPER_X,
     D,
     P,
-    X,
-    Y,
 )
-from flywheel_control.machine.mounting import direction_name
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_control.units import GRAVITY, MICROMETRE
 from flywheel_tools.reports.curves import Curves
+from flywheel_tools.reports.orbit_view import orbit_view
 from flywheel_tools.reports.page import LIMIT_COLOUR
 
 _MODE_COLOURS = dict(zip(Mode, ("#e4e4e4", "#e69f00", "#56b4e9", "#009e73", "#cc79a7"), strict=True))
@@ -59,6 +59,8 @@ def timeline(rig: Rig, curves: Curves, detected: list[Span], true: list[Span] | 
     names = tuple("tilt, at the bearings" if group == TILT else GROUPS[group] for group in groups)
     _lines(p_gains, "Gains: P", "N/µm", time, gains[:, groups, P] * MICROMETRE, names)
     _lines(d_gains, "Gains: D", "kN·s/m", time, gains[:, groups, D] / 1000, names)
+    for axes in (p_gains, d_gains):  # from zero, or a gain that hardly changes would seem to swing
+        axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
 
     time, displacements = curves.displacement.lines()
     limit = rig.offset_limit_m / MICROMETRE
@@ -86,15 +88,15 @@ def orbits(rig: Rig, displacement: Array) -> Figure:
     figure = Figure(figsize=(9, 4.4), layout="constrained")
     displacement = displacement / MICROMETRE
     limit = rig.offset_limit_m / MICROMETRE
-    x_points, y_points = (direction_name(rig.machine_from_body[axis, :3]) for axis in (X, Y))
+    view = orbit_view(rig.axes)
+    across, upwards = (f"{label} (µm)" for label in view.labels)
     reach = 1.1 * max(limit, np.abs(displacement[:, :RADIAL_CHANNEL_COUNT]).max(initial=0))
-    for axes, plane, points in zip(
-        figure.subplots(1, 2), ("upper", "lower"), (displacement[:, :2], displacement[:, 2:4]), strict=True
-    ):
-        axes.plot(*points.T, linewidth=0.5)
+    for axes, title, first in zip(figure.subplots(1, 2), view.titles, (UPPER_X, LOWER_X), strict=True):
+        axes.plot(*displacement[:, first:][:, view.columns].T, linewidth=0.5)
         axes.add_patch(Circle((0, 0), limit, fill=False, **_LIMIT))
-        axes.set(title=f"Orbit: {plane} bearing", xlabel=f"x, {x_points} (µm)", ylabel=f"y, {y_points} (µm)", aspect=1)
-        axes.set(xlim=(-reach, reach), ylim=(-reach, reach))
+        axes.set(title=f"{title}\nclearance {rig.clearances[first] / MICROMETRE:.3g} µm", xlabel=across, ylabel=upwards)
+        axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect=1)
+        axes.yaxis.set_inverted(view.is_inverted)
         axes.grid(alpha=0.3)
     return figure
 

@@ -16,7 +16,8 @@ from flywheel_tools.reports.summary import Summary
 class RunReport:
     def __init__(self, rig: Rig, true_modes: list[Span] | None = None) -> None:
         self.rig, self.true_modes = rig, true_modes
-        self.summary, self.curves = Summary(rig.offset_limit_m), Curves()
+        bias_loss = 2 * rig.amplifier.coil_resistance_ohm * float(rig.bias @ rig.bias)  # two magnets to a channel
+        self.summary, self.curves = Summary(rig.offset_limit_m, bias_loss), Curves()
         self.unjudged = 0.0  # s
 
     def add_rotor(self, start: float, rows: Array, status_times: Array, statuses: Array) -> None:

@@ -19,8 +19,8 @@ _DETECTION_TIME, _IN_OTHER_EVENT = 1.0, 0.2  # s before an event is named, in wh
 
 
 class Summary:
-    def __init__(self, displacement_limit: float) -> None:
-        self.displacement_limit = displacement_limit
+    def __init__(self, displacement_limit: float, bias_loss: float = 0.0) -> None:
+        self.displacement_limit, self._bias_loss = displacement_limit, bias_loss
         self.peak_displacement = self.peak_time = self.peak_current = 0.0
         self.touchdowns = 0
         self.modes: list[Span] = []
@@ -102,12 +102,13 @@ class Summary:
         more = f", and {len(events) - _MOST_NAMED} more" if len(events) > _MOST_NAMED else ""
         fallback = f"fallback for {self.fallback_fraction:.0%} of the run"
         peak = f"{self.peak_displacement / MICROMETRE:.1f} µm at {self.peak_time:.1f} s"
+        bias = f", of which the bias currents take {self._bias_loss:.2f} W" if self._bias_loss else ""
         return {
             "Peak displacement": f"{peak}, of {self.displacement_limit / MICROMETRE:g} allowed",
             "Touchdowns": str(self.touchdowns),
             "Faults": self.faults.describe(),
-            "Mean loss": f"{self.mean_loss:.2f} W",
-            "Peak current": f"{self.peak_current:.1f} A",
+            "Mean loss": f"{self.mean_loss:.2f} W{bias}",
+            "Peak current": f"{self.peak_current:.1f} A{', beside the bias' if bias else ''}",
             "Gains": fallback if self.fallback_fraction >= 0.005 else "scheduled",
             "Feedforward": ", ".join(f"{name} {part:.0%}" for name, part in self.feedforward_fractions.items()),
             "Events detected": (", ".join(events[:_MOST_NAMED]) + more) or "none",
