@@ -23,6 +23,7 @@ from flywheel_tools.monitor.charts import OrbitChart, TimeChart
 from flywheel_tools.monitor.readings import Feed, Readings
 
 _REFRESH_MS = 100
+_FACTS_WIDTH = 310  # pixels
 _SEARCH_PERIOD = 1.0  # s between looks for graphs
 _BUTTONS = {"levitate": "Levitate", "land": "Land", "reset_fault": "Reset fault"}
 _GAIN_ROWS = [name.capitalize() for name in GROUPS]
@@ -84,6 +85,7 @@ class Panel(QtWidgets.QWidget):
         for name, label in self.facts.items():
             facts.addRow(name, label)
         self.faults.setWordWrap(True)
+        self.faults.setMaximumWidth(_FACTS_WIDTH)  # or a long warning would squeeze the charts
         self.faults.setAlignment(QtCore.Qt.AlignmentFlag.AlignTop)
         facts.addRow(self.faults)
         for label in self.health.values():
@@ -94,7 +96,7 @@ class Panel(QtWidgets.QWidget):
         grid = QtWidgets.QGridLayout(self)
         grid.addLayout(top, 0, 0, 1, 3)
         grid.addLayout(facts, 1, 0, 2, 1)
-        grid.setColumnMinimumWidth(0, 310)
+        grid.setColumnMinimumWidth(0, _FACTS_WIDTH)
         for row, charts in enumerate(zip(self._orbits, (self._displacement, self._currents), strict=True), 1):
             for column, chart in enumerate(charts, 1):
                 grid.addWidget(chart, row, column)

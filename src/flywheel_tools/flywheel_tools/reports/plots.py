@@ -69,7 +69,7 @@ def timeline(rig: Rig, curves: Curves, detected: list[Span], true: list[Span] | 
     displacement.set_ylim(bottom=0)
     # Where magnets carry the weight, the static current i₀ of the paper's equation 2 is zero.
     kind = (
-        "Control currents |i|, with the weight's"
+        "Control currents |i|, with those that carry the weight"
         if rig.weight_carried_by == "coils"
         else "Compensation currents |i − i₀|"
     )
