@@ -7,6 +7,7 @@ import numpy as np
 
 from flywheel_control.core.loop import ControlLoop
 from flywheel_control.core.mailbox import Mailbox
+from flywheel_control.core.monitors.tilt_limit import new_tilt_limit
 from flywheel_control.design.assembly import new_control_loop
 from flywheel_control.files.config import InputError
 from flywheel_control.link.udp import open_link
@@ -59,6 +60,8 @@ def _start(options: LoopOptions, dead_loop: LoopMemory | None) -> LoopMemory:
         os.fdopen(os.memfd_create("loop"), "r+b") as private,
     ):
         loop = new_control_loop(options.rig)
+        if not options.may_spin:
+            loop.tilt_limit = new_tilt_limit(0.0, loop.tilt_limit.allowance)
         memory = new_memory(options, loop, dead_loop)
         try:
             with memory.file:

@@ -1,44 +1,29 @@
 """`flywheel commission`: check a landed rig's wiring, measure a levitated one, or confirm its motion sensors."""
 
 import contextlib
-import functools
 import json
 import os
-import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import typer
-from pydantic import ValidationError
 
-from flywheel_bringup.bench import Bench, say
 from flywheel_bringup.shipped import find
-from flywheel_control.core.supervisor import Request
 from flywheel_control.files.config import InputError, save
 from flywheel_control.link.udp import Address, open_link
 from flywheel_control.machine.rig import Rig, load_rig
-from flywheel_control.runtime.clients import DirectLoop
 from flywheel_control.runtime.loop_memory import LoopMemory
-from flywheel_control.runtime.operator_requests import describe
-from flywheel_control.units import MICROMETRE, RPM
+from flywheel_control.units import MICROMETRE
 from flywheel_tools.commands import options
 from flywheel_tools.commands.rig import RIG_FILE
-from flywheel_tools.commissioning import nudge, rig_edits, running_loop, wiring
+from flywheel_tools.commissioning import findings, levitation, nudge, rig_edits, rounds, running_loop, wiring
 from flywheel_tools.commissioning.bode import bode_plots
 from flywheel_tools.commissioning.channels import channels
-from flywheel_tools.commissioning.frequency_response import measure
-from flywheel_tools.commissioning.identification import Identified, as_written, identify, spins_as_signalled
-from flywheel_tools.commissioning.open_loop import PATIENCE, OpenLoop
-from flywheel_tools.commissioning.verdict import judge
+from flywheel_tools.commissioning.frequency_response import Measurement
+from flywheel_tools.commissioning.open_loop import OpenLoop
 from flywheel_tools.reports.page import check_report_path, rows_as_text, write_report
-from flywheel_tools.terminal.errors import RunError
 from flywheel_tools.terminal.outputs import check_output, write_or_go_on
-
-_SETTLED_TIME = 0.5  # s of bench time
-_SETTLED_SPEED = 1.0  # rad/s of change in that time
 
 
 @dataclass(frozen=True)
@@ -84,6 +69,15 @@ class _Job:
         if out.exists() and not self.overwrite:
             raise InputError(f"{out} exists; choose another name with --out, or pass --overwrite")
         return _Files(load_rig(rig_file), rig_file.read_bytes(), out)
+
+    def running_loop(self, rig: Rig) -> LoopMemory | None:
+        """With its rotor settled. None if there is no loop, and we may start our own."""
+        if (memory := levitation.settled_loop(self.listen, self.peer, rig)) or self.levitate:
+            return memory
+        raise InputError(
+            f"no loop is running on {self.listen}. Pass --landed to check a new rig's wiring, or --levitate to lift "
+            "the rotor for this measurement, or start `flywheel bench` first"
+        )
 
     def tell(self, result: dict[str, Any], rows: dict[str, str]) -> int:
         if self.as_json:
@@ -162,91 +156,38 @@ def _measure_levitated(job: _Job, report: Path) -> int:
     check_report_path(report)
     if os.path.realpath(report) == os.path.realpath(out):
         raise InputError(f"{out}: --out and --report need different names")
-    with running_loop.sole_right_to_excite(job.listen), _levitated(job, rig) as memory:
-        measurement = measure(rig, memory.status, functools.partial(running_loop.play, memory))
-    response, verdict = measurement.response, judge(rig, measurement)
-    found = identify(rig, measurement)
 
-    problems, peaks = list(verdict.problems), dict(zip(channels(rig), verdict.peaks, strict=True))
-    result: dict[str, Any] = {
-        "problems": problems,
-        "speed_rpm": round(response.speed / RPM),
-        "peak_offset_um": round(measurement.peak_displacement / MICROMETRE, 1),
-        "zone_a": verdict.zone_a,
-        "band_hz": np.round(verdict.band_hz, 1).tolist(),
-        "resolution_hz": round(verdict.resolution_hz, 2),
-        "unseen_hz": verdict.unseen_hz and np.round(verdict.unseen_hz, 1).tolist(),
-        "unknown_hz": verdict.unknown_hz,
-        "peak_sensitivity": {name: round(peak.height, 3) for name, peak in peaks.items()},
-        "peak_sensitivity_bound": {name: round(peak.bound, 3) for name, peak in peaks.items()},
-        "peak_frequency_hz": {name: round(peak.line * verdict.resolution_hz, 1) for name, peak in peaks.items()},
-        "delay_us": round(found.delay * 1e6, 1),
-        "misfit": round(found.misfit, 4),
-        "bending_modes": [
-            mode.model_dump(include={"frequency_hz", "damping_ratio"}) if is_seen else None
-            for mode, is_seen in zip(found.rig.rotor.bending_modes, found.modes_seen, strict=True)
-        ],
-    }
-    rows = {
-        "Rotor speed": f"{response.speed / RPM:.0f} r/min",
-        "Peak displacement while measuring": f"{measurement.peak_displacement / MICROMETRE:.1f} µm",
-        "Peak sensitivity (zone A: to 3)": ", ".join(
-            f"{name} {peak.height:.2f} at {peak.line * verdict.resolution_hz:.0f} Hz" for name, peak in peaks.items()
-        ),
-        "Loop delay": f"{found.delay * 1e6:.0f} µs, or {found.delay / rig.period:.2f} samples; 1.5 are expected",
-        "Misfit of the model": f"{found.misfit:.1%}",
-    }
-    for name, bearing in found.rig.named_bearings.items():
-        filed = rig.named_bearings.get(name) or rig.named_bearings["radial"]
-        mass = rig.rotor.mass_kg
-        result[name] = {"force_per_current_over_mass": bearing.ki / mass, "stiffness_over_mass": bearing.kx / mass}
-        rows[f"{name.title()} force per current"] = f"{bearing.ki:.4g} N/A; the file has {filed.ki:.4g}"
-        rows[f"{name.title()} force per displacement"] = f"{bearing.kx:.4g} N/m; the file has {filed.kx:.4g}"
-    rows |= _mode_rows(rig, found)
-    if not found.has_nominal_delay:
-        problems.append("the loop's delay is not the one sample for which the gains are checked")
-    direction = result["direction_confirmed"] = spins_as_signalled(rig, measurement, found)
-    rows["Direction of spin"] = {True: "confirmed", False: "REVERSED", None: "too slow to tell"}[direction]
-    if direction is False:
-        problems.append("the rotor turns against its speed and angle, which must count anticlockwise from above")
-    elif found.fits:
-        motor = rig.motor.model_copy(update={"direction_confirmed": direction or rig.motor.direction_confirmed})
-        try:
-            measured = as_written(rig, found.for_design.model_copy(update={"motor": motor}))
-        except ValidationError as error:
-            reason = error.errors()[0]["msg"].removeprefix("Value error, ")
-            problems.append(f"the identified values contradict the rest of the rig file, so none was written: {reason}")
+    def lift(tried: Rig, may_spin: bool) -> Measurement:
+        with levitation.own_loop(job.listen, job.peer, tried, may_spin=may_spin) as memory:
+            return levitation.measured_on(memory, tried)
+
+    with running_loop.sole_right_to_excite(job.listen):
+        if memory := job.running_loop(rig):
+            outcome = rounds.concluded(rounds.evaluated(rig, levitation.measured_on(memory, rig)), None)
         else:
-            comment = "With the coefficients as identified, for the mass given. `flywheel train` makes its models."
-            saved, changed = files.save(measured, comment, "Rig file with these values")
-            result, rows = result | saved, rows | changed
-    else:
-        problems.append(
-            "the rig file's model does not fit the measurement, so no rig file was written. Keep the vehicle still, "
-            "and describe any resonance"
-        )
-    introduction = " ".join([verdict.sentence, *(f"{problem}." for problem in problems)])
-    plots = bode_plots(rig, measurement, found, verdict)
-    written = write_report(report, f"Commissioning: {rig.name}", introduction, rows, [plots])
+            outcome = rounds.concluded(rounds.evaluated(rig, lift(rig, True)), lift)
+
+    result, rows, last = findings.as_json(rig, outcome), findings.as_rows(rig, outcome), outcome.rounds[-1]
+    if outcome.rig:
+        comment = "With the values as identified, for the mass given. `flywheel train` makes its models."
+        saved, changed = files.save(outcome.rig, comment, "Rig file with these values")
+        result, rows = result | saved, rows | changed
+    result["next_steps"] = findings.next_steps(outcome, out)
+    whose = "With the new rig file: " if outcome.is_measured else "Before these changes: " * bool(outcome.rig)
+    verdict = whose + last.verdict.sentence
+    introduction = " ".join([verdict, *(f"{problem}." for problem in result["problems"]), *result["next_steps"]])
+    plots = [bode_plots(each.rig, each.measurement, each.found, each.verdict) for each in reversed(outcome.rounds)]
+    written = write_report(report, f"Commissioning: {rig.name}", introduction, rows, plots)
     result["report"] = written and str(written.resolve())
-    return job.tell(result, rows | {"Report": str(written or "not written"), "Verdict": verdict.sentence})
-
-
-def _mode_rows(rig: Rig, found: Identified) -> dict[str, str]:
-    modes = zip(rig.rotor.bending_modes, found.rig.rotor.bending_modes, found.modes_seen, strict=True)
-    return {
-        f"Bending mode {number}": (
-            f"{mode.frequency_hz:.1f} Hz with {mode.damping_ratio:.2%} damping" if is_seen else "not seen"
-        )
-        + f"; the file has {filed.frequency_hz:.1f} Hz with {filed.damping_ratio:.2%}"
-        for number, (filed, mode, is_seen) in enumerate(modes, 1)
-    }
+    rows |= {"Report": str(written or "not written"), "Verdict": verdict}
+    return job.tell(result, rows | ({"Next": "\n".join(result["next_steps"])} if result["next_steps"] else {}))
 
 
 def _confirm_axes(job: _Job) -> int:
     files = job.files("confirmed")
     rig = files.rig
-    with _levitated(job, rig) as memory:
+    running = job.running_loop(rig)
+    with contextlib.nullcontext(running) if running else levitation.own_loop(job.listen, job.peer, rig) as memory:
         recording = nudge.guide(rig, memory)
 
     problems, rows, confirmed = [], {}, {}
@@ -274,47 +215,3 @@ def _confirm_axes(job: _Job) -> int:
     else:
         problems.append("no motion sensor was heard. For a vehicle IMU, run `flywheel bench` with it first")
     return job.tell(result, rows)
-
-
-@contextlib.contextmanager
-def _levitated(job: _Job, rig: Rig) -> Iterator[LoopMemory]:
-    """The running loop. Where there is none, one of our own, which lifts the rotor and afterwards lands it."""
-    if memory := LoopMemory.attach(job.listen):
-        memory.check_serves(rig.digest, job.peer)
-        if not memory.status().wanted_up:
-            raise InputError(f"the rotor is {describe(memory.status())}; call the levitate service first")
-        _wait_until_settled(memory, rig)
-        yield memory
-        return
-    if not job.levitate:
-        raise InputError(
-            f"no loop is running on {job.listen}. Pass --landed to check a new rig's wiring, or --levitate to lift the "
-            "rotor for this measurement, or start `flywheel bench` first"
-        )
-    say("The rotor lifts off now, and lands afterwards.")
-    bench = Bench(job.listen, job.peer, imu="link", rig=job.rig)
-    loop = DirectLoop(bench.loop_options)
-    try:
-        loop.ask(Request.LEVITATE)
-        _wait_until_settled(loop.memory, rig)
-        yield loop.memory
-    finally:
-        bench.stop(loop.memory)
-
-
-def _wait_until_settled(memory: LoopMemory, rig: Rig) -> None:
-    speed, unsteady_checks = -np.inf, 0
-    while True:
-        until, deadline = memory.written + _SETTLED_TIME / rig.period, time.monotonic() + PATIENCE
-        while memory.written < until:
-            if time.monotonic() > deadline:
-                raise RunError(f"no sensor frames for {PATIENCE:g} s; check --listen and --peer")
-            time.sleep(0.02)
-        status = memory.status()
-        before, speed, unsteady_checks = speed, float(status.speed), unsteady_checks + (not status.steady)
-        if not status.wanted_up or unsteady_checks > 10:
-            raise RunError(f"the rotor does not levitate steadily: {describe(status)}. Try --landed first")
-        if status.steady and abs(speed - before) < _SETTLED_SPEED:
-            return
-        if status.too_fast:
-            raise RunError(f"the motor is asked for more than the loop permits: {describe(status)}")

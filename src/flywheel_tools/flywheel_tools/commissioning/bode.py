@@ -24,7 +24,7 @@ def bode_plots(rig: Rig, measurement: Measurement, identified: Identified, verdi
     gain, phase, sensitivity = figure.subplots(3, len(channels(rig)), sharex=True, sharey="row")
     hertz = response.frequency / (2 * math.pi)
     # The models are drawn between the tones too, and as far as the bending modes.
-    highest = max([hertz[-1], *(1.2 * mode.frequency_hz for mode in rig.rotor.bending_modes)])
+    highest = max([hertz[-1], *(1.2 * mode.frequency_hz for mode in identified.rig.rotor.bending_modes)])
     fine = survey.frequency[survey.frequency / (2 * math.pi) <= highest]
 
     def model(of: Rig, delay: float) -> Array:

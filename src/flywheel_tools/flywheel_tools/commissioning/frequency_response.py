@@ -19,6 +19,7 @@ from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.machine.axes import AXIAL, CHANNEL_COUNT, GROUP_COUNT, D
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
+from flywheel_control.units import RPM
 from flywheel_tools.commissioning.channels import channels
 from flywheel_tools.commissioning.multisine import BAND, TONES, Multisines, line_spacing
 from flywheel_tools.commissioning.peaks import Sensitivity
@@ -45,6 +46,7 @@ class Response:
     excitation: Array  # [frequency, run], A, in the one channel that has that line
     command: Array  # A: the law's current and the excitation together
     displacement: Array  # m
+    housing: Array  # m, as in a `Run`
     speed: float  # rad/s, signed
     steady_current: Array  # A, for each of the link's channels
 
@@ -92,7 +94,7 @@ def measure(rig: Rig, status: Callable[[], Status], play: Play) -> Measurement:
                 excite({channel: multisines.close_up(channel, close, sizes)}, {channel: close}, periods)
 
     speeds = np.concatenate([run.speeds for run in runs])
-    if np.ptp(np.abs(speeds)) > _STEADY_SPEED * status().permitted_speed:
+    if np.ptp(np.abs(speeds)) > _STEADY_SPEED * max(status().permitted_speed, rig.motor.landing_speed_rpm * RPM):
         raise RunError("the rotor's speed changed during the measurement; hold it steady and try again")
     response, survey = (_at(lines, rig, runs[:count], float(speeds.mean(dtype=float))) for lines in (TONES, BAND))
     region = admissible_region(rig)
@@ -115,6 +117,7 @@ def _at(lines: Array, rig: Rig, runs: list[Run], speed: float) -> Response:
         excitation=np.stack([run.excitation[lines].sum(axis=1) for run in runs], axis=-1),
         command=np.stack([run.command[lines, :count] for run in runs], axis=-1),
         displacement=np.stack([run.displacement[lines, :count] for run in runs], axis=-1),
+        housing=np.stack([run.housing[lines] for run in runs], axis=-1),
         speed=speed,
         steady_current=np.mean([run.steady_current for run in runs], axis=0),
     )

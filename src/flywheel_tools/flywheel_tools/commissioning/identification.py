@@ -3,6 +3,7 @@
 Displacement and current show only forces over mass, so the rotor's mass stays as the rig file has it.
 """
 
+import itertools
 import math
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,11 +18,13 @@ from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_control.units import RPM
 from flywheel_tools.commissioning.frequency_response import Measurement, Response
+from flywheel_tools.commissioning.lateral_model import LateralModel
 from flywheel_tools.commissioning.mode_fit import fit_modes
 from flywheel_tools.commissioning.operating_point import loaded_response
 from flywheel_tools.offline.variations import scaled_bearing
 
 _LARGEST_MISFIT = 0.15  # beyond it, the machine is not the one that the rig file describes
+_LARGEST_BIAS = 0.02
 _CLEARLY_BETTER = 0.7
 _LAGS = slice(2, None, 3)  # among the fitted factors: the eddy bandwidths, and the delay
 _DELAY_TOLERANCE = 0.5  # samples
@@ -35,10 +38,12 @@ class Identified:
     delay: float  # s from a sample to its current, beside the lags of sensor, amplifier and eddy currents
     misfit: float  # RMS, as a fraction of the displacement
     modes_seen: tuple[bool, ...] = ()  # one that the response does not show stays as the file has it
+    mounts_hz: tuple[float, ...] = ()  # resonances of the housing that the file lacks, and so does `rig`
+    is_biased: bool = False  # by those, in its coefficients
 
     @property
     def fits(self) -> bool:
-        return self.misfit < _LARGEST_MISFIT
+        return self.misfit < _LARGEST_MISFIT and not self.is_biased
 
     @property
     def has_nominal_delay(self) -> bool:
@@ -55,14 +60,17 @@ class Identified:
 
 
 def identify(rig: Rig, measurement: Measurement) -> Identified:
-    """Modes and bearings are fitted in turn, since each shows at frequencies where the other matters little."""
+    """Modes and bearings are fitted in turn, since a loaded bearing's coefficients depend on how the shaft sags."""
     found = Identified(rig, NOMINAL_DELAY * rig.period, np.inf)
-    for _ in range(2 if rig.rotor.bending_modes else 1):
-        start = _with_rotor(found.rig, bending_modes=rig.rotor.bending_modes)
-        fitted = fit_modes(start, measurement.survey, found.delay / rig.period)
-        modes = tuple(mode or filed for mode, filed in zip(fitted, rig.rotor.bending_modes, strict=True))
-        found = _fit_bearings(_with_rotor(rig, bending_modes=modes), measurement.response)
-    return replace(found, modes_seen=tuple(mode is not None for mode in fitted))
+    for _ in range(2):
+        model = LateralModel(found.rig, measurement.survey, found.delay / rig.period)
+        fitted = fit_modes(rig, model)
+        unbiased_ki = found.rig.ki[[UPPER_X, LOWER_X]] @ fitted.ki_factors
+        found = _fit_bearings(rig.model_copy(update={"rotor": fitted.rotor}), measurement.response)
+        if not fitted.seen:
+            break
+    is_biased = bool(fitted.mounts_hz and abs(found.rig.ki[[UPPER_X, LOWER_X]].sum() / unbiased_ki - 1) > _LARGEST_BIAS)
+    return replace(found, modes_seen=fitted.seen, mounts_hz=fitted.mounts_hz, is_biased=is_biased)
 
 
 def as_written(filed: Rig, found: Rig) -> Rig:
@@ -74,7 +82,7 @@ def as_written(filed: Rig, found: Rig) -> Rig:
         if isinstance(new, dict):
             return {key: rounded(old.get(key) if old else None, value) for key, value in new.items()}
         if isinstance(new, tuple):
-            return tuple(map(rounded, old, new))
+            return tuple(itertools.starmap(rounded, itertools.zip_longest((old or ())[: len(new)], new)))
         return float(f"{new:.{_DIGITS}g}") if isinstance(new, float) else new
 
     own = {"upper": filed.bearings[UPPER_X].model_dump(), "lower": filed.bearings[LOWER_X].model_dump()}
@@ -116,8 +124,12 @@ def spins_as_signalled(rig: Rig, measurement: Measurement, found: Identified) ->
     if abs(speed := measurement.response.speed) <= rig.motor.landing_speed_rpm * RPM:
         return None
     response, survey = (replace(each, speed=-speed) for each in (measurement.response, measurement.survey))
-    misfits = found.misfit, identify(rig, replace(measurement, response=response, survey=survey)).misfit
-    return misfits[0] < misfits[1] if min(misfits) < min(_CLEARLY_BETTER * max(misfits), _LARGEST_MISFIT) else None
+    reverse = identify(rig, replace(measurement, response=response, survey=survey))
+    misfits, extra_modes = (found.misfit, reverse.misfit), len(reverse.modes_seen) - len(found.modes_seen)
+    if min(misfits) < min(_CLEARLY_BETTER * max(misfits), _LARGEST_MISFIT):
+        return misfits[0] < misfits[1]
+    # The wrong direction can fit too, with a mode of its own for each whirl of the true ones.
+    return extra_modes > 0 if found.fits and reverse.fits and abs(extra_modes) > 1 else None
 
 
 def _fitted_bearings(rig: Rig) -> dict[str, Bearing]:

@@ -9,8 +9,9 @@ from scipy.signal import lfilter
 
 from flywheel_control.core.excitation import PERIOD_SAMPLES
 from flywheel_control.core.feedforward.unbalance import LEARNING_RATE
-from flywheel_control.link.frames import largest_displacement
+from flywheel_control.link.frames import HOUSING_MOTION_VALID, largest_displacement
 from flywheel_control.machine.axes import CHANNEL_COUNT, D
+from flywheel_control.machine.responses import lag
 from flywheel_control.machine.rig import MOST_HARMONICS, Rig
 from flywheel_control.records import Array
 from flywheel_tools.commissioning.multisine import LINES, line_spacing
@@ -29,6 +30,7 @@ class Run:
     command: Array  # A: the law's current and the excitation together
     command_variance: Array
     displacement: Array  # m
+    housing: Array  # m: how the housing sensors move along x and y, and tilt at the bearings. Zero without them
     steady_current: Array  # A, for each channel
     speeds: Array  # rad/s, signed
     peak_displacement: float
@@ -38,13 +40,17 @@ class Run:
     @classmethod
     def of(cls, rig: Rig, waves: Array, samples: Array) -> "Run":
         frames, commands = samples["frame"], samples["command"]["current"].astype(float)
-        spectra, variance = _periodic_spectra(frames, np.hstack([commands, frames["displacement"]]))
+        motion = np.hstack([frames["specific_force"][:, :2], frames["angular_rate"][:, :2]])
+        motion = np.where(np.isfinite(motion) & (frames["flag_bits"][:, None] & HOUSING_MOTION_VALID != 0), motion, 0)
+        spectra, variance = _periodic_spectra(frames, np.hstack([commands, frames["displacement"], motion]))
+        command, displacement, housing = np.split(spectra, [CHANNEL_COUNT, 2 * CHANNEL_COUNT], axis=1)
         centred = frames["displacement"][::7] - rig.displacement_sensor.centre_m
         return cls(
             excitation=np.fft.rfft(waves, axis=0),
-            command=spectra[:, :CHANNEL_COUNT],
+            command=command,
             command_variance=variance[:, :CHANNEL_COUNT],
-            displacement=spectra[:, CHANNEL_COUNT:],
+            displacement=displacement,
+            housing=_housing_displacement(rig, housing),
             steady_current=commands.mean(axis=0),
             speeds=samples["speed"] * math.copysign(1, np.nanmedian(frames["speed"])),
             peak_displacement=max(map(largest_displacement, centred)),
@@ -89,6 +95,15 @@ def _periodic_spectra(frames: Array, values: Array) -> tuple[Array, Array]:
     parts = scatter[: whole * PERIOD_SAMPLES].reshape(whole, PERIOD_SAMPLES, -1)
     variance = (np.abs(np.fft.rfft(parts, axis=1)) ** 2).mean(axis=0) / (len(values) / PERIOD_SAMPLES - 1)
     return np.fft.rfft(period, axis=0), np.maximum(variance, uniform_filter1d(variance, 5, axis=0))
+
+
+def _housing_displacement(rig: Rig, motion: Array) -> Array:
+    """From the spectra of two accelerations and two rates."""
+    if not (sensors := rig.housing_sensors):
+        return 0 * motion
+    frequency = np.maximum(LINES, 1)[:, None] * line_spacing(rig)
+    lever = (rig.rotor.upper_plane_m - rig.rotor.lower_plane_m) / 2
+    return motion * [1, 1, lever, lever] / (1j * frequency) ** [2, 2, 1, 1] / lag(frequency, sensors.bandwidth_hz)
 
 
 def _saturated(rig: Rig, frames: Array, commands: Array) -> Array:

@@ -50,7 +50,7 @@ def judge(rig: Rig, measurement: Measurement) -> Verdict:
         if peak.height > MAX_SENSITIVITY:
             problems.append(
                 f"{name} has a peak sensitivity of {peak.height:.2f} at {peak.line * hertz:.0f} Hz, beyond zone A of "
-                "ISO 14839-3; try the new rig file, and describe any resonance there"
+                "ISO 14839-3"
             )
         if measurement.saturated[channel] or measurement.gains_held_down:
             unknown[name] = _stretches(BAND, hertz)
