@@ -20,7 +20,7 @@ from flywheel_tools.commands.rig import RIG_FILE
 from flywheel_tools.commissioning import findings, levitation, nudge, rig_edits, rounds, running_loop, wiring
 from flywheel_tools.commissioning.bode import bode_plots
 from flywheel_tools.commissioning.channels import channels
-from flywheel_tools.commissioning.frequency_response import Measurement
+from flywheel_tools.commissioning.first_lift import first_measurement
 from flywheel_tools.commissioning.open_loop import OpenLoop
 from flywheel_tools.reports.page import check_report_path, rows_as_text, write_report
 from flywheel_tools.terminal.outputs import check_output, write_or_go_on
@@ -157,15 +157,13 @@ def _measure_levitated(job: _Job, report: Path) -> int:
     if os.path.realpath(report) == os.path.realpath(out):
         raise InputError(f"{out}: --out and --report need different names")
 
-    def lift(tried: Rig, may_spin: bool) -> Measurement:
-        with levitation.own_loop(job.listen, job.peer, tried, may_spin=may_spin) as memory:
-            return levitation.measured_on(memory, tried)
-
     with running_loop.sole_right_to_excite(job.listen):
         if memory := job.running_loop(rig):
-            outcome = rounds.concluded(rounds.evaluated(rig, levitation.measured_on(memory, rig)), None)
+            outcome = rounds.concluded(rounds.evaluated(rig, rig, levitation.measured_on(memory, rig)), None)
         else:
-            outcome = rounds.concluded(rounds.evaluated(rig, lift(rig, True)), lift)
+            loops = levitation.OwnLoops(job.listen, job.peer)
+            first = rounds.evaluated(rig, *first_measurement(rig, loops.measure, loops.is_turning))
+            outcome = rounds.concluded(first, loops.measure)
 
     result, rows, last = findings.as_json(rig, outcome), findings.as_rows(rig, outcome), outcome.rounds[-1]
     if outcome.rig:
@@ -186,8 +184,8 @@ def _measure_levitated(job: _Job, report: Path) -> int:
 def _confirm_axes(job: _Job) -> int:
     files = job.files("confirmed")
     rig = files.rig
-    running = job.running_loop(rig)
-    with contextlib.nullcontext(running) if running else levitation.own_loop(job.listen, job.peer, rig) as memory:
+    running, loops = job.running_loop(rig), levitation.OwnLoops(job.listen, job.peer)
+    with contextlib.nullcontext(running) if running else loops.levitated(rig) as memory:
         recording = nudge.guide(rig, memory)
 
     problems, rows, confirmed = [], {}, {}

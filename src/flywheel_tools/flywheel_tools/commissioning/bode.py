@@ -5,7 +5,6 @@ import math
 import numpy as np
 from matplotlib.figure import Figure
 
-from flywheel_control.design.coupled_design import MAX_SENSITIVITY
 from flywheel_control.machine.responses import NOMINAL_DELAY
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
@@ -44,13 +43,15 @@ def bode_plots(rig: Rig, measurement: Measurement, identified: Identified, verdi
         sensitivity[channel].plot(peak.line * verdict.resolution_hz, peak.height, "o", fillstyle="none")
         for low, high in verdict.unknown_hz.get(name, []):
             sensitivity[channel].axvspan(low, high, color=LIMIT_COLOUR, alpha=0.15)
-        sensitivity[channel].axhline(MAX_SENSITIVITY, color=LIMIT_COLOUR, linestyle="--")
+        sensitivity[channel].axhline(rig.max_sensitivity, color=LIMIT_COLOUR, linestyle="--")
         gain[channel].set_title(name)
         sensitivity[channel].set_xlabel("frequency (Hz)")
     for axes, label in ((gain, "Bode gain (µm/A)"), (phase, "Bode phase (°)"), (sensitivity, "sensitivity")):
         axes[0].set_ylabel(label)
     gain[0].legend(frameon=False)
-    sensitivity[0].text(hertz[0], MAX_SENSITIVITY, "limit of zone A", color=LIMIT_COLOUR, va="top")
+    sensitivity[0].text(
+        hertz[0], rig.max_sensitivity, f"limit of zone {rig.sensitivity_zone}", color=LIMIT_COLOUR, va="top"
+    )
     for axes in figure.axes:
         axes.grid(alpha=0.3)
     return figure

@@ -36,10 +36,13 @@ def as_json(filed: Rig, outcome: Outcome) -> dict[str, Any]:
 def as_rows(filed: Rig, outcome: Outcome) -> dict[str, str]:
     *earlier, last = outcome.rounds
     found, measurement = last.found, last.measurement
-    rows = {f"Peak sensitivity in measurement {number}": _peaks(each) for number, each in enumerate(earlier, 1)} | {
+    rows = {
+        f"Peak sensitivity in measurement {number}{' (cautious)' * each.rig.cautious}": _peaks(each)
+        for number, each in enumerate(earlier, 1)
+    } | {
         "Rotor speed": f"{measurement.response.speed / RPM:.0f} r/min",
         "Peak displacement while measuring": f"{measurement.peak_displacement / MICROMETRE:.1f} µm",
-        "Peak sensitivity (zone A: to 3)": _peaks(last),
+        f"Peak sensitivity (zone {filed.sensitivity_zone}: to {filed.max_sensitivity:g})": _peaks(last),
         "Loop delay": f"{found.delay * 1e6:.0f} µs, or {found.delay / filed.period:.2f} samples; 1.5 are expected",
         "Misfit of the model": f"{found.misfit:.1%}",
     }
@@ -79,7 +82,9 @@ def _measurement(of: Round) -> dict[str, Any]:
     return {
         "speed_rpm": round(of.measurement.response.speed / RPM),
         "peak_offset_um": round(of.measurement.peak_displacement / MICROMETRE, 1),
+        "cautious": of.rig.cautious,
         "zone_a": verdict.zone_a,
+        "in_accepted_zone": verdict.is_within,
         "band_hz": np.round(verdict.band_hz, 1).tolist(),
         "resolution_hz": round(verdict.resolution_hz, 2),
         "unseen_hz": verdict.unseen_hz and np.round(verdict.unseen_hz, 1).tolist(),

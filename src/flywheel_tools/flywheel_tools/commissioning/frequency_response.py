@@ -5,6 +5,7 @@ in turn, so that in the end every channel's sensitivity is known at every line. 
 """
 
 import contextlib
+import itertools
 from collections import deque
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
@@ -14,10 +15,9 @@ import numpy as np
 from flywheel_control.core.excitation import FADE_SAMPLES, PERIOD_SAMPLES, ExcitationRequest, new_request
 from flywheel_control.core.gain_region import speed_band
 from flywheel_control.core.status import Status
-from flywheel_control.design.coupled_design import MAX_SENSITIVITY
-from flywheel_control.design.gain_region import admissible_region
+from flywheel_control.design.gain_region import admissible_region, as_designed
 from flywheel_control.machine.axes import AXIAL, CHANNEL_COUNT, GROUP_COUNT, D
-from flywheel_control.machine.rig import Rig
+from flywheel_control.machine.rig import ZONE_LIMITS, Rig
 from flywheel_control.records import Array
 from flywheel_control.units import RPM
 from flywheel_tools.commissioning.channels import channels
@@ -85,11 +85,12 @@ def measure(rig: Rig, status: Callable[[], Status], play: Play) -> Measurement:
         lines = {(toned + 1 + turn) % count: between[between % (count - 1) == turn] for turn in range(count - 1)}
         waves = {channel: multisines.survey(channel, surveyed) for channel, surveyed in lines.items()}
         excite(waves | {toned: multisines.tones(toned)}, lines | {toned: TONES}, _PERIODS)
-    rounds = _ROUNDS[:1] if rig.has_separate_groups else _ROUNDS
+    rounds = _ROUNDS[:1] if as_designed(rig).uses_pid else _ROUNDS
+    limits = dict.fromkeys((rig.max_sensitivity, ZONE_LIMITS["A"]))
     for channel in with_progress(range(count), "Refining the peaks"):
         sensitivity = sensitivities[channel]
-        for most_lines, periods in rounds:
-            if len(close := sensitivity.lines_to_refine(MAX_SENSITIVITY, most_lines)):
+        for limit, (most_lines, periods) in itertools.product(limits, rounds):
+            if len(close := sensitivity.lines_to_refine(limit, most_lines)):
                 sizes = np.abs(sensitivity.values[np.isin(sensitivity.lines, close)])
                 excite({channel: multisines.close_up(channel, close, sizes)}, {channel: close}, periods)
 
@@ -124,7 +125,10 @@ def _at(lines: Array, rig: Rig, runs: list[Run], speed: float) -> Response:
 
 
 def _run(rig: Rig, status: Callable[[], Status], play: Play, waves: Array, settling: int, measured: int) -> Run:
-    """A sharp resonance builds up slowly. Before the loop would cut its gains, the run starts again, quieter."""
+    """A sharp resonance builds up slowly. Before the loop would cut its gains, the run starts again, quieter.
+
+    So it does if the loop ends it for its displacement, which a mode that the file lacks can make far too large.
+    """
     wanted = (settling + measured) * PERIOD_SAMPLES + FADE_SAMPLES
     for level in _LEVELS:
         parts, loudness = [], deque([0.0] * _LOOKS, _LOOKS)
@@ -135,10 +139,12 @@ def _run(rig: Rig, status: Callable[[], Status], play: Play, waves: Array, settl
                 if level > _LEVELS[-1] and np.median(loudness) > _NEARLY_RINGING:
                     break
             else:
-                break
-    samples = np.concatenate(parts)
-    if len(samples) < 0.9 * wanted:
-        raise RunError(
-            "the loop ended the excitation: the rotor went past its displacement limit, or is no longer levitating"
-        )
-    return Run.of(rig, level * waves, samples[settling * PERIOD_SAMPLES : -FADE_SAMPLES])
+                if len(samples := np.concatenate(parts)) >= 0.9 * wanted:
+                    return Run.of(rig, level * waves, samples[settling * PERIOD_SAMPLES : -FADE_SAMPLES])
+                if not (rig.cautious and status().wanted_up):
+                    break
+                # No current at all, while the resonance dies away.
+                deque(play(new_request(0 * waves, PERIOD_SAMPLES, rig.amplifier.max_current_a)), maxlen=0)
+    raise RunError(
+        "the loop ended the excitation: the rotor went past its displacement limit, or is no longer levitating"
+    )

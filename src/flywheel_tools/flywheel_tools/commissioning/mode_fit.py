@@ -31,7 +31,7 @@ _DAMPING_ERROR = 0.25  # the relative standard error beyond which the file's dam
 
 # Standard deviations before the measurement. Those of a mode are in the order of its columns, the first relative.
 _BEARING_SPREAD = np.repeat([[0.3], [0.3], [0.5], [0.5]], 2, axis=1)
-_MODE_SPREAD = np.array([0.2, 1.5, 2.0, 0.15, 3.0, 3.0])
+_MODE_SPREAD = np.array([0.2, 1.5, 2.0, 0.25, 3.0, 3.0])
 _TILT_SPREAD = np.array([0.2, 0.005, 0.005, 0.005])  # for its inertia, and for the planes' heights
 _GYROSCOPIC_SPREAD, _LEAST_GYROSCOPIC = 0.5, 0.02
 

@@ -7,7 +7,7 @@ import numpy as np
 from flywheel_control.core.excitation import LARGEST_FRACTION, PERIOD_SAMPLES
 from flywheel_control.core.gain_region import speed_band
 from flywheel_control.design.assembly import new_control_loop
-from flywheel_control.design.gain_region import admissible_region
+from flywheel_control.design.gain_region import admissible_region, as_designed
 from flywheel_control.design.law_response import law_response
 from flywheel_control.machine.axes import AXIAL, AXIAL_CHANNEL, CHANNEL_COUNT, RADIAL, RADIAL_CHANNEL_COUNT
 from flywheel_control.machine.responses import plant_response
@@ -72,7 +72,7 @@ class Multisines:
         spectra[:, TONES] = sizes * _random_turns((_PHASE_TRIES, len(TONES)))
         scales = self._largest_scale(channel, spectra, _TONES_DISPLACEMENT)
         spectrum = spectra[scales.argmax()] * scales.max()
-        if not self._rig.has_separate_groups:  # its sensitivity peaks at the frequencies where the loop hears ringing
+        if not as_designed(self._rig).uses_pid:  # state feedback's sensitivity peaks where the loop detects ringing
             quiet = self._quiet_scale(channel, spectrum * self._sensitivity[channel])
             spectrum[LINES > _RINGING_FROM] *= min(quiet, 1.0)
         return np.fft.irfft(spectrum)

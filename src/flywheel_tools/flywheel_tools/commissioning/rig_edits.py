@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,7 @@ from flywheel_control.machine.axes import GROUPS, LOWER_X, UPPER_X
 from flywheel_control.machine.rig import Rig
 
 _Path = tuple[str | int, ...]
+_CAUTIOUS_LINE = re.compile(r"^cautious *: *false.*\n", re.MULTILINE | re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ def changes(filed: Rig, found: Rig) -> list[Change]:
     if not found.radial:  # each bearing is compared with what held for it before
         old |= {"radial": None, "upper": filed.bearings[UPPER_X].model_dump(mode="json")}
         old["lower"] = filed.bearings[LOWER_X].model_dump(mode="json")
+    if filed.cautious and not found.cautious:
+        new["cautious"] = None
     return list(_differences((), old, new))
 
 
@@ -54,10 +58,11 @@ def edited(text: bytes, filed: Rig, found: Rig) -> str | None:
         for change in changes(filed, found):
             _apply(document, change)
         yaml.dump(document, result)
-        is_right = Rig.model_validate(parse_yaml(result.getvalue().encode())) == found
+        written = _CAUTIOUS_LINE.sub("", result.getvalue()) if filed.cautious else result.getvalue()
+        is_right = Rig.model_validate(parse_yaml(written.encode())) == found
     except Exception:  # ruamel raises anything for YAML that it can read but not keep
         return None
-    return result.getvalue() if is_right else None
+    return written if is_right else None
 
 
 def _differences(path: _Path, old: Any, new: Any) -> Iterator[Change]:
@@ -79,6 +84,9 @@ def _apply(document: Any, change: Change) -> None:
         if isinstance(part, str) and section.get(_key(section, part)) in (None, []):
             _add(section, part, CommentedSeq() if isinstance(inner, int) else CommentedMap())
         section = section[_key(section, part)]
+    if change.new is None and change.key == "cautious":
+        section[_key(section, "cautious")] = False  # and then its line goes, but not the comments that it holds
+        return
     if change.new is None:
         section.pop(_key(section, path[-1]), None)
         return

@@ -1,6 +1,5 @@
 """Measures, fits, designs from the fitted rig file and measures again, until that file no longer changes."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,13 +10,11 @@ from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.files.config import InputError
 from flywheel_control.machine.rig import Rig
 from flywheel_control.units import RPM
+from flywheel_tools.commissioning.first_lift import Lift
 from flywheel_tools.commissioning.frequency_response import Measurement
 from flywheel_tools.commissioning.identification import Identified, as_written, identify, spins_as_signalled
 from flywheel_tools.commissioning.verdict import Verdict, judge
 from flywheel_tools.terminal.errors import RunError
-
-# Lifts the rotor on a rig's controller, measures it and lands it. The flag says whether it may spin.
-Lift = Callable[[Rig, bool], Measurement]
 
 MOST_ROUNDS = 4
 # The relative changes that call for another design and measurement.
@@ -49,7 +46,8 @@ class Outcome:
     problems: list[str] = field(default_factory=list)  # beside those of the last round
 
 
-def evaluated(rig: Rig, measurement: Measurement) -> Round:
+def evaluated(filed: Rig, rig: Rig, measurement: Measurement) -> Round:
+    """`rig` held the rotor. Its caution, and any notches beyond those of `filed`, served only to find the modes."""
     found, fitted, problems = identify(rig, measurement), None, []
     if not found.has_nominal_delay:
         problems.append("the loop's delay is not the one sample for which the gains are checked")
@@ -58,8 +56,9 @@ def evaluated(rig: Rig, measurement: Measurement) -> Round:
         problems.append("the rotor turns against its speed and angle, which must count anticlockwise from above")
     elif found.fits:
         motor = rig.motor.model_copy(update={"direction_confirmed": direction or rig.motor.direction_confirmed})
+        kept = {"motor": motor, "cautious": False, "notches": filed.notches}
         try:
-            fitted = as_written(rig, found.for_design.model_copy(update={"motor": motor}))
+            fitted = as_written(rig, found.for_design.model_copy(update=kept))
         except ValidationError as error:
             reason = error.errors()[0]["msg"].removeprefix("Value error, ")
             problems.append(f"the identified values contradict the rest of the rig file, so none was written: {reason}")
@@ -94,7 +93,7 @@ def concluded(first: Round, lift: Lift | None) -> Outcome:
         except (RunError, InputError) as error:
             problem = f"the measurement with the new rig file failed, so do not use that file: {error}"
             return Outcome(rounds, fitted, problems=[problem.removesuffix(".")])
-        rounds.append(evaluated(fitted, measurement))
+        rounds.append(evaluated(fitted, fitted, measurement))
     return Outcome(rounds, None)
 
 
@@ -103,7 +102,7 @@ def _differ(measured: Rig, fitted: Rig) -> bool:
 
     def kept(rig: Rig) -> list[object]:
         shapes = [(mode.shape_at_bearings, mode.shape_at_sensors) for mode in rig.rotor.bending_modes]
-        return [shapes, (rig.rotor.gyroscopic_matrix or ())[1:], rig.motor.direction_confirmed]
+        return [shapes, (rig.rotor.gyroscopic_matrix or ())[1:], rig.motor.direction_confirmed, rig.cautious]
 
     def values(rig: Rig) -> dict[float, list[float]]:
         rotor = rig.rotor
