@@ -51,10 +51,14 @@ class Machine:
         frequency = np.unique(np.append(np.geomspace(30, np.pi / period, 200), round_poles).clip(30, 3.14 / period))
         return np.diagonal(loop.frequency_response(frequency).magnitude).max(axis=0)
 
-    def levitated(self, seed: int = 0) -> SoftwareInLoop:
+    def lifting(self, seed: int = 0) -> SoftwareInLoop:
         still = Drive(1e3, seed, self.speed, np.tile(AT_REST, (2, 1)), np.zeros(2), np.zeros(2, np.uint8))
         bench = SoftwareInLoop(self.filed, still, plant=self.true)
         bench.loop.ask(Request.LEVITATE)
+        return bench
+
+    def levitated(self, seed: int = 0) -> SoftwareInLoop:
+        bench = self.lifting(seed)
         bench.run(spin_up_time(self.filed, self.speed) + 1.5)
         return bench
 

@@ -86,13 +86,17 @@ def test_coefficients_20_percent_off_the_file_are_recovered_within_3_percent(ben
     cross = factors(admissible_region(RIG).cross, speed_rpm * np.pi / 30)
     loop = linear_reference.sensitivity(OFF_THE_FILE, speed_rpm * np.pi / 30, gains, cross, believed=RIG)
     peaks = np.diagonal(loop.frequency_response(np.geomspace(30, 7500, 300)).magnitude).max(axis=0)
-    assert list(result["peak_sensitivity"].values()) == pytest.approx(peaks, rel=0.12)
+    first, *later = result["measurements"]
+    assert list(first["peak_sensitivity"].values()) == pytest.approx(peaks, rel=0.12)
+    assert len(later) == result["measured_as_written"] == (not speed_rpm)
+    assert result["peak_sensitivity"] == result["measurements"][-1]["peak_sensitivity"]
     assert bool(result["problems"]) == (max(result["peak_sensitivity_bound"].values()) > 3) == (not result["zone_a"])
     assert result["band_hz"] == pytest.approx([4.9, 4800], rel=0.01)
     if speed_rpm:
+        assert "--levitate --rig reference-measured.yaml" in result["next_steps"][0]
         bench.assert_spinning()
     else:
-        assert bench.verdict()["touchdowns"] == 0
+        assert result["zone_a"] and bench.verdict()["touchdowns"] == 0
 
 
 UNCONFIRMED = changed_rig(imu={"axes_confirmed": False}, housing_sensors={"axes_confirmed": False})

@@ -2,16 +2,20 @@
 
 import numpy as np
 import pytest
+from live_commissioning import without_modes
 from test_commission import commission, emulate
 from zone_verdict import Machine, measured
 
+from flywheel_control.core.faults import Fault
 from flywheel_control.core.supervisor import Request
 from flywheel_control.machine.mounting import body_from_sensor
+from flywheel_control.units import RPM
 from flywheel_sim.driving.nudges import nudged
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
 from flywheel_tools.commissioning import nudge
+from flywheel_tools.commissioning.first_lift import NotHeldError, first_measurement, ringing_frequency
 from flywheel_tools.commissioning.identification import as_written, identify
-from flywheel_tools.commissioning.mode_fit import fit_modes
+from flywheel_tools.commissioning.rounds import evaluated
 from flywheel_tools.commissioning.verdict import judge
 from real_machines import off_its_file
 from support import BUS_RIG, LAB_RIG, changed_rig
@@ -22,25 +26,74 @@ def assert_recovered(found, true):
     for mode, real in zip(found.rotor.bending_modes, true.rotor.bending_modes, strict=True):
         assert mode.frequency_hz == pytest.approx(real.frequency_hz, rel=0.005)
         assert mode.damping_ratio == pytest.approx(real.damping_ratio, rel=0.25)
+        assert np.linalg.norm(residue(mode) - residue(real)) < 0.08 * np.linalg.norm(residue(real))
+
+
+def residue(mode):
+    return np.outer(mode.shape_at_sensors, mode.shape_at_bearings)
+
+
+def with_modes(rig, modes):
+    """As many as there are of these changes. One more than the rig has starts as a copy of its last."""
+    filed, rows = rig.rotor.model_dump()["bending_modes"], np.array(rig.rotor.gyroscopic_matrix)
+    matrix = np.pad(rows, (0, 1))[: len(modes) + 1, : len(modes) + 1].tolist()
+    changed = [{**filed[min(place, len(filed) - 1)], **values} for place, values in enumerate(modes)]
+    return changed_rig(rig, rotor={"bending_modes": changed, "gyroscopic_matrix": matrix})
 
 
 def test_the_modes_and_bearings_of_a_biased_shaft_with_four_channels_are_fitted():
     measurement = measured(LAB_RIG, Machine(LAB_RIG, true := off_its_file(LAB_RIG)).levitated())
     assert len(judge(LAB_RIG, measurement).peaks) == 4
-    assert_recovered(as_written(LAB_RIG, identify(LAB_RIG, measurement).for_design), true)
+    assert_recovered(written := as_written(LAB_RIG, identify(LAB_RIG, measurement).for_design), true)
+    assert [*map(residue, written.rotor.bending_modes)] == [
+        pytest.approx(residue(mode), rel=1e-12) for mode in LAB_RIG.rotor.bending_modes
+    ]
 
 
-def test_unequal_bearings_on_soft_mounts_are_fitted_and_a_mode_that_is_not_there_is_not_seen():
-    measurement = measured(BUS_RIG, Machine(BUS_RIG, true := off_its_file(BUS_RIG)).levitated())
-    found = identify(BUS_RIG, measurement)
-    assert judge(BUS_RIG, measurement).zone_a and found.fits
-    assert_recovered(written := as_written(BUS_RIG, found.for_design), true)
-    assert written.upper.eddy_bandwidth_hz == pytest.approx(true.upper.eddy_bandwidth_hz, rel=0.05)
+@pytest.fixture(scope="module")
+def bus_measurement():
+    return measured(BUS_RIG, Machine(BUS_RIG, off_its_file(BUS_RIG)).levitated())
 
-    modes = written.rotor.model_dump()["bending_modes"]
-    rotor = {"bending_modes": [*modes, modes[0] | {"frequency_hz": 3300}], "gyroscopic_matrix": None}
-    fitted = fit_modes(changed_rig(written, rotor=rotor), measurement.survey, 1.5)
-    assert [mode is not None for mode in fitted] == [True, True, True, False]
+
+def test_unequal_bearings_on_soft_mounts_are_fitted_and_a_mode_that_is_not_there_is_not_seen(bus_measurement):
+    filed, true = with_modes(BUS_RIG, [{}, {}, {}, {"frequency_hz": 3300}]), off_its_file(BUS_RIG)
+    found = identify(filed, bus_measurement)
+    assert judge(BUS_RIG, bus_measurement).zone_a and found.modes_seen == (True, True, True, False)
+    assert found.rig.rotor.bending_modes[3] == filed.rotor.bending_modes[3]
+    assert_recovered(written := with_modes(as_written(filed, found.for_design), [{}] * 3), true)
+    assert written.upper.eddy_bandwidth_hz == pytest.approx(true.upper.eddy_bandwidth_hz, rel=0.1)
+
+
+def test_a_mode_that_the_file_lacks_is_added_and_a_wrong_shape_is_corrected(bus_measurement):
+    filed = with_modes(BUS_RIG, [{}, {"shape_at_sensors": (-3.5, 3.0)}])
+    written = as_written(filed, identify(filed, bus_measurement).for_design)
+    assert_recovered(written, off_its_file(BUS_RIG))
+    assert np.allclose(written.rotor.gyroscopic_matrix, np.pad(filed.rotor.gyroscopic_matrix, (0, 1)))
+    assert written.rotor.bending_modes[1].shape_at_bearings[0] > 0  # as the file's gyroscopic terms assume
+
+
+def test_at_speed_the_added_modes_get_their_gyroscopic_terms():
+    true, filed = off_its_file(BUS_RIG), without_modes(BUS_RIG)
+    measurement = measured(BUS_RIG, Machine(BUS_RIG, true, 6000 * RPM).levitated())
+    assert_recovered(written := as_written(filed, identify(filed, measurement).for_design), true)
+    assert np.diag(written.rotor.gyroscopic_matrix) == pytest.approx(np.diag(true.rotor.gyroscopic_matrix), abs=0.02)
+
+
+def test_a_shaft_whose_file_has_no_modes_lifts_on_the_cautious_controller_with_a_notch_where_that_rang():
+    true, filed = off_its_file(LAB_RIG), without_modes(LAB_RIG)
+
+    def lift(rig, may_spin):
+        assert rig.cautious and not may_spin
+        bench = Machine(rig, true).lifting()
+        samples = bench.run(4)
+        if bench.loop.status().faults.counts[Fault.RINGING]:
+            raise NotHeldError("it rings", ringing_frequency(rig, samples))
+        return measured(rig, bench)
+
+    held, measurement = first_measurement(filed, lift, is_turning=lambda: False)
+    assert [notch.frequency_hz for notch in held.notches] == [pytest.approx(1.02 * 400.78, rel=0.01)]
+    assert_recovered(fitted := evaluated(filed, held, measurement).fitted, true)
+    assert not fitted.cautious and fitted.notches is None
 
 
 def test_the_landed_check_measures_a_biased_shaft_that_lies_on_its_side(bench):

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 
 from flywheel_bringup.shipped import find
@@ -55,6 +56,21 @@ def test_bearings_that_differ_get_keys_of_their_own_and_so_format_2(rig):
         "upper.force_per_displacement_n_per_m",
         "lower.force_per_current_n_per_a",
     ]
+
+
+@pytest.mark.parametrize("name", ["reference", "flexible", "bus"])
+def test_added_modes_are_listed_and_the_cautious_key_goes(name):
+    text = find("rig", name).read_text().replace("\nname:", "\ncautious: true\n# Ours.\nname:")
+    filed = opened((text := text.replace("\nmotor:", "\n# The drive.\nmotor:")).encode())
+    mode = {"frequency_hz": 2900, "damping_ratio": 0.01, "shape_at_bearings": (1, 0.5), "shape_at_sensors": (-1, 0.5)}
+    modes, rows = filed.rotor.bending_modes, filed.rotor.gyroscopic_matrix
+    rotor = {"bending_modes": (*modes, mode), "gyroscopic_matrix": rows and np.pad(rows, (0, 1)).tolist()}
+    written = edited(text.encode(), filed, found := changed_rig(filed, rotor=rotor, cautious=False))
+    assert opened(written.encode()) == found and comments(written) == comments(text)
+    assert "cautious" not in written and "\n\n# The drive.\nmotor:" in written
+    listed = [*map(str, changes(filed, found))]
+    assert listed[0].startswith(f"rotor.bending_modes[{len(modes)}]: not given → frequency_hz 2900, damping_ratio 0.01")
+    assert listed[-1] == "cautious: removed"
 
 
 def test_a_value_that_an_alias_shares_is_not_changed_in_both_places():

@@ -1,10 +1,15 @@
 """Commissioning's verdict on zone A, without sockets, against python-control."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from zone_verdict import Machine, measured, random_machine, with_bending
 
 from flywheel_control.units import RPM
+from flywheel_tools.commissioning.frequency_response import Measurement
+from flywheel_tools.commissioning.multisine import BAND
+from flywheel_tools.commissioning.peaks import Sensitivity
 from flywheel_tools.commissioning.verdict import judge
 from support import FLEXIBLE_RIG, LONG_RIG, RIG, changed_rig, unaided
 
@@ -30,6 +35,16 @@ def test_shipped_rigs_are_in_zone_a_up_to_near_the_nyquist_frequency(rig, speed_
     assert verdict.zone_a and not verdict.problems and not verdict.unknown_hz
     assert heights(verdict) == pytest.approx(machine.true_peaks(), rel=0.08)
     assert verdict.band_hz[1] > 0.47 / rig.period and f"to {verdict.band_hz[1]:.0f} Hz" in verdict.sentence
+
+
+@pytest.mark.parametrize(("peak", "within_b"), [(2.2, True), (3.5, True), (4.5, False)])
+def test_a_file_that_accepts_zone_b_is_judged_by_that(peak, within_b):
+    flat = Sensitivity()
+    flat.add(BAND, np.full(len(BAND), peak), np.full(len(BAND), 1e-4))
+    measurement = Measurement(SimpleNamespace(speed=0.0), None, [flat] * 5, np.zeros(5, bool), False, 0.0)
+    verdict = judge(changed_rig(sensitivity_zone="B"), measurement)
+    assert (verdict.is_within, verdict.zone_a, not verdict.problems) == (within_b, peak < 3, within_b)
+    assert ("zone B" in verdict.sentence) == (peak > 3)
 
 
 def test_feedforward_keeps_a_described_mount_in_zone_a():

@@ -20,7 +20,7 @@ Lift = Callable[[Rig, bool], Measurement]
 
 _SLENDER = 0.1  # polar over transverse inertia: a cylinder about four times as long as it is thick
 _NOTCH_WIDTH = 0.05  # of its frequency. A wider one's lag takes the damping from the modes below it.
-_WINDOW = 2048  # samples
+_WINDOW = 1024  # samples
 _LOWEST_RINGING, _LOWEST_NOTCH = 2.0, 4.0  # times the negative stiffness's own frequency
 _HIGHEST_RINGING = 0.44  # of the sample rate
 _LEAST_RIGID_HZ = 10.0

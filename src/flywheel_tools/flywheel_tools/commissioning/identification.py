@@ -62,7 +62,7 @@ class Identified:
 def identify(rig: Rig, measurement: Measurement) -> Identified:
     """Modes and bearings are fitted in turn, since a loaded bearing's coefficients depend on how the shaft sags."""
     found = Identified(rig, NOMINAL_DELAY * rig.period, np.inf)
-    for _ in range(2):
+    for _ in range(3 if rig.bias.any() else 2):
         model = LateralModel(found.rig, measurement.survey, found.delay / rig.period)
         fitted = fit_modes(rig, model)
         unbiased_ki = found.rig.ki[[UPPER_X, LOWER_X]] @ fitted.ki_factors

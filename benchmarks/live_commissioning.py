@@ -1,6 +1,6 @@
 """`flywheel commission --levitate` against the emulator, on machines that differ from their files.
 
-python benchmarks/commissioning.py [RIG ...] [--without-modes] [--speed-rpm N ...] [--folder FOLDER]
+python benchmarks/live_commissioning.py [RIG ...] [--without-modes] [--speed-rpm N ...] [--folder FOLDER]
 
 Each further speed commissions the file that the one before it wrote.
 """
@@ -75,8 +75,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         for rig in (load_rig(find("rig", name)) for name in arguments.rigs):
             folder, true = arguments.folder or Path(temporary), off_its_file(rig)
-            save(filed := folder / f"{rig.name}.yaml", without_modes(rig) if arguments.without_modes else rig, "")
-            save(machine := folder / f"{rig.name}-true.yaml", true, "")
+            save(
+                filed := folder / f"{rig.name}.yaml",
+                without_modes(rig) if arguments.without_modes else rig,
+                "As filed.",
+            )
+            save(machine := folder / f"{rig.name}-true.yaml", true, "As emulated.")
             for speed in arguments.speed_rpm:
                 start, out = time.monotonic(), folder / f"{rig.name}-{speed:.0f}.yaml"
                 result, seen = commissioned(filed, machine, speed, out)
