@@ -30,7 +30,7 @@ from flywheel_control.machine.axes import (
     Y,
     Z,
 )
-from flywheel_control.machine.rig import Rig
+from flywheel_control.machine.rig import SOFT_MOUNT_HZ, Rig
 from flywheel_control.records import Array, Record
 from flywheel_control.units import GRAVITY
 
@@ -38,6 +38,8 @@ BLOCK = 0.01  # s, over which forces are averaged
 
 _SMOOTHING_TIME = 0.1  # s
 _LEAST_ERROR, _MOST_ERROR = 0.4, 1.5  # of the clearance. A larger residual on a levitated rotor can only be a load.
+# On a ramp, a gimbal's moment can put the slope's whole load on one bearing, which only a motion sensor would explain.
+_LEAST_ERROR_ON_GIMBAL = 0.65
 _LEAST_ACCELERATION = 1.5  # m/s², below which a residual could be a slope
 _LOAD_ERROR = 0.3  # of the measured load
 _OTHER_CHANNELS = (3.0, 1.5)  # times their residuals, without and with a motion sensor
@@ -50,10 +52,10 @@ _LEARNING_TIME, _UNAIDED_LEARNING_TIME = 0.5, 3.0  # s
 class ForceBalance(Record):
     sensors_from_bearings: Final[Array] = np.zeros((CHANNEL_COUNT, CHANNEL_COUNT))
     least_error: Final[Array] = np.zeros(CHANNEL_COUNT)  # N
+    least_unaided_error: Final[Array] = np.zeros(CHANNEL_COUNT)
     most_error: Final[Array] = np.zeros(CHANNEL_COUNT)
     carried: Final[Array] = np.zeros(CHANNEL_COUNT)  # kg, of the rotor's mass
     weight: Final[float]
-    precession_time: Final[float]  # s per rad/s of speed, in which a tilt mount's moment turns the spin axis
     level_force: Final[Array] = np.zeros(TRANSLATION_COUNT)  # m/s², at rest
     carried_force: Final[Array] = np.zeros(TRANSLATION_COUNT)  # m/s², the part that permanent magnets carry
     # Over the block.
@@ -82,14 +84,13 @@ def new_force_balance(rig: Rig) -> ForceBalance:
     least_error = np.maximum(_LEAST_ERROR * pull, _LEAST_ACCELERATION * carried)
     if not rig.axial:
         least_error[AXIAL_CHANNEL] = math.inf
-    precession_time = 0.0
-    if rig.housing and (mount := rig.mounts[TILT]):
-        stiffness = rig.housing.transverse_inertia_kg_m2 * (2 * math.pi * mount.frequency_hz) ** 2
-        precession_time = rig.rotor.polar_inertia_kg_m2 / stiffness
+    gimbal, least_unaided_error = rig.mounts[TILT], least_error.copy()
+    if gimbal and gimbal.frequency_hz < SOFT_MOUNT_HZ:
+        least_unaided_error[:AXIAL_CHANNEL] = np.maximum(least_error, _LEAST_ERROR_ON_GIMBAL * pull)[:AXIAL_CHANNEL]
     return ForceBalance(
-        precession_time=precession_time,
         sensors_from_bearings=rig.sensors_from_axes @ np.linalg.inv(rig.channels_from_axes),
         least_error=least_error,
+        least_unaided_error=least_unaided_error,
         most_error=_MOST_ERROR * pull,
         carried=carried,
         level_force=rig.level_force,
@@ -167,13 +168,11 @@ def judge(balance: ForceBalance, parameters: Parameters, speed: float, touching:
     for channel in range(CHANNEL_COUNT):
         balance.peak[channel] = max(abs(_error(balance, channel)), balance.peak[channel] * (1 - BLOCK / _MEMORY))
 
-    # On a ramp, a gimbal's moment can put the slope's whole load on one bearing, until the rotor has precessed.
-    radial_time = (_RADIAL_TIME[0] + balance.precession_time * abs(speed), _RADIAL_TIME[1])
     balance.off_zero = 0
     for channel in range(CHANNEL_COUNT):
         error = _error(balance, channel)
         is_wrong = _is_off_zero(balance, channel, abs(error))
-        needed_time = _AXIAL_TIME if channel == AXIAL_CHANNEL else radial_time
+        needed_time = _AXIAL_TIME if channel == AXIAL_CHANNEL else _RADIAL_TIME
         if touching >> channel & 1:  # a sound channel pulls the rotor back, unless the load is too much for it
             error, largest = balance.force[channel], parameters.ki[channel] * parameters.max_current
             is_wrong, needed_time = abs(error) > largest / 2 and abs(balance.load[channel]) < largest / 4, _PINNED_TIME
@@ -218,4 +217,5 @@ def _is_off_zero(balance: ForceBalance, channel: int, error: float) -> bool:
         lever = max(balance.carried[channel] / balance.carried[other], 1.0)
         others = max(others, lever * balance.peak[other] * (channel != AXIAL_CHANNEL and other != channel))
     tolerance = _LOAD_ERROR * abs(balance.load[channel]) + _OTHER_CHANNELS[int(balance.has_motion)] * others
-    return balance.least_error[channel] + tolerance < error < balance.most_error[channel] + tolerance
+    least = balance.least_error[channel] if balance.has_motion else balance.least_unaided_error[channel]
+    return least + tolerance < error < balance.most_error[channel] + tolerance
