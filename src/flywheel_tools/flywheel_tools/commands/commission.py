@@ -168,6 +168,8 @@ def _measure_levitated(job: _Job, report: Path) -> int:
     result, rows, last = findings.as_json(rig, outcome), findings.as_rows(rig, outcome), outcome.rounds[-1]
     if outcome.rig:
         comment = "With the values as identified, for the mass given. `flywheel train` makes its models."
+        if any(each.added_modes_at_rest for each in outcome.rounds):
+            comment += " Modes were added at rest: commission at rising speeds before running it at full speed."
         saved, changed = files.save(outcome.rig, comment, "Rig file with these values")
         result, rows = result | saved, rows | changed
     result["next_steps"] = findings.next_steps(outcome, out)

@@ -31,7 +31,8 @@ _DAMPING_ERROR = 0.25  # the relative standard error beyond which the file's dam
 
 # Standard deviations before the measurement. Those of a mode are in the order of its columns, the first relative.
 _BEARING_SPREAD = np.repeat([[0.3], [0.3], [0.5], [0.5]], 2, axis=1)
-_MODE_SPREAD = np.array([0.2, 1.5, 2.0, 0.25, 3.0, 3.0])
+_MODE_SPREAD = np.array([0.2, 1.5, 2.0, 0.0, 3.0, 3.0])
+_SPLIT_SPREAD, _SPLIT_ERROR = 0.25, 0.08  # and the standard error below which a split is fitted
 _TILT_SPREAD = np.array([0.2, 0.005, 0.005, 0.005])  # for its inertia, and for the planes' heights
 _GYROSCOPIC_SPREAD, _LEAST_GYROSCOPIC = 0.5, 0.02
 
@@ -47,6 +48,7 @@ class FittedModes:
 def fit_modes(rig: Rig, model: LateralModel) -> FittedModes:
     fit = _Fit(rig, model)
     fit.add_modes()
+    fit.fit_splits()
     fit.keep_what_is_not_contradicted()
     return fit.result()
 
@@ -82,6 +84,20 @@ class _Fit:
             is_needed = cost(self._model.errors(rest.values)) - self._estimate.cost > _FOUND
             if not (is_needed and self._is_bending(self._estimate.values.modes[mode])):
                 self._estimate, self._places = refined(self._model, rest), self._places[others]
+
+    def fit_splits(self) -> None:
+        """Where the response shows them. Mostly another split, with other frequencies and bearings, fits as well."""
+
+        def freed(modes: Array) -> Estimate:
+            spread = self._estimate.spread.modes.copy()
+            spread[modes, Column.SPLIT] = _SPLIT_SPREAD
+            return refined(self._model, replace(self._estimate, spread=replace(self._estimate.spread, modes=spread)))
+
+        if len(bending := np.arange(self._first_bending, len(self._places))):
+            errors = freed(bending).standard_errors
+            assert errors
+            if len(shown := bending[errors.modes[bending, Column.SPLIT] < _SPLIT_ERROR]):
+                self._estimate = freed(shown)
 
     def keep_what_is_not_contradicted(self) -> None:
         """Puts those of the file's values back, and fits the others again."""
