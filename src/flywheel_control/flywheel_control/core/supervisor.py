@@ -11,6 +11,7 @@ from flywheel_control.records import Record, UInt8
 
 LIFT_TIME = 0.25  # s
 CATCH_TIME = 0.035  # s, to lift a rotor that is spinning on its backup bearings
+LIFT_PATIENCE = 0.75  # s more, for a rotor at rest that needs more force to leave them than its rig file says
 LANDING_TIME = 0.4  # s
 STEADY_TIME = 0.1  # s near the centre, before the rotor may spin
 SLOW_TIME = 0.1  # s below the landing speed, before the rotor may land
@@ -51,6 +52,7 @@ class Supervisor(Record):
     state: UInt8 = 0
     wanted_up: bool = False
     progress: float = 0.0  # from 0 on the backup bearings to 1 at the centre
+    lift_time: float = 0.0
     steady_time: float = 0.0
     slow_time: float = 0.0
     spin_permit: bool = False
@@ -77,8 +79,11 @@ def step(supervisor: Supervisor, situation: Situation, dt: float) -> None:
 
     state = _next_state(supervisor, situation)
     supervisor.state = state
+    supervisor.lift_time = supervisor.lift_time + dt if state == State.LIFTING else 0.0
     if state == State.LIFTING:
-        supervisor.progress = min(supervisor.progress + dt / (CATCH_TIME if situation.spinning else LIFT_TIME), 1.0)
+        may_end = situation.centred or situation.spinning or supervisor.lift_time >= LIFT_TIME + LIFT_PATIENCE
+        progress = supervisor.progress + dt / (CATCH_TIME if situation.spinning else LIFT_TIME)
+        supervisor.progress = min(progress, 1.0 if may_end else 1 - 1e-9)
     elif state == State.LANDING:
         supervisor.progress = max(supervisor.progress - dt / LANDING_TIME, 0.0)
 

@@ -6,7 +6,9 @@ What is checked is the controller as it runs: with its tables interpolated, at t
 import functools
 import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,16 +17,17 @@ from flywheel_control.core.controller.state_feedback import CONTACT_TIME, SPEED_
 from flywheel_control.core.gain_region import SPEED_BANDS
 from flywheel_control.design.lateral_plant import NOMINAL, lateral_plant
 from flywheel_control.design.lqg import (
-    MODELLED,
     Lqg,
     closed_loop_poles,
     contact_weights,
+    first_weights,
     least_damping,
     loop_figures,
     lqg,
+    modelled,
 )
 from flywheel_control.design.shortfall import OutOfZoneError, limiting_keys, too_sensitive
-from flywheel_control.design.weight_search import noise_currents, searched_weights, variations
+from flywheel_control.design.weight_search import SLOW, Case, noise_currents, searched_weights, usual_cases, variations
 from flywheel_control.machine.axes import RADIAL, TILT, TILT_X
 from flywheel_control.machine.rig import ZONE_LIMITS, Rig
 from flywheel_control.records import Array
@@ -34,10 +37,9 @@ MAX_SENSITIVITY = ZONE_LIMITS["A"]
 
 _CONTACT_NOISE = 0.1  # RMS, of the amplifiers' voltage
 _CONTACT_FROM = 0.6  # of the clearance
-_LOW_MODE = 4.0  # times the frequency scale. A rotor without such a mode leaves contact best on its usual gains.
-_OBSERVER_FACTORS = (10.0, 3.0, 1.0)  # for contact, tried in turn
 _CHECKED_SPEEDS = 2 * SPEED_POINTS - 1
-_MORE_SEARCHES = 2  # each with the first speed at which the last one failed
+_MOST_SEARCHES = 5
+_MOST_COMPLIANCE = 3.0  # times the stiffest result's. More speed is not worth a rotor that a bump would drop.
 _SOFTEST, _STIFFEST = (0.4, 0.6, 0.8, 0.9), (1.2, 1.05)  # factors on P, that are tried in turn
 LEAST_RANGE = 0.99, 1.0
 
@@ -56,25 +58,25 @@ class CoupledDesign:
     rejection: Array  # [speed band, bearing, bearing]: the inverse of the sensitivity at that speed, or 0
 
 
+class _Problem(NamedTuple):
+    case: Case
+    text: str
+
+
 def coupled_design(rig: Rig) -> CoupledDesign:
     """Raises InputError if no controller is found for the rotor at standstill."""
     top_speed = rig.motor.top_speed_rpm * RPM
     checked = np.linspace(0, top_speed, _CHECKED_SPEEDS)
-    # Gyroscopic terms of the wrong sign would throw the rotor, so there are none until the direction is confirmed.
-    searched = top_speed * np.array([0, 0.5, 1] if rig.motor.direction_confirmed else [0])
-    for _ in range(_MORE_SEARCHES + 1):
-        schedule = _Schedule(rig, weights := searched_weights(rig, searched))
-        failed, problem = next(
-            ((speed, text) for speed in checked if (text := schedule.problem(speed))), (math.inf, None)
-        )
-        if problem is None or failed in searched or not rig.motor.direction_confirmed:
-            break
-        searched = np.sort(np.append(searched, failed))
+    results = list(_searches(rig, checked))
+    most = _MOST_COMPLIANCE * min((each.compliance() for failed, _, each in results if failed > 0), default=math.inf)
+    failed, problem, schedule = max(
+        (each for each in results if each[2].compliance() <= most), key=lambda each: each[0]
+    )
     if failed == 0:
         raise OutOfZoneError(f"rig '{rig.name}': no radial controller was found for this rotor: {problem}")
 
     held = checked[checked < failed]
-    speeds, plant = held[[0, len(held) // 2, -1]], lateral_plant(rig, 0.0)
+    speeds = held[[0, len(held) // 2, -1]]
 
     def holds(*factors: float) -> bool:
         return not any(
@@ -83,14 +85,35 @@ def coupled_design(rig: Rig) -> CoupledDesign:
 
     lowest = next((factor for factor in _SOFTEST if holds(factor, 1.0)), LEAST_RANGE[0])
     highest = next((factor for factor in _STIFFEST if holds(lowest, factor)), LEAST_RANGE[1])
-    has_low_mode = any(
-        2 * math.pi * mode.frequency_hz < _LOW_MODE * plant.frequency_scale for mode in rig.rotor.bending_modes
-    )
-    candidates = (_Schedule(rig, contact_weights(weights, factor)) for factor in _OBSERVER_FACTORS * has_low_mode)
-    contact = next((each for each in candidates if all(map(each.serves_briefly, speeds))), schedule)
+    contact = _Schedule(rig, contact_weights(rig, schedule.weights))
+    contact = contact if all(map(contact.serves_briefly, speeds)) else schedule
     noise = noise_current(rig, schedule.law(0.0, (highest, highest)))
     rejection = np.array([schedule.rejection((band + 0.5) * top_speed / SPEED_BANDS) for band in range(SPEED_BANDS)])
     return CoupledDesign(schedule.record(contact), float(held[-1]), problem, (lowest, highest), noise, rejection)
+
+
+def _searches(rig: Rig, checked: Array) -> Iterator[tuple[float, str | None, "_Schedule"]]:
+    """The first speed at which each one's result fails, why, and that result.
+
+    The next goes on from there, with the case that failed. If that was included already, it starts elsewhere.
+    """
+    # Gyroscopic terms of the wrong sign would throw the rotor, so there are none until the direction is confirmed.
+    cases = usual_cases(rig, checked[-1] * np.array([0, 0.5, 1] if rig.motor.direction_confirmed else [0]))
+    start, *other_starts = first_weights(rig)
+    for _ in range(_MOST_SEARCHES):
+        schedule = _Schedule(rig, start := searched_weights(rig, cases, start))
+        if (problem := next(filter(None, map(schedule.problem, checked)), None)) is None:
+            yield math.inf, None, schedule
+            return
+        yield problem.case.scheduled_speed, problem.text, schedule
+        if problem.case.scheduled_speed > 0 and not rig.motor.direction_confirmed:
+            return
+        if not any(problem.case in (each, Case(each.scheduled_speed, each.scheduled_speed)) for each in cases):
+            cases.append(problem.case)
+        elif other_starts:
+            start = other_starts.pop(0)
+        else:
+            return
 
 
 def rejection_gain(return_differences: Array) -> Array:
@@ -110,7 +133,8 @@ def noise_current(rig: Rig, law: StateSpace) -> float:
 
 class _Schedule:
     def __init__(self, rig: Rig, weights: Array) -> None:
-        self._rig, self._plant = rig, lateral_plant(rig, 0.0, MODELLED)
+        self._rig, self._plant = rig, lateral_plant(rig, 0.0, modelled(rig, weights))
+        self.weights = weights
         self._speed_step = rig.motor.top_speed_rpm * RPM / (SPEED_POINTS - 1)
         speeds = np.arange(SPEED_POINTS) * self._speed_step * rig.motor.direction_confirmed
         self._points = [lqg(rig, speed, weights) for speed in speeds]
@@ -129,21 +153,29 @@ class _Schedule:
         changes = self._gains * (np.power.outer(p_factors, [1, 0.5]) - 1)
         return Lqg(a, b, c, gain, feedback + (changes[..., None] * self._rigid).sum(axis=1)).law(self._plant)
 
-    def problem(self, speed: float, p_factors: tuple[float, ...] = (1.0, 1.0)) -> str | None:
+    def problem(self, speed: float, p_factors: tuple[float, ...] = (1.0, 1.0)) -> _Problem | None:
         plant, law = self._plants(speed).system, self.law(speed, p_factors)
         poles = closed_loop_poles(plant, law)
         figures = loop_figures(self._rig, plant, law, poles)
         if least_damping(poles) > 0 and figures.peak_sensitivity > self._rig.max_sensitivity:
-            return too_sensitive(self._rig, RADIAL, figures.peak_sensitivity, figures.peak_frequency, speed)
+            text = too_sensitive(self._rig, RADIAL, figures.peak_sensitivity, figures.peak_frequency, speed)
+            return _Problem(Case(speed, speed), text)
         for variation in (NOMINAL, *self._variations):
             if least_damping(poles := closed_loop_poles(self._plants(speed, variation).system, law)) <= 0:
                 errors = "bending frequencies 3 % off, and coefficients and the housing's mass 15 % off"
-                return f"with {errors}, the best is unstable {self._where(poles, speed)}"
+                text = f"with {errors}, the best is unstable {self._where(poles, speed)}"
+                return _Problem(Case(speed, speed, variation), text)
         is_fallback = p_factors == (1.0, 1.0)  # the only gains that a loop with a fault uses
         for slower in self._speed_step * np.arange(is_fallback * speed / self._speed_step - 1e-6):
             if least_damping(poles := closed_loop_poles(self._plants(slower).system, law)) <= 0:
-                return f"without an encoder, the slowing rotor would be unstable {self._where(poles, slower)}"
+                text = f"without an encoder, the slowing rotor would be unstable {self._where(poles, slower)}"
+                return _Problem(Case(speed, slower), text)
         return None
+
+    def compliance(self) -> float:
+        plant, law = self._plants(0.0), self.law(0.0)
+        poles = closed_loop_poles(plant.system, law)
+        return loop_figures(self._rig, plant.system, law, poles, SLOW * plant.frequency_scale).compliance
 
     def rejection(self, speed: float) -> Array:
         """In the bearings' planes."""

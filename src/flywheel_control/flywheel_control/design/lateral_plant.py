@@ -43,6 +43,7 @@ class LateralPlant:
     cancellation: Array  # from the readings to the forces that oppose the negative stiffness
     relative: Array  # [axis, mode]: the rigid rotor's position in its housing
     bending_modes: Array  # their indices
+    mount_modes: Array
     position_scale: Array  # of each axis: scaled position per m or rad
     force_scale: Array  # of each axis: N or N·m per scaled force
     frequency_scale: float  # rad/s
@@ -91,6 +92,7 @@ def lateral_plant(rig: Rig, speed: float, variation: Variation = NOMINAL, added_
         cancellation=kx @ pushed[:, :2] @ to_axes,
         relative=(model.rotor - model.housing)[np.ix_(axes, lateral)] * size[:2, None] / size,
         bending_modes=np.flatnonzero(is_bending),
+        mount_modes=np.flatnonzero(model.housing.any(axis=0)[lateral]),
         position_scale=size[:2],
         force_scale=size[:2] * mass * scale**2,
         frequency_scale=scale,

@@ -7,14 +7,15 @@ import numpy as np
 
 from flywheel_control.core.controller.linear_form import StateSpace
 from flywheel_control.design.lateral_plant import LateralPlant, Variation, lateral_plant
+from flywheel_control.machine.axes import RADIAL, TILT
 from flywheel_control.machine.responses import lag
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 
+_RATE, _LOAD_DRIFT, _MODAL = 2, 5, 7  # places among the weights
+_QUIET_MOUNT = 0.01  # a weight of noise that is as good as none
+_BANDS = (0, *np.geomspace(0.01, 1.5, 10))  # their lower ends, in radians per sample
 _DOUBLINGS = 30  # each doubles the horizon
-
-# The controller tolerates a housing that is heavier than its model's, but hardly one that is lighter.
-MODELLED = Variation(housing=0.75)
 
 
 @dataclass(frozen=True)
@@ -36,28 +37,40 @@ class Lqg:
         )
 
 
-def first_weights(bending_modes: int) -> Array:
-    """Logarithms, in the order in which `lqg` unpacks them."""
-    return np.log([0.5, 0.5, 0.3, 30, 30, 0.005, 0.01, *[0.5] * bending_modes, *[10] * bending_modes])
+def first_weights(rig: Rig) -> list[Array]:
+    """Sets from which a search may start, as logarithms, in the order in which `lqg` unpacks them."""
+    modes, mounts = len(rig.rotor.bending_modes), bool(rig.mounts[RADIAL]) + bool(rig.mounts[TILT])
+    starts = (
+        ((0.5, 0.5, 0.3, 30, 30, 0.005), _QUIET_MOUNT),
+        ((2, 0.5, 2, 30, 150, 0.002), 100),
+        ((0.15, 0.15, 0.3, 6, 6, 0.001), 100),
+    )
+    return [np.log([*rigid, 0.01, *[0.5] * modes, *[10] * modes, *[mount] * mounts]) for rigid, mount in starts]
 
 
-def contact_weights(log_weights: Array, observer_factor: float) -> Array:
-    """For a rotor that bounces on its backup bearings with saturated currents, where a stiff loop would ring for ever.
+def modelled(rig: Rig, log_weights: Array) -> Variation:
+    """An observer that relies on the housing's mass tolerates a heavier one than its model's, but hardly a lighter."""
+    relies = (np.exp(log_weights[_MODAL + 2 * len(rig.rotor.bending_modes) :]) < 100 * _QUIET_MOUNT).all()
+    return Variation(housing=0.75 if relies else 1.0)
 
-    Feedback is then mostly damping, and the observer trusts the readings more than a model that knows no contact.
+
+def contact_weights(rig: Rig, log_weights: Array) -> Array:
+    """For a rotor that bounces on its backup bearings with saturated currents, where the usual loop may ring for ever.
+
+    The rigid rotor gets more damping, and the observer is slow to take the contact's force for a steady load.
     """
-    modes = (len(log_weights) - 7) // 2
-    factors = [0.2, 0.2, 1, observer_factor, observer_factor, 0.3 / observer_factor, 1]
-    weights = log_weights + np.log([*factors, *[0.5] * modes, *[observer_factor] * modes])
-    weights[2] = max(weights[2], 0.0)
+    weights = log_weights.copy()
+    weights[_RATE] = max(weights[_RATE], math.log(0.7))
+    weights[_LOAD_DRIFT] += math.log(0.15)
+    weights[_MODAL : _MODAL + len(rig.rotor.bending_modes)] += math.log(0.5)
     return weights
 
 
 def lqg(rig: Rig, speed: float, log_weights: Array) -> Lqg:
     positions, (rate,), forces, (load_drift,), (damping,), modal = np.split(np.exp(log_weights), [2, 3, 5, 6, 7])
-    modal_rates, modal_forces = np.split(modal, 2)
+    modal_rates, modal_forces = np.split(modal, [len(rig.rotor.bending_modes)])
     # A model with more damping than the rotor has gives wider filters, which tolerate an error in the frequencies.
-    plant = lateral_plant(rig, speed, MODELLED, damping)
+    plant = lateral_plant(rig, speed, modelled(rig, log_weights), damping)
     (a, b, c), modes = plant.allocated, plant.relative.shape[1]
     unit, step = np.eye(len(a)), plant.frequency_scale * rig.period
     velocities = unit[modes : 2 * modes]
@@ -68,7 +81,9 @@ def lqg(rig: Rig, speed: float, log_weights: Array) -> Lqg:
     feedback = np.linalg.solve(np.eye(2) + b.conj().T @ cost_to_go @ b, b.conj().T @ cost_to_go @ a)
 
     a, c = np.block([[a, b], [np.zeros((2, len(a))), np.eye(2)]]), np.pad(c, ((0, 0), (0, 2)))
-    noises = np.hstack([b * forces, step * bending.T * modal_forces])
+    # With noise on the mounts, the observer does not rely on the housing's mass.
+    shaken = np.vstack([bending, velocities[plant.mount_modes]])
+    noises = np.hstack([b * forces, step * shaken.T * modal_forces])
     noise = np.zeros_like(a)
     noise[:-2, :-2], noise[-2:, -2:] = noises @ noises.conj().T, np.diag(load_drift * forces) ** 2
     covariance = _riccati(a.conj().T, c.conj().T, noise)
@@ -103,13 +118,14 @@ def least_damping(poles: Array) -> float:
 class LoopFigures:
     peak_sensitivity: float  # of any channel, at the coils or at the sensors
     peak_frequency: float  # rad/s
+    band_peaks: Array  # the same in each band of frequency, which gives a search smoother constraints
     compliance: float  # the H2 norm from a force at the bearings to the readings, scaled
     noise_gain: Array  # [bearing]: RMS force per RMS noise, scaled
     noise_rate_gain: Array  # the same for the force's rate of change, in 1/s
 
 
-def loop_figures(rig: Rig, plant: StateSpace, law: StateSpace, poles: Array) -> LoopFigures:
-    """On a grid that resolves each of the closed loop's poles."""
+def loop_figures(rig: Rig, plant: StateSpace, law: StateSpace, poles: Array, slow: float = 0.0) -> LoopFigures:
+    """On a grid that resolves each of the closed loop's poles. Below `slow` (rad/s), compliance is that to a step."""
     light = poles[np.abs(poles.real) < 0.05 * np.abs(poles.imag)]
     near = np.abs(light.imag[:, None] + light.real[:, None] * np.array([-4, -2, -1, -0.5, 0, 0.5, 1, 2, 4]))
     positive = np.unique(np.append(np.geomspace(3e-4, math.pi, 220) / rig.period, near))
@@ -123,7 +139,8 @@ def loop_figures(rig: Rig, plant: StateSpace, law: StateSpace, poles: Array) -> 
     return LoopFigures(
         peak_sensitivity=float(sensitivity.max()),
         peak_frequency=float(positive[sensitivity.argmax()]),
-        compliance=math.sqrt((np.abs(at_sensors @ p) ** 2).sum(axis=(1, 2)) @ widths),
+        band_peaks=np.maximum.reduceat(sensitivity, np.searchsorted(positive * rig.period, _BANDS)),
+        compliance=math.sqrt((np.abs(at_sensors @ p) ** 2).sum(axis=(1, 2)) @ (widths * (1 + (slow / frequency) ** 2))),
         noise_gain=np.sqrt(noise.sum(axis=0)),
         noise_rate_gain=np.sqrt(frequency**2 @ noise),
     )

@@ -47,11 +47,11 @@ def pid_region(rig: Rig) -> GainRegion:
     groups = (AXIAL, RADIAL, TILT) if separate else (AXIAL,)
     models = {group: axis_model(rig, group, 0.0, factors(region.cross, 0)) for group in groups}
     at_rest = {group: _acceptable(rig, model) for group, model in models.items()}
-    for group, acceptable in at_rest.items():
-        if not _store(region, slice(None), group, models[group], acceptable):
-            error = InputError if group == AXIAL else OutOfZoneError
-            best = _best(rig, group, models[group], 0.0)
-            raise error(f"rig '{rig.name}': no {GROUPS[group]} PID gains hold this rotor: {best}")
+    failed = [group for group, model in models.items() if not _store(region, slice(None), group, model, at_rest[group])]
+    if failed:
+        group = AXIAL if AXIAL in failed else max(failed, key=lambda group: _best_sensitivity(models[group]).max())
+        error = InputError if group == AXIAL else OutOfZoneError
+        raise error(f"rig '{rig.name}': {_shortfall(rig, group, 0.0, models[group])}")
     check_feasible(rig)
 
     voltage = rig.amplifier.max_voltage_v
@@ -73,19 +73,30 @@ def pid_region(rig: Rig) -> GainRegion:
 
 def pid_shortfall(rig: Rig, region: GainRegion) -> str:
     """Why the first speed band without gains has none, if not for voltage."""
-    speed = (region.bands + 1) * region.band_width
-    return _best(rig, TILT, axis_model(rig, TILT, speed, factors(region.cross, speed)), speed)
+    speeds = (region.bands + np.arange(2)) * region.band_width
+    return _shortfall(
+        rig, TILT, speeds[-1], *(axis_model(rig, TILT, each, factors(region.cross, each)) for each in speeds)
+    )
 
 
-def _best(rig: Rig, group: int, model: AxisModel, speed: float) -> str:
-    p, d = _grid(model)
-    if not (stable := model.holds(p, d, np.inf)).any():
+def _shortfall(rig: Rig, group: int, speed: float, *models: AxisModel) -> str:
+    sensitivity, model = _best_sensitivity(*models), models[-1]
+    if np.isfinite(peak := sensitivity.max()):  # of a region that is too small, there is nothing more exact to say
+        peak = max(peak / _GRID_SENSITIVITY, rig.max_sensitivity + 0.01)
+        why = too_sensitive(rig, group, peak, model.frequency[sensitivity.argmax()], speed)
+    else:
         gain = np.abs(model.closed_loop[-1] / model.open_loop)  # of the D term, which peaks at what it would excite
-        frequency = model.frequency[gain.argmax()]
-        return f"none is stable. {limiting_keys(rig, group, frequency, speed)}; check the units"
-    sensitivities = model.sensitivity(p[stable], d[stable])
-    best = sensitivities[sensitivities.max(axis=1).argmin()]
-    return too_sensitive(rig, group, best.max() / _GRID_SENSITIVITY, model.frequency[best.argmax()], speed)
+        why = f"none is stable. {limiting_keys(rig, group, model.frequency[gain.argmax()], speed)}; check the units"
+    return f"no {GROUPS[group]} PID gains hold this rotor: {why}"
+
+
+def _best_sensitivity(*models: AxisModel) -> Array:
+    """At each frequency, for the gains that give the lowest peak on all the models. Infinite if none is stable."""
+    p, d = _grid(models[0])
+    if not (stable := np.all([model.holds(p, d, np.inf) for model in models], axis=0)).any():
+        return np.array([np.inf])
+    sensitivities = np.max([model.sensitivity(p[stable], d[stable]) for model in models], axis=0)
+    return sensitivities[sensitivities.max(axis=1).argmin()]
 
 
 def _fill_bands(rig: Rig, region: GainRegion, models: dict[int, AxisModel], at_rest: dict[int, Array]) -> None:

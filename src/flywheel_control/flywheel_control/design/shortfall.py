@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from flywheel_control.files.config import InputError
-from flywheel_control.machine.axes import AXIAL, AXIAL_BEARING, GROUP_COUNT, GROUPS
+from flywheel_control.machine.axes import AXIAL, AXIAL_BEARING, GROUP_COUNT, GROUPS, RADIAL, TILT
 from flywheel_control.machine.modal_model import modal_model
 from flywheel_control.machine.responses import NOMINAL_DELAY
 from flywheel_control.machine.rig import ZONE_LIMITS, Rig
@@ -40,8 +40,9 @@ def limiting_keys(rig: Rig, group: int, frequency: float, speed: float) -> str:
     if speed * rig.rotor.polar_inertia_kg_m2 > _NOTABLE * abs(frequency) * rig.rotor.transverse_inertia_kg_m2:
         keys[GROUP_COUNT - 1] = "the whirl from rotor.polar_inertia_kg_m2"
     bearings = slice(AXIAL_BEARING, None) if group == AXIAL else slice(AXIAL_BEARING)
-    motions = model.receptance(np.array([frequency, -frequency]), speed) @ model.at_bearings[bearings].T
+    motions = model.receptance(np.array([1, -1]) * max(abs(frequency), 1.0), speed) @ model.at_bearings[bearings].T
     sizes = np.linalg.norm(motions, axis=(0, 2)) * np.linalg.norm(model.at_sensors[bearings], axis=0)
+    sizes *= 1 - (model.rotor + model.housing)[RADIAL] * (group == TILT)
     causes = [keys[mode] for mode in np.argsort(-sizes) if sizes[mode] >= _NOTABLE * sizes.max()]
 
     sensor, notches = rig.displacement_sensor, [each for each in rig.notches_in_force if GROUPS[group] in each.groups]

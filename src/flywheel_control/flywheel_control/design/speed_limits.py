@@ -51,5 +51,5 @@ def speed_shortfall(rig: Rig) -> str | None:
     elif design := lateral_design(rig):
         why = f"no radial controller was found: {design.shortfall}"
     else:
-        why = f"no tilt PID gains hold this rotor: {pid_shortfall(as_designed(rig), region)}"
+        why = pid_shortfall(as_designed(rig), region)
     return f"above {permitted / RPM:.0f} r/min, {why}"

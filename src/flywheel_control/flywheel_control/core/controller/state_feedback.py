@@ -2,7 +2,7 @@
 
 Both are scheduled on speed, and work in complex coordinates. P and D act on the estimate of the rigid rotor's motion,
 the estimate of a steady load takes the integral's place, and the other gains damp the modes and the whirl. A
-rotor that comes near its backup bearings may get softer gains.
+rotor that comes near its backup bearings gets gains with more damping.
 """
 
 import math
@@ -78,7 +78,7 @@ def step(law: StateFeedback, inputs: ControllerInputs, outputs: ControllerOutput
 
     error, tilt_error = _pair(inputs.error)
     is_excursion = abs(error) / law.excursion[0] + abs(tilt_error) / law.excursion[1] > 1
-    law.contact_time = CONTACT_TIME if is_excursion else law.contact_time - inputs.dt
+    law.contact_time = CONTACT_TIME if is_excursion and inputs.recovering else law.contact_time - inputs.dt
     innovation = -error - _dot(law.c[0], predicted, 0, states)
     tilt_innovation = -tilt_error - _dot(law.c[1], predicted, 0, states)
     for row in range(states):
