@@ -13,7 +13,7 @@ import scipy
 from flywheel_control.core.controller.linear_form import StateSpace
 from flywheel_control.core.controller.notches import new_notches
 from flywheel_control.core.controller.state_feedback import StateFeedback
-from flywheel_control.design.coupled_design import LEAST_RANGE, CoupledDesign, noise_current
+from flywheel_control.design.coupled_design import CoupledDesign, noise_current
 from flywheel_control.design.lateral_plant import lateral_plant
 from flywheel_control.design.lqg import closed_loop_poles, least_damping
 from flywheel_control.design.shortfall import OutOfZoneError, limiting_keys
@@ -63,7 +63,7 @@ def cautious_design(rig: Rig) -> CoupledDesign:
     record.k_table[..., :states] = np.hstack([gains @ d - cancelled, gains @ c])
     net = np.diag(gains - cancelled), np.diag(gains) / (_LEAD_CORNER * pole)
     record.designed_gains[[RADIAL, TILT]] = np.transpose(net)
-    return CoupledDesign(record, 0.0, "`cautious` is set", LEAST_RANGE, noise_current(rig, law), np.zeros((2, 2)))
+    return CoupledDesign(record, 0.0, "`cautious` is set", np.ones((2, 2)), noise_current(rig, law), np.zeros((2, 2)))
 
 
 def _filter(rig: Rig, pole: float) -> tuple[Array, ...]:

@@ -41,7 +41,6 @@ _CHECKED_SPEEDS = 2 * SPEED_POINTS - 1
 _MOST_SEARCHES = 5
 _MOST_COMPLIANCE = 3.0  # times the stiffest result's. More speed is not worth a rotor that a bump would drop.
 _SOFTEST, _STIFFEST = (0.4, 0.6, 0.8, 0.9), (1.2, 1.05)  # factors on P, that are tried in turn
-LEAST_RANGE = 0.99, 1.0
 
 # Synchronous current is rejected only where the loop does little at that frequency, so not at a critical speed.
 _LARGEST_RETURN_DIFFERENCE = 2.5
@@ -53,7 +52,7 @@ class CoupledDesign:
     controller: StateFeedback
     highest_speed: float  # rad/s, up to which it keeps its margins
     shortfall: str | None  # why that is less than the top speed
-    p_factors: tuple[float, float]  # the admissible range, of the designed P. D goes with the square root.
+    p_factors: Array  # [radial or tilt, end]: the admissible range, of the designed P. D goes with the square root.
     noise_current: float  # A², the mean square in a radial coil
     rejection: Array  # [speed band, bearing, bearing]: the inverse of the sensitivity at that speed, or 0
 
@@ -78,18 +77,22 @@ def coupled_design(rig: Rig) -> CoupledDesign:
     held = checked[checked < failed]
     speeds = held[[0, len(held) // 2, -1]]
 
-    def holds(*factors: float) -> bool:
-        return not any(
-            schedule.problem(*case) for case in itertools.product(speeds, itertools.product(factors, repeat=2))
-        )
+    def holds(*ranges: tuple[float, float]) -> bool:
+        return not any(schedule.problem(*case) for case in itertools.product(speeds, set(itertools.product(*ranges))))
 
-    lowest = next((factor for factor in _SOFTEST if holds(factor, 1.0)), LEAST_RANGE[0])
-    highest = next((factor for factor in _STIFFEST if holds(lowest, factor)), LEAST_RANGE[1])
+    ranges = [(1.0, 1.0), (1.0, 1.0)]
+    for axis, end in itertools.product(range(2), range(2)):
+        for factor in (_SOFTEST, _STIFFEST)[end]:
+            widened = (ranges[axis][0], factor) if end else (factor, ranges[axis][1])
+            if holds(*ranges[:axis], widened, *ranges[axis + 1 :]):
+                ranges[axis] = widened
+                break
+    p_factors = np.array(ranges)
     contact = _Schedule(rig, contact_weights(rig, schedule.weights))
     contact = contact if all(map(contact.serves_briefly, speeds)) else schedule
-    noise = noise_current(rig, schedule.law(0.0, (highest, highest)))
+    noise = noise_current(rig, schedule.law(0.0, tuple(p_factors[:, 1])))
     rejection = np.array([schedule.rejection((band + 0.5) * top_speed / SPEED_BANDS) for band in range(SPEED_BANDS)])
-    return CoupledDesign(schedule.record(contact), float(held[-1]), problem, (lowest, highest), noise, rejection)
+    return CoupledDesign(schedule.record(contact), float(held[-1]), problem, p_factors, noise, rejection)
 
 
 def _searches(rig: Rig, checked: Array) -> Iterator[tuple[float, str | None, "_Schedule"]]:

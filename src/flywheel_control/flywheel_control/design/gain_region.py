@@ -18,6 +18,7 @@ from flywheel_control.machine.axes import RADIAL, TILT, D, P
 from flywheel_control.machine.rig import Rig, VehicleImu
 
 _DERIVATIVE_CORNERS = (1 / 2, 1 / 4, 1 / 8, 1 / 16)  # of the usual. They pass less noise, which leaves more voltage.
+_LEAST_RANGE = 0.99  # of the designed P
 
 
 def admissible_region(rig: Rig) -> GainRegion:
@@ -118,9 +119,10 @@ def _lateral_design(rig: Rig) -> CoupledDesign | None:
 def _region(rig: Rig) -> GainRegion:
     region = pid_region(rig)
     if design := _lateral_design(rig):
-        gains, p_factors = design.controller.designed_gains, np.linspace(*design.p_factors, P_POINTS)
-        for group in (RADIAL, TILT):
-            region.p_range[:, group] = gains[group, P] * np.array(design.p_factors)
+        gains = design.controller.designed_gains
+        for group, (lowest, highest) in zip((RADIAL, TILT), design.p_factors, strict=True):
+            p_factors = np.linspace(min(lowest, _LEAST_RANGE), highest, P_POINTS)
+            region.p_range[:, group] = gains[group, P] * p_factors[[0, -1]]
             region.d_range[:, group] = gains[group, D] * np.sqrt(p_factors)[:, None]
             region.fallback[:, group] = gains[group]
         region.bands, region.unknown_speed_gains = round(design.highest_speed / region.band_width), gains[TILT]

@@ -77,8 +77,9 @@ def step(law: StateFeedback, inputs: ControllerInputs, outputs: ControllerOutput
         _predict(law, *_pair(outputs.steady_force))
 
     error, tilt_error = _pair(inputs.error)
-    is_excursion = abs(error) / law.excursion[0] + abs(tilt_error) / law.excursion[1] > 1
-    law.contact_time = CONTACT_TIME if is_excursion and inputs.recovering else law.contact_time - inputs.dt
+    position, tilt = _pair(inputs.position)
+    is_excursion = abs(position) / law.excursion[0] + abs(tilt) / law.excursion[1] > 1
+    law.contact_time = CONTACT_TIME if is_excursion else law.contact_time - inputs.dt
     innovation = -error - _dot(law.c[0], predicted, 0, states)
     tilt_innovation = -tilt_error - _dot(law.c[1], predicted, 0, states)
     for row in range(states):

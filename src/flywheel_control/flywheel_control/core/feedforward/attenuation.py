@@ -5,6 +5,7 @@ rotor is correlated with the observed load. Both are rates of change behind the 
 as the rotor's displacement does. A fraction of up to twice their regression coefficient leaves less than the load.
 """
 
+import math
 from typing import Final
 
 import numpy as np
@@ -16,7 +17,10 @@ from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array, Record
 
 _LAGS = 3  # in series, for the actuator's
-_MEMORY, _RECENT, _RETURN_TIME = 0.04, 0.02, 0.6  # s
+_MEMORY, _RECENT = 0.04, 0.02  # s
+_CHANCE = 0.06  # the correlation coefficient that unbalance or noise may hide
+_HELPS = 0.8  # the regression coefficient from which a source returns quickly
+_QUICK_RETURN, _SLOW_RETURN = 0.005, 0.6  # s
 _HARMLESS = 0.5  # 1/s: an RMS rate of change, in fractions of the bearings' largest force
 _MARGIN = 1.9  # times the regression coefficient, so that a source that helps is fed in full
 
@@ -26,6 +30,7 @@ class Attenuation(Record):
     lagged: Array = np.zeros((_LAGS, AXIS_COUNT))
     correlation: Array = np.zeros(GROUP_COUNT)
     mean_square: Array = np.zeros(GROUP_COUNT)
+    load_mean_square: Array = np.zeros(GROUP_COUNT)
     recent: Array = np.zeros(AXIS_COUNT)  # the force of the last few cycles, before it is turned down
     fraction: Array = np.ones(GROUP_COUNT)
 
@@ -43,6 +48,7 @@ def note(attenuation: Attenuation, axis: int, asked_change: float, observed_chan
         fed = attenuation.lagged[stage, axis]
     attenuation.correlation[group] += fed * observed_change / _MEMORY
     attenuation.mean_square[group] += fed**2 * dt / _MEMORY
+    attenuation.load_mean_square[group] += observed_change**2 / (dt * _MEMORY)
 
 
 @compiled
@@ -50,10 +56,13 @@ def apply(attenuation: Attenuation, change: Array, dt: float) -> None:
     """To each axis's change of force, after its `note`. What a vibration has just been fed is taken back too."""
     for group in range(GROUP_COUNT):
         correlation, mean_square = attenuation.correlation[group], attenuation.mean_square[group]
-        regression, before = (correlation + _HARMLESS**2) / (mean_square + _HARMLESS**2), attenuation.fraction[group]
-        fraction = attenuation.fraction[group] = clamp(_MARGIN * regression, 0.0, min(before + dt / _RETURN_TIME, 1.0))
+        chance = _CHANCE * math.sqrt(mean_square * attenuation.load_mean_square[group])
+        regression = (correlation + chance + _HARMLESS**2) / (mean_square + _HARMLESS**2)
+        before, return_time = attenuation.fraction[group], _QUICK_RETURN if regression > _HELPS else _SLOW_RETURN
+        fraction = attenuation.fraction[group] = clamp(_MARGIN * regression, 0.0, min(before + dt / return_time, 1.0))
         attenuation.correlation[group] = correlation * (1 - dt / _MEMORY)
         attenuation.mean_square[group] = mean_square * (1 - dt / _MEMORY)
+        attenuation.load_mean_square[group] *= 1 - dt / _MEMORY
         for axis in range(FIRST_AXIS[group], LAST_AXIS[group] + 1):
             recent = attenuation.recent[axis]
             attenuation.recent[axis] = recent * (1 - dt / _RECENT) + change[axis]
