@@ -98,7 +98,7 @@ class Player:
     def __init__(
         self, listen: Address, peer: Address, drive: Drive, *, lockstep: bool, timed: int = 0, cpu: int = -1
     ) -> None:
-        self.emulator: Emulator = new_emulator(RIG, drive)
+        self.emulator: Emulator = new_emulator(RIG, drive, RIG)
         self.round_trips_ns: Array = np.zeros(timed, np.int64)
         self.real_time = False
 

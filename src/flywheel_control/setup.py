@@ -16,9 +16,9 @@ setup(
     version="0.4.0",
     packages=find_packages(),
     data_files=[
-        ("fraction/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
-        (f"fraction/{PACKAGE}", ["package.xml"]),
+        ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
+        (f"share/{PACKAGE}", ["package.xml"]),
     ],
-    package_data={PACKAGE: ["models/*.onnx", "runtime/loopback.xml"]},
+    package_data={PACKAGE: ["models/*.onnx", "runtime/loopback.xml", "firmware/c/*"]},
     entry_points={"console_scripts": [f"{node} = {PACKAGE}.nodes.{node}:main" for node in NODES]},
 )

@@ -7,8 +7,8 @@ setup(
     version="0.4.0",
     packages=find_packages(),
     data_files=[
-        ("fraction/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
-        (f"fraction/{PACKAGE}", ["package.xml"]),
+        ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
+        (f"share/{PACKAGE}", ["package.xml"]),
     ],
     entry_points={
         "console_scripts": [f"{node} = {PACKAGE}.nodes.{node}:main" for node in ("vehicle_sim", "rotor_sim")]

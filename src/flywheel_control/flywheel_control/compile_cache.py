@@ -18,8 +18,11 @@ _IMPORT = re.compile(r"^ *(?:from|import) (flywheel_[\w.]+)(?: import (\([^)]*\)
 def cache_folder(file: Path) -> Path:
     """A folder named after the contents of a module and of all our modules that it imports, however indirectly."""
     digest = hashlib.sha256(b"".join(sorted(_read(source)[0] for source in sources(file))))
-    cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache_home / "flywheel" / digest.hexdigest()[:16]
+    return cache_home() / digest.hexdigest()[:16]
+
+
+def cache_home() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "flywheel"
 
 
 @functools.cache

@@ -27,6 +27,7 @@ _COMMANDS = {
     },
     "Run a bench": {
         "rig": "Start a rig file, or check one: what it allows, and what is left to do.",
+        "firmware": "Write the C sources that hold the rotor on the bench's microcontroller when the loop does not.",
         "emulate": "Play the hardware: the far end of the bench link, and a serial IMU.",
         "commission": "Check a landed rig's wiring, measure a levitated one or confirm its sensors, and write a new "
         "rig file.",

@@ -71,7 +71,7 @@ def test_the_bending_mode_needs_its_notch():
     assert flexible(RIG, 30 / 22).fingerprint == FLEXIBLE_RIG.fingerprint
     assert peak_offset(simulate(FLEXIBLE_RIG, BUMP)) < 25e-6
     with pytest.raises(InputError, match=r"at 9\d\d Hz.*rotor.bending_modes\[0\]"):
-        admissible_region(changed_rig(FLEXIBLE_RIG, notches=[], state_feedback=False))
+        admissible_region(changed_rig(FLEXIBLE_RIG, notches=[], state_feedback=False, derivative_corner_hz=3000))
 
 
 @pytest.mark.parametrize("mass_kg", [30, 60])

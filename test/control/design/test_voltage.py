@@ -31,7 +31,16 @@ def with_voltage(rig, voltage):
     return changed_rig(rig, amplifier={"max_voltage_v": voltage})
 
 
-@pytest.mark.parametrize(("rig", "voltage"), [(HEAVY, 24), (HEAVY, 60), (RIG, 10), (LONG_RIG, 10)])
+@pytest.mark.parametrize(
+    ("rig", "voltage"),
+    [
+        (HEAVY, 24),
+        (HEAVY, 60),
+        (changed_rig(HEAVY, amplifier={"coil_inductance_h": 0.05}), 12),
+        (RIG, 10),
+        (LONG_RIG, 10),
+    ],
+)
 def test_a_rig_with_little_voltage_lifts_and_runs_up_on_its_fallback_and_its_stiffest_gains(rig, voltage):
     rig = with_voltage(rig, voltage)
     region, speed = admissible_region(rig), 0.99 * permitted_speed(rig)
@@ -48,7 +57,7 @@ def test_a_rig_with_little_voltage_lifts_and_runs_up_on_its_fallback_and_its_sti
 
 def test_too_little_voltage_for_any_gains_is_refused_by_name():
     with pytest.raises(InputError, match="max_voltage_v: 12 V"):
-        admissible_region(changed_rig(HEAVY, amplifier={"max_voltage_v": 12, "coil_inductance_h": 0.05}))
+        admissible_region(changed_rig(HEAVY, amplifier={"max_voltage_v": 12, "coil_inductance_h": 0.5}))
 
 
 def test_a_speed_at_which_unbalance_takes_the_voltage_is_refused_by_name(tmp_path):

@@ -30,6 +30,8 @@ class Fault(IntEnum):
     BENCH_CLOCK = 17
     SAMPLE_RATE = 18
     CLEARANCE = 19
+    BACKUP_IN_CHARGE = 20  # samples
+    WRONG_FIRMWARE = 21
 
     @property
     def label(self) -> str:
@@ -47,6 +49,7 @@ LATCH_TIME = {
     Fault.CURRENT_SENSOR: 0.02,
     Fault.BENCH_CLOCK: 0.02,
     Fault.SAMPLE_RATE: 0.2,  # before a rotor that is just lifting off gets its spin permit
+    Fault.WRONG_FIRMWARE: 0.0,
     Fault.CLEARANCE: 0.3,  # time for a rotor to come to rest on its backup bearings
 }
 _LATCH_TIMES = tuple(LATCH_TIME.get(fault, float("inf")) for fault in Fault)

@@ -7,7 +7,7 @@ import numpy as np
 
 from flywheel_control.compiled import clamp, compiled
 from flywheel_control.core.faults import SEQUENCE, TIME, Fault, Faults, count, watch, watch_signals
-from flywheel_control.link.frames import COMMAND_TIMEOUT, SensorFrame, sequence_step
+from flywheel_control.link.frames import COMMAND_TIMEOUT, HAS_CORE, HOLD_WINDOW, SensorFrame, sequence_step
 from flywheel_control.records import Record, UInt32, UInt64
 
 RESTART_FRAMES = 4  # in order among themselves, with no fresh frame between them
@@ -49,7 +49,8 @@ def elapsed(order: FrameOrder, faults: Faults, frame: SensorFrame, period: float
     elif 0 < by_sequence < _WILD * by_time and by_time < _WILD * by_sequence:
         dt, continuous = by_time, by_time <= COMMAND_TIMEOUT
         count(faults, Fault.LOST_FRAME, ahead - 1)
-        _judge_rate(order, by_sequence, by_time, period)
+        if by_time < HOLD_WINDOW or not frame.flag_bits & HAS_CORE:  # with a core, this computer may stall
+            _judge_rate(order, by_sequence, by_time, period)
     elif 0 < by_sequence <= COMMAND_TIMEOUT and not period / 2 <= by_time < by_sequence:
         dt, failed = by_sequence, TIME
     elif 0 < by_time <= COMMAND_TIMEOUT:

@@ -17,6 +17,7 @@ from flywheel_control.core.feedforward.unbalance import Unbalance
 from flywheel_control.core.frame_order import FrameOrder
 from flywheel_control.core.gain_guard import GainGuard
 from flywheel_control.core.gain_region import GainRegion
+from flywheel_control.core.handover import Handover
 from flywheel_control.core.monitors.clearance_check import ClearanceCheck
 from flywheel_control.core.monitors.coil_check import CoilCheck
 from flywheel_control.core.monitors.displacement_check import DisplacementCheck
@@ -39,6 +40,7 @@ class ControlLoop(Record):
     gain_region: Final[GainRegion]
     # The parts, in the order in which a frame passes them.
     order: FrameOrder = FrameOrder()
+    handover: Handover
     speed_check: SpeedCheck
     coil_check: CoilCheck
     speed_bound: SpeedBound

@@ -10,6 +10,7 @@ from flywheel_control.core import (
     faults,
     frame_order,
     gain_guard,
+    handover,
     monitoring,
     reference,
     supervision,
@@ -22,12 +23,21 @@ from flywheel_control.core.mailbox import Mailbox
 from flywheel_control.core.monitors import displacement_check, ringing, speed_check
 from flywheel_control.core.sample import Sample
 from flywheel_control.core.supervisor import Request, State, is_down, is_levitated
-from flywheel_control.link.frames import COMMAND_MAGIC, ENABLE_AMPLIFIERS, HOLD_WINDOW, SPIN_PERMIT, SensorFrame
+from flywheel_control.link.frames import (
+    COMMAND_MAGIC,
+    ENABLE_AMPLIFIERS,
+    FIELD_SHIFT,
+    HAS_CORE,
+    HOLD_WINDOW,
+    SPIN_PERMIT,
+    SensorFrame,
+)
 from flywheel_control.machine.axes import AXIAL_CHANNEL, AXIS_COUNT, CHANNEL_COUNT, GROUP_COUNT
 
 _RECOVERY_TIME = 1.0  # s on fallback gains, after an excursion or the loss of a source of feedforward
 _CLEAR_OF_BACKUP_BEARINGS = 0.25  # of the lift-off
 _GAP = 1.5  # periods
+_LONGEST_BRIDGE = 0.006  # s under the backup controller, after which what the loop remembers of the motion is stale
 _LOOP_RESTART = Fault.LOOP_RESTART.value
 
 
@@ -45,6 +55,7 @@ def control_step(loop: ControlLoop, mailbox: Mailbox, sample: Sample, overtaken:
     if sample.in_order:
         loop.since_step += dt
         loop.inputs.continuous &= loop.order.continuous
+        handover.step(loop.handover, loop.parameters, loop.faults, frame, loop.commanded, dt)
         monitoring.check_machine(loop, frame, dt)
         imu_intake.step(loop.imu_intake, loop.feedforward.imu_predictor, loop.parameters, mailbox, sample, dt)
     if overtaken or not sample.in_order:
@@ -59,6 +70,7 @@ def control_step(loop: ControlLoop, mailbox: Mailbox, sample: Sample, overtaken:
         command_hold.recent_mean(loop.hold, period, command.current)
     else:
         dt, loop.since_step = loop.since_step, 0.0
+        loop.inputs.continuous &= dt <= _LONGEST_BRIDGE or not handover.has_taken_over(loop.handover)
         supervision.step(loop, mailbox, sample, dt)
         _feed_forward(loop, frame, dt)
         _schedule(loop, mailbox, sample, dt)
@@ -76,7 +88,7 @@ def control_step(loop: ControlLoop, mailbox: Mailbox, sample: Sample, overtaken:
 
 @compiled
 def _note_currents(loop: ControlLoop, frame: SensorFrame, is_gap: bool) -> None:
-    if is_gap:  # over which the bench has held the recent mean
+    if is_gap and loop.handover.backup_time == 0:  # over which a plain bench has held the recent mean
         command_hold.recent_mean(loop.hold, loop.parameters.period, loop.flowed)
         return
     for channel in range(CHANNEL_COUNT):
@@ -91,7 +103,7 @@ def _feed_forward(loop: ControlLoop, frame: SensorFrame, dt: float) -> None:
     is_excursion = levitated and loop.displacement_check.largest > parameters.excursion
     _note_currents(loop, frame, is_gap)
     may_touch = loop.supervisor.progress < _CLEAR_OF_BACKUP_BEARINGS or is_down(loop.supervisor.state)
-    disturbed = (is_gap and dt > HOLD_WINDOW / 2) or is_excursion or may_touch
+    disturbed = (is_gap and dt > HOLD_WINDOW / 2) or is_excursion or may_touch or handover.has_taken_over(loop.handover)
     speed = monitoring.signed_speed(loop)
     rings = ringing.step(loop.ringing, loop.faults, loop.flowed, loop.guard.gains, speed, disturbed, dt)
 
@@ -115,7 +127,9 @@ def _schedule(loop: ControlLoop, mailbox: Mailbox, sample: Sample, dt: float) ->
     # A rotor in trouble needs the stiff gains, and a measurement needs steady ones.
     if loop.faults.latched or loop.recovery_time > 0 or loop.excitation.samples_left > 0:
         gain_guard.fall_back(guard)
-    is_burst = gain_guard.is_burst_loss(guard, dt > _GAP * loop.parameters.period, dt)
+    is_burst = gain_guard.is_burst_loss(
+        guard, dt > _GAP * loop.parameters.period and not sample.frame.flag_bits & HAS_CORE, dt
+    )
     ceiling = loop.ringing.lowest_ceiling if is_burst else loop.ringing.ceiling
     speed_is_known = not speed_check.is_unobservable(loop.speed_check)
     gain_guard.step(guard, loop.gain_region, loop.feedforward.in_use, ceiling, speed, dt)
@@ -138,6 +152,7 @@ def _control(loop: ControlLoop, sample: Sample, dt: float) -> None:
     reference.compare(loop.reference, parameters, centred, displacement, inputs)
     copy_into(inputs.feedforward, loop.feedforward.force)
     inputs.dt, inputs.recovering = dt, loop.recovery_time > 0
+    handover.track(loop.handover, parameters, displacement, inputs)
     controller.step(loop.controller, inputs, outputs)
     inputs.continuous = True
 
@@ -168,6 +183,8 @@ def _complete(loop: ControlLoop, sample: Sample) -> None:
         command.flag_bits |= ENABLE_AMPLIFIERS
     if loop.supervisor.spin_permit and not (sample.stopping or loop.faults.latched):
         command.flag_bits |= SPIN_PERMIT
+    if sample.frame.flag_bits & HAS_CORE:
+        command.flag_bits |= loop.displacement_check.faulty << FIELD_SHIFT
     copy_into(loop.commanded, command.current)
     for group in range(GROUP_COUNT):
         copy_into(sample.gains[group], loop.guard.gains[group])

@@ -71,6 +71,7 @@ def _start_lift_off(loop: ControlLoop) -> None:
     controller.reset(loop.controller)
     loop.allocation.expected_current[:] = 0.0
     for axis in range(AXIS_COUNT):
+        loop.inputs.total_force[axis] = 0.0
         loop.inputs.excess[axis] = loop.outputs.steady_force[axis] = loop.feedforward.force[axis] = 0.0
     loop.inputs.continuous = loop.speed_bound.tested = False
 

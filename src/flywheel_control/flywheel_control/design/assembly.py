@@ -9,6 +9,7 @@ from flywheel_control.core.allocation import new_allocation
 from flywheel_control.core.feedforward.selection import new_feedforward
 from flywheel_control.core.feedforward.unbalance import new_unbalance
 from flywheel_control.core.gain_region import GainRegion
+from flywheel_control.core.handover import Handover
 from flywheel_control.core.loop import ControlLoop
 from flywheel_control.core.monitors.clearance_check import new_clearance_check
 from flywheel_control.core.monitors.coil_check import new_coil_check
@@ -27,6 +28,7 @@ from flywheel_control.design.gain_region import admissible_region, as_designed, 
 from flywheel_control.design.law_response import closed_loop_stiffnesses, new_controller, new_notch
 from flywheel_control.design.pid_terms import term_responses
 from flywheel_control.design.speed_limits import gyroscopic_allowance, permitted_speed
+from flywheel_control.link.frames import core_identity
 from flywheel_control.machine.axes import AXIAL, FIRST_AXIS, GROUP_COUNT, RADIAL, RADIAL_CHANNEL_COUNT, TILT
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array, copy_of
@@ -36,11 +38,11 @@ _HIGHEST_BANDWIDTH = 900.0  # rad/s, which keeps the probes below the resonance 
 
 def new_control_loop(rig: Rig) -> ControlLoop:
     """For a rotor on its backup bearings. Raises InputError if no gains hold the rig."""
-    return copy_of(_assembled(as_designed(rig)))
+    return copy_of(_assembled(as_designed(rig), core_identity(rig)))
 
 
 @functools.lru_cache(maxsize=16)
-def _assembled(rig: Rig) -> ControlLoop:
+def _assembled(rig: Rig, identity: int) -> ControlLoop:
     region = admissible_region(rig)
     # The natural frequency of the rotor on the stiffest gains.
     present = [RADIAL, TILT, *[AXIAL] * bool(rig.axial)]
@@ -54,6 +56,7 @@ def _assembled(rig: Rig) -> ControlLoop:
     return ControlLoop(
         parameters=new_parameters(rig),
         gain_region=region,
+        handover=Handover(identity=identity),
         speed_check=new_speed_check(rig),
         coil_check=new_coil_check(rig),
         speed_bound=new_speed_bound(rig),

@@ -26,6 +26,7 @@ _GAINS = (1.5, 1.7, 1.9, 2.4)  # times the negative stiffness, tried in turn
 _LEAST_POLE = 0.15  # of the frequency scale, for bearings with little negative stiffness
 # Times the fastest unstable pole.
 _INTEGRAL_CORNER, _LEAD_CORNER, _LOW_PASS_CORNER = 0.05, 1.3, 8.0
+_TRACKING = 0.02  # in each sample
 _LOW_PASS_DAMPING = 0.5
 
 
@@ -58,9 +59,11 @@ def cautious_design(rig: Rig) -> CoupledDesign:
     # As an observer whose first two states are the readings themselves. The allocation cancels the negative stiffness.
     states = len(a) + 2
     record = StateFeedback(states=states, speed_step=1.0, excursion=np.full(2, math.inf))
-    record.a_table[:, 2:states, :states] = np.hstack([b, a])
+    record.a_polynomial[0, 2:states, :states] = np.hstack([b, a])
     record.c[:, :2] = record.l_table[..., :2, :] = pair
     record.k_table[..., :states] = np.hstack([gains @ d - cancelled, gains @ c])
+    record.b[states - 2 : states] = -_TRACKING * np.linalg.inv(gains)  # the integral takes up a force that differs
+    record.a_polynomial[0] += record.b @ record.k_table[0, 0]
     net = np.diag(gains - cancelled), np.diag(gains) / (_LEAD_CORNER * pole)
     record.designed_gains[[RADIAL, TILT]] = np.transpose(net)
     return CoupledDesign(record, 0.0, "`cautious` is set", np.ones((2, 2)), noise_current(rig, law), np.zeros((2, 2)))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flywheel_control.core.controller.linear_form import StateSpace
-from flywheel_control.core.controller.state_feedback import CONTACT_TIME, SPEED_POINTS, StateFeedback
+from flywheel_control.core.controller.state_feedback import CONTACT_TIME, POWERS, SPEED_POINTS, StateFeedback
 from flywheel_control.core.gain_region import SPEED_BANDS
 from flywheel_control.design.lateral_plant import NOMINAL, lateral_plant
 from flywheel_control.design.lqg import (
@@ -29,12 +29,11 @@ from flywheel_control.design.lqg import (
 from flywheel_control.design.shortfall import OutOfZoneError, limiting_keys, too_sensitive
 from flywheel_control.design.weight_search import SLOW, Case, noise_currents, searched_weights, usual_cases, variations
 from flywheel_control.machine.axes import RADIAL, TILT, TILT_X
-from flywheel_control.machine.rig import ZONE_LIMITS, Rig
+from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_control.units import RPM
 
-MAX_SENSITIVITY = ZONE_LIMITS["A"]
-
+_NEGLIGIBLE = 1e-12  # in A, as rounding leaves it
 _CONTACT_NOISE = 0.1  # RMS, of the amplifiers' voltage
 _CONTACT_FROM = 0.6  # of the clearance
 _CHECKED_SPEEDS = 2 * SPEED_POINTS - 1
@@ -44,7 +43,7 @@ _SOFTEST, _STIFFEST = (0.4, 0.6, 0.8, 0.9), (1.2, 1.05)  # factors on P, that ar
 
 # Synchronous current is rejected only where the loop does little at that frequency, so not at a critical speed.
 _LARGEST_RETURN_DIFFERENCE = 2.5
-_LARGEST_PHASE_ERROR = math.radians(45)
+_LARGEST_PHASE_ERROR = math.radians(60)
 
 
 @dataclass(frozen=True)
@@ -141,6 +140,9 @@ class _Schedule:
         self._speed_step = rig.motor.top_speed_rpm * RPM / (SPEED_POINTS - 1)
         speeds = np.arange(SPEED_POINTS) * self._speed_step * rig.motor.direction_confirmed
         self._points = [lqg(rig, speed, weights) for speed in speeds]
+        every_a = np.array([point.a for point in self._points])
+        fit = np.linalg.pinv(np.vander(np.linspace(0, 1, SPEED_POINTS), POWERS, increasing=True))
+        self._a_polynomial = np.tensordot(fit, every_a * (np.abs(every_a).max(axis=0) > _NEGLIGIBLE), 1)
         self._plants, self._variations = functools.cache(functools.partial(lateral_plant, rig)), variations(rig)
         first, modes = self._points[0], self._plant.relative.shape[1]
         self._rigid = np.stack(
@@ -152,7 +154,8 @@ class _Schedule:
         place = speed / self._speed_step
         point = min(int(place), SPEED_POINTS - 2)
         below, above = (vars(each).values() for each in self._points[point : point + 2])
-        a, b, c, gain, feedback = (low + (place - point) * (high - low) for low, high in zip(below, above, strict=True))
+        a = np.polynomial.polynomial.polyval(place / (SPEED_POINTS - 1), self._a_polynomial)
+        _, b, c, gain, feedback = (low + (place - point) * (high - low) for low, high in zip(below, above, strict=True))
         changes = self._gains * (np.power.outer(p_factors, [1, 0.5]) - 1)
         return Lqg(a, b, c, gain, feedback + (changes[..., None] * self._rigid).sum(axis=1)).law(self._plant)
 
@@ -206,7 +209,7 @@ class _Schedule:
         record = StateFeedback(states=states, speed_step=self._speed_step)
         levers = np.abs(self._rig.channels_from_axes[:, TILT_X])
         record.excursion[:] = _CONTACT_FROM * self._rig.radial_clearance / np.array([1, levers.max()])
-        record.a_table[:, :states, :states] = [point.a for point in self._points]
+        record.a_polynomial[:, :states, :states] = self._a_polynomial
         for index, points in enumerate((self._points, contact._points)):
             record.l_table[index, :, :states] = [point.observer_gain * positions for point in points]
             record.k_table[index, ..., :states] = [point.feedback * forces[:, None] for point in points]

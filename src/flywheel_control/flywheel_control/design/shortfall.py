@@ -43,7 +43,8 @@ def limiting_keys(rig: Rig, group: int, frequency: float, speed: float) -> str:
     motions = model.receptance(np.array([1, -1]) * max(abs(frequency), 1.0), speed) @ model.at_bearings[bearings].T
     sizes = np.linalg.norm(motions, axis=(0, 2)) * np.linalg.norm(model.at_sensors[bearings], axis=0)
     sizes *= 1 - (model.rotor + model.housing)[RADIAL] * (group == TILT)
-    causes = [keys[mode] for mode in np.argsort(-sizes) if sizes[mode] >= _NOTABLE * sizes.max()]
+    is_soft = model.housing.any(axis=0) & (model.frequency < 2 * abs(frequency)) & (sizes > 0)  # a housing that gives
+    causes = [keys[mode] for mode in np.argsort(-sizes) if sizes[mode] >= _NOTABLE * sizes.max() or is_soft[mode]]
 
     sensor, notches = rig.displacement_sensor, [each for each in rig.notches_in_force if GROUPS[group] in each.groups]
     corners_hz = {

@@ -1,20 +1,24 @@
 """The frames of the bench link, version 1. docs/bench-link.md is the specification."""
 
+import hashlib
 import math
 
 import numpy as np
 
 from flywheel_control.compiled import compiled
 from flywheel_control.machine.axes import AXIAL_CHANNEL, CHANNEL_COUNT, LOWER_X, LOWER_Y, UPPER_X, UPPER_Y
+from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array, Float32, Record, UInt32, UInt64
 
 SENSOR_MAGIC = int.from_bytes(b"FWS1", "little")
 COMMAND_MAGIC = int.from_bytes(b"FWC1", "little")
 
 # Flags of a sensor frame.
-AMPLIFIERS_ON, HOUSING_MOTION_VALID, AMPLIFIER_FAULT = 1, 2, 4
+AMPLIFIERS_ON, HOUSING_MOTION_VALID, AMPLIFIER_FAULT, BACKUP_IN_CHARGE, HAS_CORE = 1, 2, 4, 8, 16
 # Flags of a command frame.
 ENABLE_AMPLIFIERS, SPIN_PERMIT = 1, 2
+# Above the flags, a firmware core sends its identity, and the loop tells it which sensors are lost.
+FIELD_SHIFT = 8
 
 
 class SensorFrame(Record, packed=True):
@@ -41,7 +45,14 @@ SENSOR_DTYPE, COMMAND_DTYPE = SensorFrame.dtype, CommandFrame.dtype  # compiled 
 SENSOR_BYTES, COMMAND_BYTES = SENSOR_DTYPE.itemsize, COMMAND_DTYPE.itemsize
 
 HOLD_WINDOW = 1e-3  # s of commands, whose mean stands in for a missing one
-COMMAND_TIMEOUT = 0.02  # s without a command, after which a bench switches off and brakes
+COMMAND_TIMEOUT = 0.02  # s without a command, after which a plain bench switches off and brakes
+
+
+def core_identity(rig: Rig) -> int:
+    """Of the values that a firmware core's coefficients depend on. It has 24 bits, and is never 0."""
+    motor = rig.motor.model_dump(include={"landing_speed_rpm", "torque_n_m", "unpowered_braking_n_m"})
+    values = rig.fingerprint, motor, rig.clearances.tolist(), [float(each) for each in rig.displacement_sensor.centre_m]
+    return int.from_bytes(hashlib.sha256(repr(values).encode()).digest()[:3]) or 1
 
 
 @compiled

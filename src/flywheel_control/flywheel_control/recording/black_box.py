@@ -27,7 +27,7 @@ _BYTES_PER_SAMPLE = 140  # in a bag, at the most
 _COUNTS_PERIOD = 1.0  # s between log lines on passing faults
 _PASSING_PERIOD = 60.0  # s between bags of passing faults
 # Any machine that is not real-time has these now and then. They are logged, and kept only when many come at once.
-_ROUTINE = (Fault.LOST_FRAME, Fault.LATE_FRAME)
+_ROUTINE = (Fault.LOST_FRAME, Fault.LATE_FRAME, Fault.BACKUP_IN_CHARGE)
 _ROUTINE_TIME = 2e-3  # s of frames
 _BAG_NAME = re.compile(r"\d{8}T\d{6}\.\d{6}Z-(passing|latched)-\w+")
 

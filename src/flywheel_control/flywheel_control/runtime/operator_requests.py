@@ -76,6 +76,8 @@ def troubles(status: Status) -> list[str]:
         found.append(
             "the rotor does not rest at clearance_m; check it and the sensors with `flywheel commission --landed`"
         )
+    if status.faults.latched >> Fault.WRONG_FIRMWARE & 1:
+        found.append("the bench's firmware core was made for another rig file; write it again with `flywheel firmware`")
     return found
 
 

@@ -38,6 +38,15 @@ class Program:
         return [*self.lifetime.value, sys.executable, "-m", self.module, *self.arguments]
 
 
+def run_tool(command: Sequence[str]) -> str | None:
+    """Runs another program to its end. Returns what went wrong, if anything did."""
+    try:
+        result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+    except OSError as error:
+        return f"{command[0]}: {error.strerror}"
+    return (result.stderr or f"{command[0]} failed") if result.returncode else None
+
+
 class ProcessOwner:
     """As a context manager, it starts all its programs and stops them at the end."""
 

@@ -1,4 +1,6 @@
-"""The simulated bench as hardware behaves: it keeps the link's rules for missing commands, and plays injected faults.
+"""The simulated bench as hardware behaves: it goes on without commands, and plays injected faults.
+
+It runs the firmware core, or else keeps the link's rules for a plain bench.
 
 Each sample is `compose`, any number of `receive`, then `finish`. The drive begins when the loop first lifts the rotor.
 A rotor that starts at speed is held at the centre until then.
@@ -11,9 +13,11 @@ import numpy as np
 from flywheel_control.compiled import all_finite, compiled, copy_into
 from flywheel_control.core import command_hold
 from flywheel_control.link.frames import (
+    BACKUP_IN_CHARGE,
     COMMAND_MAGIC,
     COMMAND_TIMEOUT,
     ENABLE_AMPLIFIERS,
+    FIELD_SHIFT,
     SENSOR_BYTES,
     SPIN_PERMIT,
     CommandFrame,
@@ -28,7 +32,7 @@ from flywheel_control.units import RPM
 from flywheel_sim.driving.drive import Drive
 from flywheel_sim.emulation import signal_faults
 from flywheel_sim.emulation.injection import Injection, active_kinds, has
-from flywheel_sim.plant import bench
+from flywheel_sim.plant import bench, firmware_core
 from flywheel_sim.plant.rotor import rigid_motion
 from flywheel_sim.plant.trace import LIFT_OFF_TIME
 
@@ -44,13 +48,14 @@ _OVERLOAD, _SHOCK = 0.75, 1.5  # of the axial and the radial bearings' largest f
 class Observed(Record):
     samples: int = 0
     missed_deadlines: int = 0
+    backup_time: float = 0.0  # s for which the firmware core's own controller acted
     longest_outage: float = 0.0  # s
     most_missed: float = 0.0  # s of deadlines, in one command timeout: short outages in a row add up
     longest_own_stall: float = 0.0  # s, by which the emulator itself ran late
     peak_offset: float = 0.0
     touchdowns: int = 0
     driven_after_touchdown: float = 0.0  # s, the longest for which the spin permit outlasted a touchdown
-    dropped_time: float = 0.0  # s for which commands de-energised a spinning rotor
+    dropped_time: float = 0.0  # s for which the amplifiers obeyed a command to de-energise a spinning rotor
     bad_commands: int = 0  # not finite, or over the limit
     landing_velocity: float = 0.0  # m/s, at the last contact that was no touchdown
 
@@ -58,6 +63,7 @@ class Observed(Record):
 class Emulator(Record):
     bench: bench.SimulatedBench
     observed: Observed = Observed()
+    flag_mask: Final[int]
     landing_speed: Final[float]
     drive_speed: float
     is_held: bool
@@ -72,6 +78,7 @@ class Emulator(Record):
     first_sequence: UInt32 = 0
     first_time_ns: UInt64 = 0
     newest: CommandFrame = CommandFrame()
+    passed: CommandFrame = CommandFrame()
     applied: CommandFrame = CommandFrame()
     has_command: bool = False
     is_linked: bool = False
@@ -82,11 +89,13 @@ class Emulator(Record):
     driven_time: float = 0.0  # s since a touchdown, for which the spin permit has stayed set
 
 
-def new_emulator(rig: Rig, drive: Drive) -> Emulator:
-    simulated = bench.new_bench(rig, drive)
+def new_emulator(rig: Rig, drive: Drive, firmware: Rig | None, *, identifies: bool = True) -> Emulator:
+    """`firmware` is the rig for which its core is made. One that `identifies` itself is refused for any other rig."""
+    simulated = bench.new_bench(rig, drive, firmware)
     simulated.drive_start_ns = _NOT_YET_NS
     return Emulator(
         bench=simulated,
+        flag_mask=2 ** (32 if identifies else FIELD_SHIFT) - 1,
         landing_speed=rig.motor.landing_speed_rpm * RPM,
         drive_speed=drive.rotor_speed,
         is_held=drive.initial_rotor_speed != 0,
@@ -121,6 +130,11 @@ def compose(
     frame.sequence -= emulator.first_sequence
     frame.time_ns -= emulator.first_time_ns
     signal_faults.corrupt(emulator.signal_faults, frame, injections, time, rng)
+    if emulator.bench.core.sample_address:
+        core = emulator.bench.core
+        firmware_core.sample(core, frame)
+        frame.flag_bits &= emulator.flag_mask
+        emulator.observed.backup_time += (frame.flag_bits & BACKUP_IN_CHARGE != 0) * emulator.bench.period_ns * 1e-9
 
     frames[0] = frames[1] = frame
     lengths[0] = lengths[1] = SENSOR_BYTES
@@ -146,6 +160,10 @@ def receive(emulator: Emulator, command: CommandFrame) -> None:
     """Take a command, unless it is no newer than one already taken."""
     is_stuck = has(emulator.kinds, Injection.SEQUENCE_STUCK) or has(emulator.kinds, Injection.FRAME_STUCK)
     is_newer = not emulator.is_linked or is_stuck or sequence_step(emulator.newest.sequence, command.sequence) > 0
+    if emulator.bench.core.sample_address:  # whose own count of the samples no fault changes
+        emulator.passed = command
+        emulator.passed.sequence += emulator.bench.core.output.frame.sequence - emulator.frame.sequence
+        firmware_core.receive(emulator.bench.core, emulator.passed)
     if command.magic != COMMAND_MAGIC or not is_newer or sequence_step(command.sequence, emulator.frame.sequence) < 0:
         return
     largest = 0.0
@@ -177,20 +195,21 @@ def finish(emulator: Emulator, motion: Array, injections: Array) -> None:
     emulator.recently_missed *= observed.samples % round(COMMAND_TIMEOUT / period) != 0
     emulator.recently_missed += missed * period
     observed.most_missed = max(observed.most_missed, emulator.recently_missed)
-    applied.flag_bits = emulator.newest.flag_bits
-    if emulator.has_command:
-        emulator.silence, emulator.has_command = 0.0, False
-        copy_into(applied.current, emulator.newest.current)
-        command_hold.remember(emulator.hold, applied.current, period)
-        is_off = not (applied.flag_bits & ENABLE_AMPLIFIERS or emulator.is_held)
-        if is_off and abs(machine.rotor.speed) > emulator.landing_speed:
-            observed.dropped_time += period
-    elif emulator.is_linked:
-        emulator.silence += period
-        command_hold.recent_mean(emulator.hold, period, applied.current)
-        if emulator.silence >= COMMAND_TIMEOUT:
-            applied.flag_bits, emulator.is_linked = 0, applied.flag_bits != 0  # a loop that has landed may leave
-    if applied.flag_bits & ENABLE_AMPLIFIERS and machine.drive_start_ns == _NOT_YET_NS:
+    has_core, had_command = machine.core.sample_address != 0, emulator.has_command
+    emulator.silence = 0.0 if had_command else emulator.silence + period * emulator.is_linked
+    emulator.has_command = False
+    if emulator.silence >= COMMAND_TIMEOUT and not emulator.newest.flag_bits:  # a loop that has landed may leave
+        emulator.is_linked = False
+    if has_core:
+        applied.flag_bits = machine.core.output.flag_bits
+        copy_into(applied.current, machine.core.output.current)
+    else:
+        _keep_plain_rules(emulator, had_command, period)
+    is_off = had_command and not (
+        (applied.flag_bits | emulator.newest.flag_bits) & ENABLE_AMPLIFIERS or emulator.is_held
+    )
+    observed.dropped_time += period * (is_off and abs(machine.rotor.speed) > emulator.landing_speed)
+    if emulator.newest.flag_bits & ENABLE_AMPLIFIERS and machine.drive_start_ns == _NOT_YET_NS:
         machine.drive_start_ns, emulator.is_held = machine.time_ns, False
     if emulator.is_held:
         bench.step_held(machine)
@@ -199,8 +218,22 @@ def finish(emulator: Emulator, motion: Array, injections: Array) -> None:
     _corrupt_actuators(emulator, injections)
     rotor = machine.rotor
     velocity = max(abs(rigid_motion(rotor, rotor.velocity, RADIAL)), abs(rigid_motion(rotor, rotor.velocity, AXIAL)))
-    bench.step(machine, motion, applied)
+    if has_core:  # its currents are for this sample, and a plain bench's for the next
+        bench.apply(machine, applied.flag_bits, applied.current)
+    bench.move_on(machine, motion)
+    bench.apply(machine, applied.flag_bits, applied.current)
     _observe(emulator, velocity, period)
+
+
+@compiled
+def _keep_plain_rules(emulator: Emulator, has_command: bool, period: float) -> None:
+    applied = emulator.applied
+    applied.flag_bits = emulator.newest.flag_bits * (emulator.silence < COMMAND_TIMEOUT)
+    if has_command:
+        copy_into(applied.current, emulator.newest.current)
+        command_hold.remember(emulator.hold, applied.current, period)
+    elif emulator.is_linked:
+        command_hold.recent_mean(emulator.hold, period, applied.current)
 
 
 @compiled

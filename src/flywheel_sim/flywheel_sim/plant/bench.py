@@ -22,6 +22,8 @@ from flywheel_control.units import NS_PER_S
 from flywheel_sim.driving.course import STEP
 from flywheel_sim.driving.drive import Drive
 from flywheel_sim.driving.scenario import MAX_EVENTS
+from flywheel_sim.plant import firmware_core
+from flywheel_sim.plant.firmware_core import FirmwareCore, new_firmware_core
 from flywheel_sim.plant.rotor import (
     SimulatedRotor,
     advance,
@@ -51,6 +53,7 @@ class _HousingSensors(Record):
 
 class SimulatedBench(Record):
     rotor: SimulatedRotor
+    core: FirmwareCore = FirmwareCore()
     housing_sensors: _HousingSensors = _HousingSensors()
     body_axes: Final[Array] = np.zeros(6, int)  # which of the vehicle's each of the machine's axes is
     body_signs: Final[Array] = np.zeros(6)
@@ -74,9 +77,11 @@ class SimulatedBench(Record):
     speed_changes: Array = np.zeros((MAX_EVENTS, 2))  # the drive's
 
 
-def new_bench(rig: Rig, drive: Drive) -> SimulatedBench:
+def new_bench(rig: Rig, drive: Drive, firmware: Rig | None = None) -> SimulatedBench:
+    """`firmware` is the rig for which its core is made. Without one, it is a plain bench."""
     bench = SimulatedBench(
         rotor=new_rotor(rig),
+        core=new_firmware_core(firmware) if firmware else FirmwareCore(),
         body_axes=np.abs(rig.machine_from_body).argmax(axis=1),
         body_signs=rig.machine_from_body.sum(axis=1),
         period_ns=round(rig.period * NS_PER_S),
@@ -165,8 +170,32 @@ def _shake(bench: SimulatedBench, axis: int) -> float:
 
 
 @compiled
+def run_core(bench: SimulatedBench, frame: SensorFrame) -> None:
+    """After `sense`. The core chooses the currents for this sample, and the frame's flags."""
+    if bench.core.sample_address:
+        firmware_core.sample(bench.core, frame)
+        apply(bench, bench.core.output.flag_bits, bench.core.output.current)
+
+
+@compiled
+def apply(bench: SimulatedBench, flag_bits: int, current: Array) -> None:
+    bench.flag_bits = flag_bits
+    for channel in range(CHANNEL_COUNT):
+        bench.command[channel] = current[channel] if flag_bits & ENABLE_AMPLIFIERS else 0.0
+
+
+@compiled
 def step(bench: SimulatedBench, motion: Array, command: CommandFrame) -> None:
     """Go on to the next sample under the command in force. The command for this sample's frame applies from then on."""
+    move_on(bench, motion)
+    if bench.core.sample_address:
+        firmware_core.receive(bench.core, command)
+    else:
+        apply(bench, command.flag_bits, command.current)
+
+
+@compiled
+def move_on(bench: SimulatedBench, motion: Array) -> None:
     period = bench.period_ns * 1e-9
     row, fraction = _place(len(motion), (bench.time_ns - bench.drive_start_ns) * 1e-9 + period / 2)
     for axis in range(6):
@@ -183,9 +212,6 @@ def step(bench: SimulatedBench, motion: Array, command: CommandFrame) -> None:
     bench.rotor.bias_level = clamp(bench.rotor.bias_level + (period if is_on else -period) / _BIAS_RISE_TIME, 0.0, 1.0)
     advance(bench.rotor, bench.command, clamp(torque, -bench.motor_torque, bench.motor_torque), bench.motion)
 
-    bench.flag_bits = command.flag_bits
-    for channel in range(CHANNEL_COUNT):
-        bench.command[channel] = command.current[channel] if command.flag_bits & ENABLE_AMPLIFIERS else 0.0
     bench.time_ns += bench.period_ns
     bench.sequence += 1
 

@@ -18,7 +18,7 @@ from flywheel_control.link.frames import (
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_sim.driving.drive import BENCH_STREAM, Drive
-from flywheel_sim.plant.bench import SimulatedBench, new_bench, sense, step
+from flywheel_sim.plant.bench import SimulatedBench, new_bench, run_core, sense, step
 from flywheel_sim.plant.trace import new_trace, note_sample
 
 PATIENCE = 20.0  # s of wall time for one command
@@ -32,9 +32,10 @@ class NoCommandError(Exception):
 class LockstepBench:
     def __init__(self, rig: Rig, drive: Drive) -> None:
         self.trace = new_trace(drive.duration)
-        self._bench, self._motion, self._rng = new_bench(rig, drive), drive.motion, drive.rng(BENCH_STREAM)
+        self._bench, self._motion, self._rng = new_bench(rig, drive, rig), drive.motion, drive.rng(BENCH_STREAM)
         self._frame = np.zeros(1, SENSOR_DTYPE)
         sense(self._bench, self._motion, self._rng, self._frame[0])
+        run_core(self._bench, self._frame[0])
 
     @property
     def time_ns(self) -> int:
@@ -87,6 +88,7 @@ def _apply(
     note_sample(trace, bench.time_ns, bench.rotor)
     step(bench, motion, command)
     sense(bench, motion, rng, frame)
+    run_core(bench, frame)
 
 
 @compiled

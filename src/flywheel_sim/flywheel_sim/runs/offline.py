@@ -36,7 +36,7 @@ def simulate(rig: Rig, drive: Drive, schedule: Schedule | None = None, *, plant:
 
 class OfflineRun:
     def __init__(self, rig: Rig, drive: Drive, plant: Rig | None = None) -> None:
-        self._bench, self._rng = simulated_bench.new_bench(plant or rig, drive), drive.rng(BENCH_STREAM)
+        self._bench, self._rng = simulated_bench.new_bench(plant or rig, drive, rig), drive.rng(BENCH_STREAM)
         self._mailbox = Mailbox(request=Request.LEVITATE, request_serial=1)
         self.core = new_control_loop(rig)
         self.time_ns = 0
@@ -92,6 +92,7 @@ def _run(
             if bench.time_ns >= due_ns:
                 due_ns = deliver(node_inputs, mailbox, bench.time_ns)
             simulated_bench.sense_with(bench, motion, noise[step], sample.frame)
+            simulated_bench.run_core(bench, sample.frame)
             control_step(loop, mailbox, sample, False)
             note_sample(trace, bench.time_ns - start_ns, bench.rotor)
             simulated_bench.step(bench, motion, sample.command)

@@ -37,5 +37,5 @@ def _compile_surroundings() -> None:
     rig, drive = simulation.rig, simulation.drive
     ImuCheck(rig.imu.axes).correct(np.empty(0, np.int64), np.empty((0, 6)))
     LockstepBench(rig, drive).compile()
-    compile_play(new_emulator(rig, drive), drive)
+    compile_play(new_emulator(rig, drive, rig), drive)
     simulate(rig, drive, Networks(simulation.models).schedule(rig, drive))

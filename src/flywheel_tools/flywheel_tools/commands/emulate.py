@@ -13,6 +13,7 @@ import numpy as np
 import typer
 
 from flywheel_bringup.shipped import find, find_drive_files, shipped_vehicle
+from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.files.config import InputError, load
 from flywheel_control.link.frames import largest_displacement
 from flywheel_control.link.udp import Address, open_link
@@ -52,6 +53,10 @@ def run(
         float | None, options.number("Seconds from the first lift-off.", min=0.001, show_default="until Ctrl-C")
     ] = None,
     lockstep: Annotated[bool, typer.Option("--lockstep", help="Wait for each command, as hardware does not.")] = False,
+    plain: Annotated[bool, typer.Option("--plain", help="Be a bench without the firmware core.")] = False,
+    firmware_rig: Annotated[
+        str | None, options.file("The rig that its core is made for, and tells the loop of.", "--rig, without telling")
+    ] = None,
     imu_path: Annotated[
         Path | None, typer.Option("--imu", metavar="PATH", help="Also play a WT901, as a device at this path.")
     ] = None,
@@ -68,7 +73,7 @@ def run(
     if imu_path:
         check_device_path(imu_path)
     driven, injections = _drive(rig, scenario, nudge, speed_rpm), parse_injections(fault or [], rig.period)
-    emulator = new_emulator(rig, driven)
+    emulator = new_emulator(rig, driven, _firmware(rig, plain, firmware_rig), identifies=firmware_rig is not None)
     with open_link(*addresses, _RESEND_TIME) as connection:
 
         def play_in_real_time() -> None:
@@ -96,6 +101,21 @@ def run(
     print(json.dumps(result) if as_json else "\n".join(f"{name:<26}{value}" for name, value in result.items()))
     observed = emulator.observed
     return int(observed.peak_offset > rig.offset_limit_m or observed.dropped_time > 0 or observed.bad_commands > 0)
+
+
+def _firmware(rig: Rig, plain: bool, firmware_rig: str | None) -> Rig | None:
+    if plain and firmware_rig:
+        raise InputError("--plain has no firmware core, so it cannot go with --firmware-rig")
+    if firmware_rig:
+        firmware = load_rig(find("rig", firmware_rig))
+        if firmware.period != rig.period:
+            raise InputError(f"{firmware_rig}: expected the sample rate of --rig, at which its core would run")
+        return firmware
+    try:
+        return rig if not plain and admissible_region(rig) is not None else None
+    except InputError as error:  # a machine that no controller holds can still be emulated
+        console.print(f"This bench has no firmware core: {error}", markup=False)
+        return None
 
 
 def _drive(rig: Rig, scenario: str | None, nudge: bool, speed_rpm: float | None) -> Drive:
@@ -160,6 +180,7 @@ def _result(emulator: Emulator) -> dict[str, float]:
         "bad_commands": int(observed.bad_commands),
         "frames": int(observed.samples),
         "missed_deadlines": int(observed.missed_deadlines),
+        "backup_in_charge_s": round(float(observed.backup_time), 4),
         "longest_outage_ms": round(float(observed.longest_outage) * 1e3, 2),
         "longest_own_stall_ms": round(float(observed.longest_own_stall) * 1e3, 2),
     }

@@ -127,7 +127,7 @@ def step(pid: Pid, inputs: ControllerInputs, outputs: ControllerOutputs) -> None
         gains = pid.gains[GROUP_OF_AXIS[axis]]
         p, i, d = gains[PROPORTIONAL], gains[INTEGRAL], gains[DERIVATIVE]
         # Bumpless transfer: the integral takes up what a change of P would add to the output.
-        integral = pid.integral[axis] - (p - pid.last_p[axis]) * pid.last_error[axis]
+        integral = pid.integral[axis] - (p - pid.last_p[axis]) * pid.last_error[axis] + inputs.load_change[axis]
         # Anti-windup: no integration towards saturation, nor over a gap in the frames.
         largest = pid.largest_recovery_error[axis] if inputs.recovering else math.inf
         error = clamp(_crossed(inputs.error, axis, pid.factors[INTEGRAL]), -largest, largest)

@@ -17,6 +17,7 @@ from flywheel_control.machine.rig import MOST_BENDING_MODES
 from flywheel_control.records import Array, Record
 
 SPEED_POINTS = 13  # evenly spaced, from standstill
+POWERS = 4  # a cubic, which takes a microcontroller less memory than a table
 MOST_STATES = 2 * (4 + MOST_BENDING_MODES) + 10
 
 CONTACT_TIME = 0.04  # s after the last excursion
@@ -29,7 +30,7 @@ class StateFeedback(Record):
 
     states: Final[int] = 0  # none for a rig that the PID holds
     speed_step: Final[float] = 0.0  # rad/s
-    a_table: Final[Array] = np.zeros((SPEED_POINTS, MOST_STATES, MOST_STATES), complex)
+    a_polynomial: Final[Array] = np.zeros((POWERS, MOST_STATES, MOST_STATES), complex)  # in speed over the top speed
     l_table: Final[Array] = np.zeros((2, SPEED_POINTS, MOST_STATES, 2), complex)  # levitated, and in contact
     k_table: Final[Array] = np.zeros((2, SPEED_POINTS, 2, MOST_STATES), complex)
     b: Final[Array] = np.zeros((MOST_STATES, 2))
@@ -59,7 +60,7 @@ def schedule(law: StateFeedback, gains: Array, speed: float) -> None:
             law.gain_changes[axis, term] = 0.0 if in_contact else change
     if speed != law.speed or in_contact != law.in_contact:
         law.speed, law.in_contact = speed, in_contact
-        _interpolate(law.a_table, law, law.states, law.states, law.a)
+        _evaluate_a(law)
         _interpolate(law.l_table[int(in_contact)], law, law.states, 2, law.observer_gain)
         _interpolate(law.k_table[int(in_contact)], law, 2, law.states, law.feedback)
 
@@ -72,7 +73,12 @@ def step(law: StateFeedback, inputs: ControllerInputs, outputs: ControllerOutput
     cut, cut_moment = _pair(inputs.excess)
     for row in range(states):
         predicted[row] -= scaled(cut, law.b[row, 0]) + scaled(cut_moment, law.b[row, 1])
-    for _ in range(round(inputs.dt / period) - 1):  # over a gap, the bench has held roughly the steady force
+    loads, changes = states - 2, _pair(inputs.load_change)
+    for axis in range(2):
+        predicted[loads + axis] -= scaled(changes[axis], 1 / law.feedback[axis, loads + axis].real)
+    if not inputs.continuous:  # only the load is still known
+        predicted[:loads] = 0
+    for _ in range(round(inputs.dt / period) - 1 if inputs.continuous else 0):  # the bench has held about the load
         copy_into(estimate, predicted)
         _predict(law, *_pair(outputs.steady_force))
 
@@ -86,7 +92,6 @@ def step(law: StateFeedback, inputs: ControllerInputs, outputs: ControllerOutput
         estimate[row] = (
             predicted[row] + law.observer_gain[row, 0] * innovation + law.observer_gain[row, 1] * tilt_innovation
         )
-    loads = states - 2
     force, moment = _force(law, 0), _force(law, 1)
     _set_pair(outputs.force, force, moment)
     _set_pair(
@@ -110,6 +115,17 @@ def _predict(law: StateFeedback, force: complex, moment: complex) -> None:
     for row in range(law.states):
         pushed = scaled(force, law.b[row, 0]) + scaled(moment, law.b[row, 1])
         law.predicted[row] = _dot(law.a[row], law.estimate, 0, law.states) + pushed
+
+
+@compiled
+def _evaluate_a(law: StateFeedback) -> None:
+    fraction = min(abs(law.speed) / (law.speed_step * (SPEED_POINTS - 1)), 1.0)
+    for row in range(law.states):
+        for column in range(law.states):
+            value = 0j
+            for power in range(POWERS - 1, -1, -1):
+                value = scaled(value, fraction) + law.a_polynomial[power, row, column]
+            law.a[row, column] = value if law.speed >= 0 else value.conjugate()
 
 
 @compiled

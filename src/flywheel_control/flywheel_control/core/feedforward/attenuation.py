@@ -18,7 +18,7 @@ from flywheel_control.records import Array, Record
 
 _LAGS = 3  # in series, for the actuator's
 _MEMORY, _RECENT = 0.04, 0.02  # s
-_CHANCE = 0.06  # the correlation coefficient that unbalance or noise may hide
+_CHANCE = 0.04  # the correlation coefficient that unbalance or noise may hide
 _HELPS = 0.8  # the regression coefficient from which a source returns quickly
 _QUICK_RETURN, _SLOW_RETURN = 0.005, 0.6  # s
 _HARMLESS = 0.5  # 1/s: an RMS rate of change, in fractions of the bearings' largest force
@@ -57,9 +57,10 @@ def apply(attenuation: Attenuation, change: Array, dt: float) -> None:
     for group in range(GROUP_COUNT):
         correlation, mean_square = attenuation.correlation[group], attenuation.mean_square[group]
         chance = _CHANCE * math.sqrt(mean_square * attenuation.load_mean_square[group])
-        regression = (correlation + chance + _HARMLESS**2) / (mean_square + _HARMLESS**2)
+        regression = (correlation + _HARMLESS**2) / (mean_square + _HARMLESS**2)
+        at_best = regression + chance / (mean_square + _HARMLESS**2)
         before, return_time = attenuation.fraction[group], _QUICK_RETURN if regression > _HELPS else _SLOW_RETURN
-        fraction = attenuation.fraction[group] = clamp(_MARGIN * regression, 0.0, min(before + dt / return_time, 1.0))
+        fraction = attenuation.fraction[group] = clamp(_MARGIN * at_best, 0.0, min(before + dt / return_time, 1.0))
         attenuation.correlation[group] = correlation * (1 - dt / _MEMORY)
         attenuation.mean_square[group] = mean_square * (1 - dt / _MEMORY)
         attenuation.load_mean_square[group] *= 1 - dt / _MEMORY

@@ -1,0 +1,1 @@
+"""The bench's firmware core: its C sources, and the coefficients that make them one rig's."""
