@@ -21,6 +21,7 @@ class Parameters(Record):
     inertia: Final[Array] = np.zeros(AXIS_COUNT)
     polar_inertia: Final[float]
     largest_forces: Final[Array] = np.zeros(AXIS_COUNT)  # that the bearings can give
+    weight: Final[Array] = np.zeros(AXIS_COUNT)  # that the coils carry in a level vehicle
     kx: Final[Array] = np.zeros(CHANNEL_COUNT)
     ki: Final[Array] = np.zeros(CHANNEL_COUNT)
     bias: Final[Array] = np.zeros(CHANNEL_COUNT)  # A, or 0 for a linear bearing
@@ -44,6 +45,7 @@ def new_parameters(rig: Rig) -> Parameters:
         inertia=rig.inertias,
         polar_inertia=rig.rotor.polar_inertia_kg_m2,
         largest_forces=rig.largest_forces,
+        weight=np.append((rig.level_force - rig.carried_force) * rig.rotor.mass_kg, [0.0, 0.0]),
         kx=rig.kx,
         ki=rig.ki,
         bias=rig.bias,

@@ -69,6 +69,7 @@ def step(loop: ControlLoop, mailbox: Mailbox, sample: Sample, dt: float) -> None
 def _start_lift_off(loop: ControlLoop) -> None:
     reference.start_from(loop.reference, loop.parameters, loop.displacement_check.displacement)
     controller.reset(loop.controller)
+    loop.handover.is_new = True
     loop.allocation.expected_current[:] = 0.0
     for axis in range(AXIS_COUNT):
         loop.inputs.total_force[axis] = 0.0

@@ -44,7 +44,7 @@ def lateral_design(rig: Rig) -> CoupledDesign | None:
 
 def _shared(rig: Rig) -> Rig:
     """Without the values that have no part in the design, so that rigs that differ only in those share one."""
-    motor = rig.motor.model_copy(update={"housing_tilt_rate_rad_s": 1.0})
+    motor = rig.motor.model_copy(update={"housing_tilt_rate_rad_s": 1.0, "modes_known_to_rpm": None})
     return rig.model_copy(update={"motor": motor, "imu": VehicleImu(), "housing_sensors": None})
 
 

@@ -1,5 +1,7 @@
 """How fast the rotor of a rig may turn."""
 
+import math
+
 from flywheel_control.design.gain_region import admissible_region, as_designed, highest_admissible_speed, lateral_design
 from flywheel_control.design.pid_region import pid_shortfall
 from flywheel_control.machine.axes import RADIAL_CHANNEL_COUNT
@@ -23,10 +25,11 @@ def permitted_speed(rig: Rig) -> float:
     """The speed (rad/s) above which the spin permit is withdrawn."""
     rotor = rig.rotor
     holds_tilt = gyroscopic_allowance(rig) / (rotor.polar_inertia_kg_m2 * rig.motor.housing_tilt_rate_rad_s)
+    holds = min(holds_tilt, (rig.motor.modes_known_to_rpm or math.inf) * RPM)
     has_gains = highest_admissible_speed(admissible_region(rig))
     if has_gains >= rig.motor.top_speed_rpm * RPM * (1 - 1e-9):  # the whole range, with a motor's overshoot at its end
-        return min(holds_tilt, 1.01 * has_gains)
-    return max(min(holds_tilt, _REGION_FRACTION * has_gains, has_gains - _overshoot(rig)), 0.0)
+        return min(holds, 1.01 * has_gains)
+    return max(min(holds, _REGION_FRACTION * has_gains, has_gains - _overshoot(rig)), 0.0)
 
 
 def _overshoot(rig: Rig) -> float:
@@ -42,7 +45,9 @@ def speed_shortfall(rig: Rig) -> str | None:
     checked = highest_admissible_speed(region)
     if rig.cautious:
         return "the rotor may not spin while the rig file says `cautious: true`"
-    if permitted < 0.9 * checked - _overshoot(rig) or checked > 0.999 * top:
+    if permitted >= (rig.motor.modes_known_to_rpm or math.inf) * RPM:
+        why = "the bending modes are not known (motor.modes_known_to_rpm); run `flywheel commission` near that speed"
+    elif permitted < 0.9 * checked - _overshoot(rig) or checked > 0.999 * top:
         why = "holding motor.housing_tilt_rate_rad_s would take more than three quarters of the bearings' moment"
     elif region.ends_for_voltage:
         why = "unbalance and runout leave too little of amplifier.max_voltage_v to follow any gains"

@@ -136,6 +136,7 @@ class Motor(Section):
     unpowered_braking_n_m: Positive
     housing_tilt_rate_rad_s: Positive
     direction_confirmed: bool = False
+    modes_known_to_rpm: Positive | None = None  # caps the permitted speed
 
     @model_validator(mode="after")
     def _check_speeds(self) -> Self:

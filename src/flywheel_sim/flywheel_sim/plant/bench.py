@@ -144,6 +144,7 @@ def sense_with(bench: SimulatedBench, motion: Array, noise: Array, frame: Sensor
     row, fraction = _place(len(motion), (bench.time_ns - bench.drive_start_ns) * 1e-9 - sensors.latency)
     for axis in range(6):
         value = _between_rows(bench, motion, row, fraction, axis)[0]
+        value += bench.extra_force[axis] if axis < TRANSLATION_COUNT else 0.0
         if rotor.has_mount and axis < AXIS_COUNT:
             value += _shake(bench, axis)
         sensors.output[axis] = follow(sensors.output[axis], sensors.input[axis], value, sensors.lag[0], sensors.lag[1])

@@ -68,10 +68,10 @@ def next_steps(outcome: Outcome, out: Path) -> list[str]:
             "The verdict is that of the running controller. To measure the new one, stop the bench and run "
             f"`flywheel commission --levitate --rig {out}`."
         )
-    if outcome.rig and any(each.added_modes_at_rest for each in outcome.rounds):
+    if outcome.rig and (known_to := outcome.rig.motor.modes_known_to_rpm):
         steps.append(
-            "The added modes were measured at rest, so their gyroscopic terms are zero, and the design may not hold "
-            "at speed. Commission at a tenth of the top speed, and then at twice the speed each time."
+            f"The added modes' gyroscopic terms are known only up to {known_to:.0f} r/min, so the new file permits no "
+            "more. Commission again near that speed."
         )
     return steps
 

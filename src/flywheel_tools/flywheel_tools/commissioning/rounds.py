@@ -17,6 +17,7 @@ from flywheel_tools.commissioning.verdict import Verdict, judge
 from flywheel_tools.terminal.errors import RunError
 
 MOST_ROUNDS = 4
+_FIRST_SPEED, _NEXT_SPEED = 0.11, 2.2  # of the top speed, and of the last measurement's
 # The relative changes that call for another design and measurement.
 _COEFFICIENT_CHANGE, _EDDY_CHANGE, _FREQUENCY_CHANGE, _DAMPING_CHANGE = 0.02, 0.2, 0.003, 0.5
 
@@ -55,7 +56,9 @@ def evaluated(filed: Rig, rig: Rig, measurement: Measurement) -> Round:
     if direction is False:
         problems.append("the rotor turns against its speed and angle, which must count anticlockwise from above")
     elif found.fits:
-        motor = rig.motor.model_copy(update={"direction_confirmed": direction or rig.motor.direction_confirmed})
+        known_to = _modes_known_to(rig, found.rig, abs(measurement.response.speed) / RPM)
+        confirmed = direction or rig.motor.direction_confirmed
+        motor = rig.motor.model_copy(update={"direction_confirmed": confirmed, "modes_known_to_rpm": known_to})
         kept = {"motor": motor, "cautious": False, "notches": filed.notches}
         try:
             fitted = as_written(rig, found.for_design.model_copy(update=kept))
@@ -68,6 +71,15 @@ def evaluated(filed: Rig, rig: Rig, measurement: Measurement) -> Round:
             "and describe any resonance"
         )
     return Round(rig, measurement, judge(rig, measurement), found, direction, fitted, problems)
+
+
+def _modes_known_to(rig: Rig, found: Rig, speed_rpm: float) -> float | None:
+    """A mode's gyroscopic terms show only at speed, so each measurement allows a little over twice its own."""
+    known_to, top_speed = rig.motor.modes_known_to_rpm, rig.motor.top_speed_rpm
+    if len(found.rotor.bending_modes) > len(rig.rotor.bending_modes):
+        known_to = _FIRST_SPEED * top_speed
+    known_to = known_to and max(known_to, round(_NEXT_SPEED * speed_rpm))
+    return known_to if known_to and known_to < top_speed else None
 
 
 def concluded(first: Round, lift: Lift | None) -> Outcome:

@@ -21,7 +21,7 @@ _MEMORY, _RECENT = 0.04, 0.02  # s
 _CHANCE = 0.04  # the correlation coefficient that unbalance or noise may hide
 _HELPS = 0.8  # the regression coefficient from which a source returns quickly
 _QUICK_RETURN, _SLOW_RETURN = 0.005, 0.6  # s
-_HARMLESS = 0.5  # 1/s: an RMS rate of change, in fractions of the bearings' largest force
+_HARMLESS = 1.0  # 1/s: an RMS rate of change, in fractions of the bearings' largest force
 _MARGIN = 1.9  # times the regression coefficient, so that a source that helps is fed in full
 
 

@@ -119,6 +119,7 @@ def isolate(feedforward: Feedforward, parameters: Parameters, steady_force: Arra
     if feedforward.in_use != Source.NONE:
         source.isolate(feedforward.housing if feedforward.in_use == Source.HOUSING else feedforward.imu)
         _undo(feedforward, parameters, steady_force, faults)
+    _leave_to_controller(feedforward)
     source.idle(feedforward.housing)
     source.idle(feedforward.imu)
     feedforward.housing_filter.working, feedforward.in_use = False, Source.NONE
@@ -130,10 +131,22 @@ def _undo(feedforward: Feedforward, parameters: Parameters, steady_force: Array,
     used = feedforward.housing if feedforward.in_use == Source.HOUSING else feedforward.imu
     count(faults, Fault.CONTRADICTED_FEEDFORWARD, 1)
     for axis in range(AXIS_COUNT):
-        is_left = feedforward.controller_finds_load and axis != Z
-        load = steady_force[axis] if is_left else feedforward.observer.stages[LAST_STAGE, axis]
-        held, fraction = steady_force[axis] + feedforward.force[axis], used.attenuation.fraction[GROUP_OF_AXIS[axis]]
-        _hold(feedforward, parameters, steady_force, axis, held + fraction * (load - held))
+        load, held = feedforward.observer.stages[LAST_STAGE, axis], steady_force[axis] + feedforward.force[axis]
+        _hold(
+            feedforward,
+            parameters,
+            steady_force,
+            axis,
+            held + used.attenuation.fraction[GROUP_OF_AXIS[axis]] * (load - held),
+        )
+    _leave_to_controller(feedforward)
+
+
+@compiled
+def _leave_to_controller(feedforward: Feedforward) -> None:
+    """Its observer finds a steady load sooner than it would unlearn a false force."""
+    for axis in range(AXIS_COUNT):
+        feedforward.force[axis] *= not feedforward.controller_finds_load or axis == Z
 
 
 @compiled

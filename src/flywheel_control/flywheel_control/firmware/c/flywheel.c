@@ -10,7 +10,8 @@
 #define SAMPLES(seconds) ((uint32_t)((seconds) / RIG_PERIOD + 0.5f))
 #define SPIN_DOWN_AFTER SAMPLES(2.0f)
 #define LONGEST_HOLD SAMPLES(0.02f) /* of currents that no sensor guides */
-#define LONGEST_HANDBACK SAMPLES(0.005f)
+#define LONGEST_HANDBACK SAMPLES(0.01f)
+#define FADE_TIME SAMPLES(0.005f) /* the end of that */
 #define LANDING_TIME SAMPLES(0.6f)
 #define MEAN_TIME 1e-3f /* s */
 #define SLOW 0.9f       /* of the landing speed */
@@ -93,7 +94,7 @@ static void follow_loop(flywheel_state *state, float current[5])
     state->overruled = false;
     state->landing_time = 0;
     state->handback_time -= state->handback_time > 0;
-    const float fraction = (float)state->handback_time / (float)LONGEST_HANDBACK;
+    const float fraction = flywheel_clamp((float)state->handback_time / (float)FADE_TIME, 1.0f);
     for (int channel = 0; channel < 5; channel++)
         current[channel] = state->command[channel] + fraction * (current[channel] - state->command[channel]);
 }
