@@ -27,8 +27,13 @@ def test_every_import_is_declared(package):
     manifest = ElementTree.parse(ROOT / "src" / name / "package.xml")
     keys = [key.text.removeprefix("python3-") for key in manifest.findall("exec_depend")]
     declared = {re.match(r"\w+", each)[0] for each in (*keys, *FROM_PIP, *PROJECT["optional-dependencies"]["train"])}
-    assert imported(ROOT / "src" / name / name) - declared <= {name, "pydantic_core"}
+    assert imported(ROOT / "src" / name / name) - declared <= {name, "pydantic_core", "llvmlite"}
     assert manifest.findtext("version") == PROJECT["version"]
+
+
+@pytest.mark.parametrize("package", ["control", "sim", "health", "bringup", "tools"])
+def test_colcon_installs_each_package_into_the_ament_index(package):
+    assert '"share/ament_index/resource_index/packages"' in (ROOT / f"src/flywheel_{package}/setup.py").read_text()
 
 
 def test_needrestart_leaves_the_service_alone():

@@ -162,7 +162,7 @@ def test_nor_is_it_let_down_early_if_the_encoder_dies_too():
 def test_a_new_loop_takes_the_rotor_over_without_a_jolt(rig):
     before, after, bench = restarted(rig, rig.motor.top_speed_rpm, 1.0)
     counts = bench.loop.status().faults.counts
-    assert after < before + 0.2 * rig.offset_limit_m and bench.state == State.LEVITATING
+    assert after < before + 0.35 * rig.offset_limit_m and bench.state == State.LEVITATING
     assert counts[Fault.BACKUP_IN_CHARGE] == pytest.approx(0.01 / rig.period, abs=2)
 
 

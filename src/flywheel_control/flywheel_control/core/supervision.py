@@ -68,6 +68,8 @@ def step(loop: ControlLoop, mailbox: Mailbox, sample: Sample, dt: float) -> None
 @compiled
 def _start_lift_off(loop: ControlLoop) -> None:
     reference.start_from(loop.reference, loop.parameters, loop.displacement_check.displacement)
+    if loop.handover.backup_time and loop.displacement_check.largest < loop.parameters.displacement_limit:
+        loop.reference.origin[:] = 0.0  # where the backup controller is aiming
     controller.reset(loop.controller)
     loop.handover.is_new = True
     loop.allocation.expected_current[:] = 0.0

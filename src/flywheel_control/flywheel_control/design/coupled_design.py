@@ -154,7 +154,7 @@ class _Schedule:
         place = speed / self._speed_step
         point = min(int(place), SPEED_POINTS - 2)
         below, above = (vars(each).values() for each in self._points[point : point + 2])
-        a = np.polynomial.polynomial.polyval(place / (SPEED_POINTS - 1), self._a_polynomial)
+        a = np.tensordot((place / (SPEED_POINTS - 1)) ** np.arange(POWERS), self._a_polynomial, 1)
         _, b, c, gain, feedback = (low + (place - point) * (high - low) for low, high in zip(below, above, strict=True))
         changes = self._gains * (np.power.outer(p_factors, [1, 0.5]) - 1)
         return Lqg(a, b, c, gain, feedback + (changes[..., None] * self._rigid).sum(axis=1)).law(self._plant)

@@ -92,7 +92,7 @@ def lateral_plant(rig: Rig, speed: float, variation: Variation = NOMINAL, added_
         cancellation=kx @ pushed[:, :2] @ to_axes,
         relative=(model.rotor - model.housing)[np.ix_(axes, lateral)] * size[:2, None] / size,
         bending_modes=np.flatnonzero(is_bending),
-        mount_modes=np.flatnonzero(model.housing.any(axis=0)[lateral]),
+        mount_modes=np.flatnonzero(model.housing[:, lateral].any(axis=0)),
         position_scale=size[:2],
         force_scale=size[:2] * mass * scale**2,
         frequency_scale=scale,
