@@ -31,6 +31,7 @@ from flywheel_control.core.monitors.tilt_limit import TiltLimit
 from flywheel_control.core.parameters import Parameters
 from flywheel_control.core.reference import Reference
 from flywheel_control.core.supervisor import Supervisor
+from flywheel_control.core.virtual_sensor import VirtualSensor
 from flywheel_control.machine.axes import CHANNEL_COUNT
 from flywheel_control.records import Array, Record, UInt64
 
@@ -46,6 +47,7 @@ class ControlLoop(Record):
     speed_bound: SpeedBound
     imu_intake: ImuIntake = ImuIntake()
     displacement_check: DisplacementCheck
+    virtual_sensor: VirtualSensor
     clearance_check: ClearanceCheck
     faults: Faults = Faults()
     supervisor: Supervisor = Supervisor()

@@ -47,7 +47,7 @@ def probe(loop: ControlLoop, dt: float) -> None:
 
     # With any of these faults the permit is gone already, and the response would only name a sound sensor.
     has_cause = loop.touching != 0 or loop.coil_check.not_following != 0 or encoder.isolated
-    if may_probe and not has_cause and loop.inputs.continuous:
+    if may_probe and not (has_cause or loop.virtual_sensor.running) and loop.inputs.continuous:
         check, sensors, balance = loop.response_check, loop.displacement_check, loop.force_balance
         response_check.step(
             check, parameters, sensors, balance, gyroscopic, loop.controller, encoder.speed * encoder.direction, dt

@@ -13,6 +13,7 @@ from flywheel_control.core import (
     handover,
     monitoring,
     reference,
+    sensor_loss,
     supervision,
 )
 from flywheel_control.core.allocation import allocate
@@ -64,6 +65,8 @@ def control_step(loop: ControlLoop, mailbox: Mailbox, sample: Sample, overtaken:
     else:
         check, levitated = loop.displacement_check, is_levitated(loop.supervisor)
         sample.held = not displacement_check.is_usable(check, loop.faults, frame, levitated, dt, loop.since_step)
+    if sample.in_order:
+        sensor_loss.step(loop, sample, dt)
 
     sample.excited = False
     if sample.held:

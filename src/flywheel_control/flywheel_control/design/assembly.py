@@ -27,6 +27,7 @@ from flywheel_control.design.coupled_design import CoupledDesign
 from flywheel_control.design.gain_region import admissible_region, as_designed, lateral_design
 from flywheel_control.design.law_response import closed_loop_stiffnesses, new_controller, new_notch
 from flywheel_control.design.pid_terms import term_responses
+from flywheel_control.design.sensor_loss import new_virtual_sensor
 from flywheel_control.design.speed_limits import gyroscopic_allowance, permitted_speed
 from flywheel_control.link.frames import core_identity
 from flywheel_control.machine.axes import AXIAL, FIRST_AXIS, GROUP_COUNT, RADIAL, RADIAL_CHANNEL_COUNT, TILT
@@ -61,6 +62,7 @@ def _assembled(rig: Rig, identity: int) -> ControlLoop:
         coil_check=new_coil_check(rig),
         speed_bound=new_speed_bound(rig),
         displacement_check=new_displacement_check(rig),
+        virtual_sensor=new_virtual_sensor(rig),
         clearance_check=new_clearance_check(rig),
         ringing=new_ringing(rig, _noise_currents(rig, region, coupled), region.d_range[0, :, 0, 0]),
         feedforward=new_feedforward(rig),

@@ -12,6 +12,8 @@ from flywheel_control.machine.axes import AXIAL_CHANNEL, CHANNEL_COUNT, OTHER_PL
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array, Record
 
+QUIET_SAMPLES = 20.0  # the threshold of the test for a vanished noise, and the least time that it takes
+
 _REACH = 4.0  # clearances, beyond which a reading cannot be the rotor
 _FASTEST_MOTION = 0.05  # m/s, that passes the spike test with no history
 _FASTEST_ROTOR = 0.2  # m/s, that a calm rotor cannot reach between two samples
@@ -20,7 +22,10 @@ _LONGEST_SPIKE = 2  # samples
 _LEAST_STEP = 0.15  # of the clearance
 _MOST_NOISE = 10.0  # times the rig's
 _FAILED_AFTER = 3e-3  # s without a new, possible reading
+_REPLACED_AFTER = 1.05e-3  # s without a possible one, where the virtual sensor is ready
 _LEAST_NOISE = 0.3  # of the rig's: a sensor that had this much cannot repeat itself for long
+_QUIET_CHANGE = 0.4  # of the noise. A sound sensor passes the threshold about once in 1e12 samples.
+_NOISE_MEMORY = 2000  # samples
 _TELLING_CURRENT = 0.25  # of the limit: a rotor that is pushed this much harder must move
 
 
@@ -29,6 +34,7 @@ class DisplacementCheck(Record):
     reach: Final[Array] = np.zeros(CHANNEL_COUNT)
     spike_size: Final[float]
     least_step: Final[Array] = np.zeros(CHANNEL_COUNT)
+    noise: Final[float]
     least_noise: Final[float]
     most_roughness: Final[float]
     telling_current: Final[float]
@@ -37,7 +43,11 @@ class DisplacementCheck(Record):
     displacement: Array = np.zeros(CHANNEL_COUNT)  # in the bearings' planes
     largest: float = 0.0  # of the three bearings
     faulty: int = 0  # channels
+    lost: int = 0  # of those, the ones whose reading says nothing of the rotor
     isolated: int = 0  # channels that get no current; `monitoring` sets them
+    # From `sensor_loss`.
+    can_replace: bool = False
+    replaced: int = 0  # the channel that the virtual sensor has taken over, even if it has given up since
     # Between samples.
     reading: Array = np.zeros(CHANNEL_COUNT)  # the last that was believed
     has_reading: bool = False
@@ -50,6 +60,8 @@ class DisplacementCheck(Record):
     roughness: Array = np.zeros(
         CHANNEL_COUNT
     )  # m, the mean size of its own change: twice the noise, however the rotor moves
+    usual_noise: Array = np.zeros(CHANNEL_COUNT)  # m, as measured over a longer time
+    quietness: Array = np.zeros(CHANNEL_COUNT)  # samples
     invalid_time: Array = np.zeros(CHANNEL_COUNT)
     frozen_time: Array = np.zeros(CHANNEL_COUNT)
     current_at_freeze: Array = np.zeros(CHANNEL_COUNT)
@@ -66,6 +78,7 @@ def new_displacement_check(rig: Rig) -> DisplacementCheck:
         spike_size=_SPIKE_NOISE * math.sqrt(2) * sensor.noise_m,
         least_step=_LEAST_STEP * clearance,
         most_roughness=_MOST_NOISE * 2 * sensor.noise_m + hardest_motion + 0.01 * rig.radial_clearance,
+        noise=sensor.noise_m,
         least_noise=_LEAST_NOISE * sensor.noise_m or math.inf,
         telling_current=_TELLING_CURRENT * rig.amplifier.max_current_a,
     )
@@ -83,7 +96,8 @@ def is_usable(
         # It drains slowly, so that a sensor cannot stall all five axes by being valid now and then.
         invalid_time = check.invalid_time[channel] + (-dt / 4 if valid else dt)
         check.invalid_time[channel] = clamp(invalid_time, 0.0, 2 * _FAILED_AFTER)
-        usable &= valid or check.invalid_time[channel] > _FAILED_AFTER
+        patience = _REPLACED_AFTER if check.can_replace and channel != AXIAL_CHANNEL else _FAILED_AFTER
+        usable &= valid or check.invalid_time[channel] > patience
         change = abs(reading - check.reading[channel])
         jumps |= valid and not check.failed[channel] and change > check.spike_size + _FASTEST_MOTION * since_usable
     if not usable:
@@ -103,21 +117,32 @@ def is_usable(
     check.calm, check.spike_samples, check.has_reading = not jumps, 0, True
 
     _take_readings(check, frame, levitated, dt)
-    check.faulty = check.isolated
+    check.faulty, check.lost = check.isolated, 0
     for channel in range(CHANNEL_COUNT):
-        check.steps[channel] *= levitated
+        check.steps[channel] *= levitated or check.replaced >> channel & 1 == 1
         stepped = abs(check.steps[channel]) > check.least_step[channel]
-        check.faulty |= (
-            check.failed[channel] > 0 or stepped or check.roughness[channel] > check.most_roughness
-        ) << channel
-        displacement = check.bearings_from_sensors[channel, channel] * _believed(check, channel)
-        if channel != AXIAL_CHANNEL:
-            displacement += check.bearings_from_sensors[channel, OTHER_PLANE[channel]] * _believed(
-                check, OTHER_PLANE[channel]
-            )
-        check.displacement[channel] = displacement
+        check.lost |= (check.failed[channel] > 0 or stepped) << channel
+        check.faulty |= check.lost | (check.roughness[channel] > check.most_roughness) << channel
+        _refer(check, channel, _believed(check, channel), _believed(check, OTHER_PLANE[channel]))
     check.largest = largest_displacement(check.displacement)
     return True
+
+
+@compiled
+def substitute(check: DisplacementCheck, channel: int, estimate: float) -> None:
+    """Use an estimate in place of a radial sensor's reading."""
+    other_plane = OTHER_PLANE[channel]
+    _refer(check, channel, estimate, check.reading[other_plane])
+    _refer(check, other_plane, check.reading[other_plane], estimate)
+    check.largest = largest_displacement(check.displacement)
+
+
+@compiled
+def _refer(check: DisplacementCheck, channel: int, own: float, other: float) -> None:
+    """From the readings in both sensors' planes to the displacement in this channel's bearing."""
+    check.displacement[channel] = check.bearings_from_sensors[channel, channel] * own
+    if channel != AXIAL_CHANNEL:
+        check.displacement[channel] += check.bearings_from_sensors[channel, OTHER_PLANE[channel]] * other
 
 
 @compiled
@@ -135,7 +160,9 @@ def _take_readings(check: DisplacementCheck, frame: SensorFrame, levitated: bool
         reading = frame.displacement[channel] - check.centre[channel]
         if not abs(reading) <= check.reach[channel]:
             check.failed[channel] = True
-        elif reading != check.reading[channel]:
+            continue
+        is_quiet = channel != AXIAL_CHANNEL and _is_quiet(check, channel, reading - check.reading[channel], levitated)
+        if reading != check.reading[channel]:
             change = reading - check.reading[channel]
             roughness = min(abs(change - check.change[channel]), 3 * check.most_roughness)
             check.roughness[channel] += (roughness - check.roughness[channel]) / 100
@@ -148,11 +175,27 @@ def _take_readings(check: DisplacementCheck, frame: SensorFrame, levitated: bool
             pushed = abs(frame.current[channel] - check.current_at_freeze[channel]) > check.telling_current
             was_noisy = check.noise_level[channel] > check.least_noise
             check.failed[channel] |= check.frozen_time[channel] > _FAILED_AFTER and (pushed or was_noisy)
+        check.failed[channel] |= is_quiet
+
+
+@compiled
+def _is_quiet(check: DisplacementCheck, channel: int, change: float, levitated: bool) -> bool:
+    """A CUSUM test for a sensor whose noise has vanished, which finds it before the rotor has had time to move."""
+    noise, quietness = min(check.usual_noise[channel], check.noise), check.quietness[channel]
+    if quietness < QUIET_SAMPLES:  # by the second difference, which the rotor's motion hardly enters
+        seen = min(abs(change - check.change[channel]) / 2, 2 * check.noise)
+        check.usual_noise[channel] += (seen - check.usual_noise[channel]) / _NOISE_MEMORY
+    expected = 1.0 if levitated or quietness >= QUIET_SAMPLES else 0.0  # a landed rotor may well lie still
+    evidence = expected - (change / (_QUIET_CHANGE * noise)) ** 2 if noise > check.noise / 2 else -math.inf
+    # Once past the threshold it starts from well beyond it, so that the verdict cannot flicker.
+    is_found = quietness < QUIET_SAMPLES <= quietness + evidence
+    check.quietness[channel] = 2 * QUIET_SAMPLES if is_found else clamp(quietness + evidence, 0.0, 2 * QUIET_SAMPLES)
+    return check.quietness[channel] >= QUIET_SAMPLES
 
 
 @compiled
 def _is_lost(check: DisplacementCheck, channel: int) -> bool:
-    return check.failed[channel] > 0 or check.isolated >> channel & 1 == 1
+    return check.failed[channel] > 0 or (check.isolated | check.replaced) >> channel & 1 == 1
 
 
 @compiled
