@@ -76,6 +76,8 @@ CASES = {
             ("reads zero, with 0.05 µm of noise", "dead-sensor", ""),
             ("stuck at zero, with its own noise", "stuck-sensor", "=0"),
             ("stuck at 20 µm, with its own noise", "stuck-sensor", ""),
+            ("at its rail, 600 µm, with its own noise", "stuck-sensor", "=6e-4"),
+            ("not finite", "non-finite", ""),
             ("has a gain of 0.2", "sensor-gain", ""),
         )
         for side, channel in (("Radial", 0), ("Axial", 4))
