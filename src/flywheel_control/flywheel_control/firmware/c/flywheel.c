@@ -4,17 +4,18 @@
 #include <math.h>
 #include <string.h>
 
-#define COMMAND_BYTES 32u
 #define FIELD_SHIFT 8 /* of the rig's identity in a sensor frame's flags, and of the lost sensors in a command's */
 
 #define SAMPLES(seconds) ((uint32_t)((seconds) / RIG_PERIOD + 0.5f))
 #define SPIN_DOWN_AFTER SAMPLES(2.0f)
 #define LONGEST_HOLD SAMPLES(0.02f) /* of currents that no sensor guides */
 #define LONGEST_HANDBACK SAMPLES(0.01f)
-#define FADE_TIME SAMPLES(0.005f) /* the end of that */
+#define FADE_TIME SAMPLES(0.005f) /* the last part of a hand-back */
 #define LANDING_TIME SAMPLES(0.6f)
 #define MEAN_TIME 1e-3f /* s */
 #define SLOW 0.9f       /* of the landing speed */
+
+static const uint32_t sensors_in_direction[5] = {0x05, 0x0A, 0x05, 0x0A, 0x10}; /* of each channel, as bits */
 
 static uint32_t get_u32(const uint8_t *bytes)
 {
@@ -23,9 +24,11 @@ static uint32_t get_u32(const uint8_t *bytes)
 
 static uint8_t *put_u32(uint8_t *bytes, uint32_t value)
 {
-    for (int shift = 0; shift < 32; shift += 8)
-        *bytes++ = (uint8_t)(value >> shift);
-    return bytes;
+    bytes[0] = (uint8_t)value;
+    bytes[1] = (uint8_t)(value >> 8);
+    bytes[2] = (uint8_t)(value >> 16);
+    bytes[3] = (uint8_t)(value >> 24);
+    return bytes + 4;
 }
 
 static uint8_t *put_floats(uint8_t *bytes, const float *values, int count)
@@ -69,7 +72,7 @@ void flywheel_init(flywheel_state *state)
 void flywheel_receive(flywheel_state *state, const uint8_t *datagram, size_t length)
 {
     float current[5];
-    if (length != COMMAND_BYTES || memcmp(datagram, "FWC1", 4) != 0)
+    if (length != FLYWHEEL_COMMAND_BYTES || memcmp(datagram, "FWC1", 4) != 0)
         return;
     if (state->samples == 0 || get_u32(datagram + 4) != (uint32_t)(state->samples - 1))
         return;
@@ -86,20 +89,22 @@ void flywheel_receive(flywheel_state *state, const uint8_t *datagram, size_t len
     state->answered = true;
 }
 
-/* After an outage the backup's currents fade out, which gives the loop time to learn the load from them. */
+/* `current` is the backup controller's, and becomes the one to apply.
+ * After an outage the backup's currents fade out, which gives the loop time to learn the load from them. */
 static void follow_loop(flywheel_state *state, float current[5])
 {
     state->amplifiers_on = state->command_flags & FLYWHEEL_ENABLE_AMPLIFIERS;
     state->spin_permit = state->command_flags & FLYWHEEL_SPIN_PERMIT;
     state->overruled = false;
     state->landing_time = 0;
-    state->handback_time -= state->handback_time > 0;
+    if (state->handback_time > 0)
+        state->handback_time--;
     const float fraction = flywheel_clamp((float)state->handback_time / (float)FADE_TIME, 1.0f);
     for (int channel = 0; channel < 5; channel++)
         current[channel] = state->command[channel] + fraction * (current[channel] - state->command[channel]);
 }
 
-/* Without the loop: levitate, and in the end spin down and land. `current` is the backup controller's. */
+/* Without the loop: levitate, and in the end spin down and land. */
 static void take_charge(flywheel_state *state, bool must_levitate, bool in_trouble, float current[5])
 {
     const bool abandoned = state->overruled || state->silence >= SPIN_DOWN_AFTER;
@@ -107,19 +112,30 @@ static void take_charge(flywheel_state *state, bool must_levitate, bool in_troub
     state->amplifiers_on |= must_levitate;
     state->spin_permit &= !(abandoned || in_trouble);
     state->landing_time = abandoned && slow && state->amplifiers_on ? state->landing_time + 1 : 0;
-    state->handback_time += state->handback_time < LONGEST_HANDBACK;
+    if (state->handback_time < LONGEST_HANDBACK) /* it takes as long as the outage did */
+        state->handback_time++;
 
     /* A rotor at rest on its backup bearings stays there. Nor can a direction be controlled on one of its sensors. */
     const bool resting = slow && state->backup.touching && !state->landing_time;
+    const bool brief = state->silence <= LONGEST_HOLD && !state->overruled;
     for (int channel = 0; channel < RIG_CHANNELS; channel++) {
-        const uint32_t direction = channel == 4 ? 0x10u : 0x5u << channel % 2;
-        if (resting || (state->backup.lost & direction && state->silence <= LONGEST_HOLD))
+        if (resting || (brief && (state->backup.lost & sensors_in_direction[channel])))
             current[channel] = state->mean_current[channel];
     }
     if (resting)
         state->handback_time = 0;
     if (state->landing_time >= LANDING_TIME || (resting && state->silence > LONGEST_HOLD))
         state->amplifiers_on = state->overruled = false;
+}
+
+static bool is_unsafe_to_switch_off(const flywheel_state *state)
+{
+    const flywheel_speed *speed = &state->speed;
+    const bool seen_clear = !state->backup.touching && !state->backup.lost; /* of the backup bearings */
+    if (!speed->measured) /* a loop that knows better sets the rotor down before it switches off */
+        return state->amplifiers_on && seen_clear && speed->bound > RIG_LANDING_SPEED;
+    /* The speed signal alone lifts no rotor off its backup bearings. */
+    return fabsf(speed->estimate) > RIG_LANDING_SPEED && (state->amplifiers_on || speed->by_angle || seen_clear);
 }
 
 static flywheel_aim aim(const flywheel_state *state, bool loop_in_charge)
@@ -138,22 +154,22 @@ void flywheel_sample(flywheel_state *state, const flywheel_input *in, flywheel_o
     flywheel_speed_step(speed, in->speed, in->angle, state->spin_permit, state->amplifiers_on);
     flywheel_backup_read(backup, in->displacement, state->command_flags >> FIELD_SHIFT);
 
-    /* The speed signal alone lifts no rotor off its backup bearings. */
-    const bool spinning = speed->measured && fabsf(speed->estimate) > RIG_LANDING_SPEED;
-    const bool must_levitate = spinning && (state->amplifiers_on || speed->by_angle || !backup->touching);
+    const bool must_levitate = is_unsafe_to_switch_off(state);
     const bool enables = state->command_flags & FLYWHEEL_ENABLE_AMPLIFIERS;
     state->overruled |= state->answered && !enables && must_levitate;
     state->silence = state->answered ? 0 : state->silence + (state->silence < SPIN_DOWN_AFTER);
     const bool loop_in_charge = state->answered && (enables || !state->overruled);
 
     memcpy(out->current, backup->current, sizeof out->current);
+    const bool in_trouble = backup->touching || backup->lost || (in->flags & FLYWHEEL_AMPLIFIER_FAULT);
     if (loop_in_charge)
         follow_loop(state, out->current);
     else
-        take_charge(state, must_levitate, backup->touching || backup->lost || in->flags & FLYWHEEL_AMPLIFIER_FAULT,
-                    out->current);
+        take_charge(state, must_levitate, in_trouble, out->current);
 
     if (state->amplifiers_on) {
+        for (int channel = 0; channel < 5; channel++) /* a blend of two currents can round to beyond the limit */
+            out->current[channel] = flywheel_clamp(out->current[channel], RIG_MAX_CURRENT);
         flywheel_backup_track(backup, out->current);
     } else {
         memset(out->current, 0, sizeof out->current);
@@ -162,8 +178,10 @@ void flywheel_sample(flywheel_state *state, const flywheel_input *in, flywheel_o
         flywheel_backup_reset(backup);
     }
     flywheel_backup_step(backup, speed->estimate, aim(state, loop_in_charge));
-    for (int channel = 0; channel < 5; channel++)
-        state->mean_current[channel] += RIG_PERIOD / MEAN_TIME * (out->current[channel] - state->mean_current[channel]);
+    for (int channel = 0; channel < 5; channel++) {
+        const float change = out->current[channel] - state->mean_current[channel];
+        state->mean_current[channel] += RIG_PERIOD / MEAN_TIME * change;
+    }
 
     const bool too_fast = fabsf(speed->estimate) > RIG_OVERSPEED || fabsf(in->speed) > RIG_OVERSPEED;
     const bool backup_acts = state->amplifiers_on && (!loop_in_charge || state->handback_time);

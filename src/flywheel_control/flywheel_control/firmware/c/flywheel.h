@@ -13,6 +13,9 @@
 #include "flywheel_backup.h"
 #include "flywheel_speed.h"
 
+#define FLYWHEEL_SENSOR_BYTES 92u
+#define FLYWHEEL_COMMAND_BYTES 32u
+
 /* Flags of a sensor frame. */
 #define FLYWHEEL_AMPLIFIERS_ON 1u
 #define FLYWHEEL_HOUSING_MOTION_VALID 2u
@@ -30,9 +33,9 @@ typedef struct {
 } flywheel_input;
 
 typedef struct {
-    float current[5]; /* to apply now */
-    uint32_t flags;   /* FLYWHEEL_ENABLE_AMPLIFIERS, FLYWHEEL_SPIN_PERMIT */
-    uint8_t frame[92]; /* to send to the loop */
+    float current[5];                     /* to apply now */
+    uint32_t flags;                       /* FLYWHEEL_ENABLE_AMPLIFIERS, FLYWHEEL_SPIN_PERMIT */
+    uint8_t frame[FLYWHEEL_SENSOR_BYTES]; /* to send to the loop */
 } flywheel_output;
 
 /* Its fields are the core's own. They are here so that you can allocate it statically. */
@@ -41,7 +44,7 @@ typedef struct flywheel_state {
     /* The last valid command. */
     float command[5];
     uint32_t command_flags;
-    bool answered; /* the last frame */
+    bool answered; /* the last frame has a valid command */
     /* Times are in samples. */
     uint32_t silence, landing_time, handback_time;
     bool amplifiers_on, spin_permit;

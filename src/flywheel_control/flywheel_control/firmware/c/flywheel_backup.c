@@ -7,6 +7,8 @@
 #define TOUCHING 0.8f       /* of the clearance */
 #define LANDING_REACH 1.01f /* of the clearance: just into contact */
 #define FURTHEST 0.8f       /* of the air gap; beyond it the force would have no bound */
+#define ABSURD_FORCE 1e15f  /* N */
+#define LEAST_PULL 1e3f     /* N/m, for a bearing without negative stiffness */
 /* Time constants, in s. */
 #define FOLLOWING_TIME 2e-3f
 #define CENTRING_TIME 0.01f
@@ -79,6 +81,11 @@ static float square(float x, float y)
     return x * x + y * y;
 }
 
+static bool is_lost(const flywheel_backup *backup, int channel)
+{
+    return (backup->lost >> channel) & 1u;
+}
+
 void flywheel_backup_init(flywheel_backup *backup)
 {
     memset(backup, 0, sizeof *backup);
@@ -94,14 +101,14 @@ void flywheel_backup_read(flywheel_backup *backup, const float readings[5], uint
         if (!(fabsf(readings[channel] - centre[channel]) <= REACH * clearance[channel])) /* true for NaN */
             backup->lost |= 1u << channel;
     for (int channel = 0; channel < RIG_CHANNELS; channel++) {
-        const int source = backup->lost >> channel & 1 && channel < 4 ? (channel + 2) % 4 : channel;
-        if (!(backup->lost >> source & 1))
+        const int source = is_lost(backup, channel) && channel < 4 ? (channel + 2) % 4 : channel;
+        if (!is_lost(backup, source))
             believed[channel] = readings[source] - centre[source];
     }
     to_groups(believed, position_from_sensors, backup->position);
     to_channels(backup->position, bearings_from_position, at);
     backup->touching = false;
-    for (int x = 0; x < 5; x += 2)
+    for (int x = 0; x < 5; x += 2) /* the upper plane, the lower and the axial channel */
         backup->touching |= square(at[x], x < 4 ? at[x + 1] : 0.0f) > square(TOUCHING * clearance[x], 0.0f);
 }
 
@@ -135,8 +142,9 @@ void flywheel_backup_reset(flywheel_backup *backup)
 static flywheel_complex resting_place(const flywheel_backup *backup, int group)
 {
     const float radial = clearance[0] < clearance[2] ? clearance[0] : clearance[2];
-    const float reach = group == FLYWHEEL_RADIAL ? radial : group == FLYWHEEL_AXIAL && RIG_CHANNELS == 5 ? clearance[4] : 0.0f;
-    const float pull = kx[group == FLYWHEEL_AXIAL ? 4 : 0] + 1e3f;
+    const float axial = RIG_CHANNELS == 5 ? clearance[4] : 0.0f;
+    const float reach = group == FLYWHEEL_RADIAL ? radial : group == FLYWHEEL_AXIAL ? axial : 0.0f;
+    const float pull = kx[group == FLYWHEEL_AXIAL ? 4 : 0] + LEAST_PULL;
     flywheel_complex way = flywheel_add(flywheel_scaled(-1.0f, backup->load[group]), pull, backup->reference[group]);
     way.re += 1e-6f; /* so that there always is one */
     return flywheel_scaled(LANDING_REACH * reach / sqrtf(square(way.re, way.im) + 1e-20f), way);
@@ -160,6 +168,14 @@ static void move_reference(flywheel_backup *backup, int group, flywheel_aim aim)
         backup->reference[group] = flywheel_add(backup->reference[group], RIG_PERIOD / time, distance);
 }
 
+static bool has_diverged(const float force[5])
+{
+    float sum = 0.0f;
+    for (int channel = 0; channel < 5; channel++)
+        sum += fabsf(force[channel]);
+    return !(sum < ABSURD_FORCE); /* true for NaN */
+}
+
 void flywheel_backup_step(flywheel_backup *backup, float speed, flywheel_aim aim)
 {
     flywheel_complex error[FLYWHEEL_GROUPS], force[FLYWHEEL_GROUPS];
@@ -170,14 +186,14 @@ void flywheel_backup_step(flywheel_backup *backup, float speed, flywheel_aim aim
     flywheel_law_step(&backup->law, speed, backup->position, error, force);
     to_channels(backup->position, bearings_from_position, backup->displacement);
     to_channels(force, bearings_from_force, backup->force);
+    if (has_diverged(backup->force)) { /* start afresh, or tracking would feed that force back for ever */
+        flywheel_law_reset(&backup->law, backup->position);
+        memset(backup->force, 0, sizeof backup->force);
+    }
     for (int channel = 0; channel < RIG_CHANNELS; channel++) {
         /* This cancels the negative stiffness. A larger step would need more than the amplifier's voltage. */
         const float wanted = current_for(channel, backup->displacement[channel], backup->force[channel]);
-        const float step = wanted - backup->coil_current[channel], cut = step - flywheel_clamp(step, RIG_LARGEST_STEP);
-        backup->current[channel] = flywheel_clamp(wanted - cut, RIG_MAX_CURRENT);
-        if (isnan(backup->current[channel])) { /* an observer that has diverged starts afresh */
-            backup->current[channel] = 0.0f;
-            flywheel_backup_reset(backup);
-        }
+        const float step = flywheel_clamp(wanted - backup->coil_current[channel], RIG_LARGEST_STEP);
+        backup->current[channel] = flywheel_clamp(backup->coil_current[channel] + step, RIG_MAX_CURRENT);
     }
 }

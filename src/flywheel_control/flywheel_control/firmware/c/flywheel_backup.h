@@ -7,6 +7,7 @@
 
 #include "flywheel_law.h"
 
+/* Where the reference moves. */
 typedef enum {
     FLYWHEEL_KEEP_AIM,
     FLYWHEEL_AIM_AT_ROTOR,
@@ -15,9 +16,9 @@ typedef enum {
 } flywheel_aim;
 
 typedef struct {
-    float current[5];
-    uint32_t lost; /* sensors, one bit for each */
-    bool touching; /* the backup bearings, or nearly */
+    float current[5]; /* for the next sample */
+    uint32_t lost;    /* sensors, one bit for each */
+    bool touching;    /* the backup bearings, or nearly */
     /* By group. */
     flywheel_complex position[FLYWHEEL_GROUPS], reference[FLYWHEEL_GROUPS], load[FLYWHEEL_GROUPS];
     /* By channel: at the last step, the displacement in the bearing and the force that was asked for. */

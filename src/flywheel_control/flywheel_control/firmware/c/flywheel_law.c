@@ -56,8 +56,8 @@ static void refresh(flywheel_law *law, float speed)
     const float fraction = speed_fraction(speed), place = fraction * (RIG_SPEED_POINTS - 1);
     const int point = fraction < 1.0f ? (int)place : RIG_SPEED_POINTS - 2;
     for (unsigned entry = a_row_start[row]; entry < a_row_start[row + 1]; entry++) {
-        flywheel_complex value = zero;
-        for (int power = RIG_POWERS - 1; power >= 0; power--)
+        flywheel_complex value = a_polynomial[entry][RIG_POWERS - 1];
+        for (int power = RIG_POWERS - 2; power >= 0; power--)
             value = flywheel_add(a_polynomial[entry][power], fraction, value);
         law->a[entry] = flywheel_for_direction(value, speed);
     }
@@ -70,39 +70,38 @@ static void refresh(flywheel_law *law, float speed)
     law->next_refresh = (row + 1) % RIG_STATES;
 }
 
-static void push(flywheel_law *law, const flywheel_complex force[])
+/* x = A estimate + B force, with the last sample's estimate and the force that was in fact applied */
+static void predict(const flywheel_law *law, flywheel_complex x[])
 {
-    for (int row = 0; row < RIG_STATES; row++)
-        for (int group = 0; group < 2; group++)
-            law->predicted[row] = flywheel_add(law->predicted[row], b_matrix[row][group], force[group]);
+    for (int row = 0; row < RIG_STATES; row++) {
+        flywheel_complex sum = flywheel_scaled(b_matrix[row][0], law->force[0]);
+        sum = flywheel_add(sum, b_matrix[row][1], law->force[1]);
+        for (unsigned entry = a_row_start[row]; entry < a_row_start[row + 1]; entry++)
+            sum = flywheel_add_product(sum, law->a[entry], law->estimate[a_column[entry]]);
+        x[row] = sum;
+    }
 }
 
-/* estimate = x + L (y - C x),  force = -K estimate,  next x = A estimate + B force */
+/* estimate = x + L (y - C x),  force = -K estimate */
 static void state_feedback_step(flywheel_law *law, const flywheel_complex error[], flywheel_complex force[])
 {
-    flywheel_complex innovation[2], estimate[RIG_STATES];
+    flywheel_complex x[RIG_STATES], innovation[2], feedback[2] = {zero, zero};
+    predict(law, x);
     for (int group = 0; group < 2; group++) {
         innovation[group] = flywheel_scaled(-1.0f, error[group]);
         for (int row = 0; row < RIG_STATES; row++)
-            innovation[group] = flywheel_add(innovation[group], -c_matrix[group][row], law->predicted[row]);
-        force[group] = zero;
+            innovation[group] = flywheel_add(innovation[group], -c_matrix[group][row], x[row]);
     }
     for (int row = 0; row < RIG_STATES; row++) {
-        estimate[row] = law->predicted[row];
+        flywheel_complex estimate = x[row];
         for (int group = 0; group < 2; group++)
-            estimate[row] = flywheel_add_product(estimate[row], law->observer_gain[row][group], innovation[group]);
+            estimate = flywheel_add_product(estimate, law->observer_gain[row][group], innovation[group]);
         for (int group = 0; group < 2; group++)
-            force[group] = flywheel_add_product(force[group], law->feedback[row][group], estimate[row]);
+            feedback[group] = flywheel_add_product(feedback[group], law->feedback[row][group], estimate);
+        law->estimate[row] = estimate;
     }
     for (int group = 0; group < 2; group++)
-        force[group] = flywheel_scaled(-1.0f, force[group]);
-    for (int row = 0; row < RIG_STATES; row++) {
-        flywheel_complex sum = zero;
-        for (unsigned entry = a_row_start[row]; entry < a_row_start[row + 1]; entry++)
-            sum = flywheel_add_product(sum, law->a[entry], estimate[a_column[entry]]);
-        law->predicted[row] = sum;
-    }
-    push(law, force);
+        force[group] = law->force[group] = flywheel_scaled(-1.0f, feedback[group]);
 }
 
 #endif
@@ -122,7 +121,8 @@ void flywheel_law_reset(flywheel_law *law, const flywheel_complex position[])
     for (int group = 0; group < FLYWHEEL_GROUPS; group++)
         law->pid[group].position = position[group];
 #if RIG_STATES
-    memset(law->predicted, 0, sizeof law->predicted);
+    memset(law->estimate, 0, sizeof law->estimate);
+    law->force[0] = law->force[1] = zero;
 #endif
 }
 
@@ -132,7 +132,8 @@ void flywheel_law_track(flywheel_law *law, const flywheel_complex mismatch[])
     for (int group = FIRST_PID; group < FLYWHEEL_GROUPS; group++)
         law->pid[group].integral = flywheel_add(law->pid[group].integral, RIG_PERIOD / TRACKING_TIME, mismatch[group]);
 #if RIG_STATES
-    push(law, mismatch);
+    for (int group = 0; group < 2; group++)
+        law->force[group] = flywheel_add(law->force[group], 1.0f, mismatch[group]);
 #endif
 }
 

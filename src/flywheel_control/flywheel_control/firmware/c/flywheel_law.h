@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     flywheel_pid pid[FLYWHEEL_GROUPS];
 #if RIG_STATES /* state feedback takes the PID's place for translation and tilt */
-    flywheel_complex predicted[RIG_STATES];
+    flywheel_complex estimate[RIG_STATES], force[2];
     flywheel_complex a[RIG_ENTRIES], observer_gain[RIG_STATES][2], feedback[RIG_STATES][2]; /* for the present speed */
     unsigned next_refresh;
 #endif

@@ -2,6 +2,10 @@
 #ifndef FLYWHEEL_MATH_H
 #define FLYWHEEL_MATH_H
 
+#if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
+#error "Build without -ffast-math and -Ofast, which remove the checks for NaN."
+#endif
+
 typedef struct {
     float re, im;
 } flywheel_complex;

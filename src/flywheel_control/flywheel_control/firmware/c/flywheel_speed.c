@@ -22,7 +22,8 @@ static bool agree(float one, float other)
  * coasting rotor does. */
 static void judge(flywheel_speed *speed, float by_angle, float by_signal, bool spin_permit, bool amplifiers_on)
 {
-    const bool confirmed = agree(by_signal, by_angle), moves = fabsf(by_angle) > RIG_LANDING_SPEED / 2.0f;
+    const bool confirmed = agree(by_signal, by_angle) && fabsf(by_angle) < FASTEST;
+    const bool moves = fabsf(by_angle) > RIG_LANDING_SPEED / 2.0f;
     if (confirmed && (fabsf(by_angle) > fabsf(speed->estimate) || !amplifiers_on))
         speed->estimate = by_angle;
     speed->by_angle = agree(by_angle, speed->estimate) && (confirmed || moves);
