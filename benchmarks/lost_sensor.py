@@ -38,7 +38,6 @@ CASES = [
     *(Case(rig, error) for rig in ("reference", "long", "flexible", "bus") for error in (0.02, 0.1)),
     Case("reference", 0.02, link="lossy@0.9"),
     Case("reference", 0.02, link="lost@1.62+0.002"),
-    Case("reference", 0.02, Source.IMU),
     Case("reference", 0.02, Source.NONE),
 ]
 

@@ -12,7 +12,7 @@ from flywheel_control.design.assembly import new_control_loop
 from flywheel_control.machine.axes import CHANNELS
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
 from flywheel_tools.offline.variations import off_file
-from support import BUS_RIG, FLEXIBLE_RIG, LAB_RIG, LONG_RIG, RIG, changed_rig, driven
+from support import BUS_RIG, FLEXIBLE_RIG, LAB_RIG, LONG_RIG, RIG, changed_rig, driven, unaided
 
 BUMP = {"type": "bump", "at_s": 1.0, "height_m": 0.04, "length_m": 0.335}
 LOSSES = ("dead-sensor{}", "frozen-sensor{}", "stuck-sensor{}=6e-4", "stuck-sensor{}=-2e-3", "non-finite{}")
@@ -71,6 +71,17 @@ def test_a_rig_that_would_be_unstable_has_no_virtual_sensor():
 @pytest.mark.parametrize("link", ["lossy@0.7", "lost@1.04+0.002"])
 def test_frames_may_be_lost_as_well(link):
     assert_rides_through(run("dead-sensor@0.8:2", link), 2, 60)
+
+
+def test_the_computer_may_stall_as_well():
+    bench = run("dead-sensor@0.8:2", seconds=1.04)
+    bench.stall(0.004)
+    bench.run(0.4)
+    assert_rides_through(bench, 2, 100)
+
+
+def test_without_housing_sensors_a_reading_that_has_stepped_a_little_is_kept():
+    assert_rides_through(run("sensor-step@0.8:0=4.5e-5", rig=unaided()), 0, 100)
 
 
 @pytest.mark.parametrize("loss", ["dead-sensor{}", "stuck-sensor{}=6e-4"])

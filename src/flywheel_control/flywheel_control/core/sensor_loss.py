@@ -86,15 +86,12 @@ def _average_load(loop: ControlLoop) -> None:
 @compiled
 def _record(loop: ControlLoop, sample: Sample, periods: int) -> None:
     """One row for each period since the last frame."""
-    sensor, frame, check = loop.virtual_sensor, sample.frame, loop.displacement_check
+    sensor, frame = loop.virtual_sensor, sample.frame
     before, row = sensor.history[(sensor.rows - 1) % HISTORY], sensor.history[(sensor.rows + periods - 1) % HISTORY]
     row[ACCELERATION], row[TILT_RATE] = _housing_motion(loop, frame)
     for plane in range(2):
         row[UPPER_FORCE + plane] = _coil_force(loop, plane, frame.current)
-        x, y = (math.nan, math.nan) if sample.held else (check.reading[2 * plane], check.reading[2 * plane + 1])
-        row[UPPER_READING + plane] = complex(
-            math.nan if check.lost >> 2 * plane & 1 else x, math.nan if check.lost >> 2 * plane & 2 else y
-        )
+        row[UPPER_READING + plane] = complex(_reading(loop, sample, 2 * plane), _reading(loop, sample, 2 * plane + 1))
     if periods > 1:
         command_hold.recent_mean(loop.hold, loop.parameters.period, sensor.held_current)
     for missed in range(1, periods):
@@ -106,6 +103,15 @@ def _record(loop: ControlLoop, sample: Sample, periods: int) -> None:
             if missed > 1:  # by then the bench holds the recent mean
                 between[UPPER_FORCE + plane] = _coil_force(loop, plane, sensor.held_current)
     sensor.rows += periods
+
+
+@compiled
+def _reading(loop: ControlLoop, sample: Sample, channel: int) -> float:
+    """An overtaken frame has not been checked. But without its readings, the estimate would diverge during a stall."""
+    check = loop.displacement_check
+    reading = sample.frame.displacement[channel] - check.centre[channel]
+    is_usable = (sample.overtaken or not sample.held) and not check.lost >> channel & 1
+    return reading if is_usable and abs(reading) <= check.reach[channel] else math.nan
 
 
 @compiled

@@ -20,6 +20,8 @@ _FASTEST_ROTOR = 0.2  # m/s, that a calm rotor cannot reach between two samples
 _SPIKE_NOISE = 10.0  # standard deviations
 _LONGEST_SPIKE = 2  # samples
 _LEAST_STEP = 0.15  # of the clearance
+# Without housing sensors, a reading that is off by less than this holds the rotor better than the virtual sensor does.
+_UNAIDED_LOST_STEP = 0.8  # of the clearance
 _MOST_NOISE = 10.0  # times the rig's
 _FAILED_AFTER = 3e-3  # s without a new, possible reading
 _REPLACED_AFTER = 1.05e-3  # s without a possible one, where the virtual sensor is ready
@@ -34,6 +36,7 @@ class DisplacementCheck(Record):
     reach: Final[Array] = np.zeros(CHANNEL_COUNT)
     spike_size: Final[float]
     least_step: Final[Array] = np.zeros(CHANNEL_COUNT)
+    lost_step: Final[Array] = np.zeros(CHANNEL_COUNT)
     noise: Final[float]
     least_noise: Final[float]
     most_roughness: Final[float]
@@ -71,12 +74,14 @@ class DisplacementCheck(Record):
 def new_displacement_check(rig: Rig) -> DisplacementCheck:
     sensor, clearance = rig.displacement_sensor, rig.clearances
     hardest_motion = 5 * rig.largest_forces[X] / rig.rotor.mass_kg * rig.period**2
+    is_aided = rig.housing_sensors is not None and rig.housing_sensors.axes_confirmed
     return DisplacementCheck(
         centre=np.array(sensor.centre_m),
         bearings_from_sensors=rig.channels_from_axes @ np.linalg.inv(rig.sensors_from_axes),
         reach=_REACH * clearance,
         spike_size=_SPIKE_NOISE * math.sqrt(2) * sensor.noise_m,
         least_step=_LEAST_STEP * clearance,
+        lost_step=(_LEAST_STEP if is_aided else _UNAIDED_LOST_STEP) * clearance,
         most_roughness=_MOST_NOISE * 2 * sensor.noise_m + hardest_motion + 0.01 * rig.radial_clearance,
         noise=sensor.noise_m,
         least_noise=_LEAST_NOISE * sensor.noise_m or math.inf,
@@ -120,9 +125,9 @@ def is_usable(
     check.faulty, check.lost = check.isolated, 0
     for channel in range(CHANNEL_COUNT):
         check.steps[channel] *= levitated or check.replaced >> channel & 1 == 1
-        stepped = abs(check.steps[channel]) > check.least_step[channel]
-        check.lost |= (check.failed[channel] > 0 or stepped) << channel
-        check.faulty |= check.lost | (check.roughness[channel] > check.most_roughness) << channel
+        step, is_noisy = abs(check.steps[channel]), check.roughness[channel] > check.most_roughness
+        check.lost |= (check.failed[channel] > 0 or step > check.lost_step[channel]) << channel
+        check.faulty |= check.lost | (step > check.least_step[channel] or is_noisy) << channel
         _refer(check, channel, _believed(check, channel), _believed(check, OTHER_PLANE[channel]))
     check.largest = largest_displacement(check.displacement)
     return True
