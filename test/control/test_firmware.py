@@ -153,7 +153,17 @@ def test_without_a_loop_the_rotor_is_spun_down_and_landed_softly(rig):
     assert 0 < bench.observed.landing_velocity < 1e-3 and not bench.emulator.bench.flag_bits
 
 
-def test_nor_is_it_let_down_early_if_the_encoder_dies_too():
+def test_a_computer_that_keeps_stalling_still_lands_its_rotor():
+    bench = at_speed(RIG, 600)
+    bench.loop.ask(Request.LAND)
+    for _ in range(1500):
+        if bench.state != State.LANDED:
+            bench.run(0.04)
+            bench.stall(0.02)
+    assert (bench.state, bench.observed.touchdowns) == (State.LANDED, 0)
+
+
+def test_it_is_not_let_down_early_if_the_encoder_dies_with_the_loop():
     bench = killed(RIG, "unpowered", "speed-zero@3", "angle-frozen@3")
     assert (bench.observed.touchdowns, bench.emulator.bench.flag_bits) == (0, 0)
 

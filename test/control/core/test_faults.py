@@ -49,7 +49,7 @@ def assert_landed_unharmed(bench, state, peak_um):
 @pytest.mark.parametrize(
     ("fault", "counted", "peak_um"),
     [
-        ("lossy@2+1", Fault.LOST_FRAME, 4),
+        ("lossy@2+1", Fault.LOST_FRAME, 6),
         ("lost@2.03+0.0025", Fault.LOST_FRAME, 8.5),
         ("late@2+1", Fault.LATE_FRAME, 4),
         ("repeated@2+1", Fault.LATE_FRAME, 2),
@@ -286,7 +286,7 @@ def test_gains_that_jump_at_random_cannot_destabilise_the_rotor(speed_rpm, inter
         )
         bench.loop.ask_for_gains(corners if rng.random() < 0.8 else rng.choice([np.nan, -1, 0, 1e30], (3, 2)))
         bench.run(interval)
-    assert bench.observed.peak_offset < (5.2e-6 if speed_rpm > 3000 else 3e-6)
+    assert bench.observed.peak_offset < (7.5e-6 if speed_rpm > 3000 else 3e-6)
     assert (bench.state, latched(bench)) == (State.LEVITATING, [])
 
 

@@ -65,6 +65,7 @@ def test_each_axis_is_fed_forward_with_the_right_sign(axis, speed_rpm):
     size = np.eye(6)[axis] * (8 if axis < 3 else 0.4)
     drive = shaken(6.5, speed_rpm * RPM, lambda t: size * np.sin(70 * t) * np.clip(4 * (t - 5.8), 0, 1))
     quiet = changed_rig(displacement_sensor={"noise_m": 0.05e-6}, housing_sensors={"rate_noise_rad_s": 1e-4})
+    quiet = changed_rig(quiet, rotor={"eccentricity_m": 0})  # whose orbit would remain at high speed
     aided, alone = (simulate(rig, drive, plant=quiet)["offset"][-80:].max() for rig in (RIG, unaided()))
     assert aided < 0.3 * alone
 

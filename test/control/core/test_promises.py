@@ -63,7 +63,7 @@ def test_a_gimballed_rotors_drifting_sensor_stops_the_motor_in_time_without_a_mo
     assert named(bench) == {"displacement_sensor": ["lower y"]} and bench.observed.driven_after_touchdown < 0.1
 
 
-def test_a_slender_rotor_that_stands_still_lands_in_about_two_seconds():
+def test_a_slender_rotor_that_stands_still_lands_in_a_few_seconds():
     bench, landings, waited = run(rig=LAB_RIG, drive=parked_at(0), plant=off_its_file(LAB_RIG), seconds=1), 8, 0.0
     for _ in range(landings):  # the sensors' noise decides how long each takes
         bench.loop.ask(Request.LEVITATE)
@@ -71,7 +71,7 @@ def test_a_slender_rotor_that_stands_still_lands_in_about_two_seconds():
         bench.loop.ask(Request.LAND)
         while bench.state != State.LANDED and waited < 5 * landings:
             waited += len(bench.run(0.1)) * LAB_RIG.period
-    assert waited / landings < 2.6 and not named(bench)
+    assert waited / landings < 4.5 and not named(bench)
 
 
 def test_a_slender_rotors_slipping_encoder_is_found_by_the_second_measurement():

@@ -3,6 +3,7 @@
 Meanwhile the controller's steady force tracks the force that the measured currents give.
 """
 
+import math
 from typing import Final
 
 import numpy as np
@@ -17,12 +18,15 @@ from flywheel_control.machine.axes import AXIS_COUNT, CHANNEL_COUNT
 from flywheel_control.records import Array, Record
 
 _BRIEF = 0.5e-3  # s, in which the load hardly changes
+_SPOILS_PROBES = 3e-3  # s without their force
+_CALM_TIME = 0.5  # s
 _TRACKING_TIME = 1.5e-3  # s
 
 
 class Handover(Record):
     identity: Final[int]  # of a firmware core that was made for this rig
     backup_time: float = 0.0  # s for which the backup controller has been acting
+    calm_time: float = math.inf  # s since that last spoilt a probe
     is_new: bool = False  # the controller, which knows no load yet
     expected_current: Array = np.zeros(CHANNEL_COUNT)  # A: the command, or what flows if that was not applied
 
@@ -34,6 +38,7 @@ def step(
     identity, acts = frame.flag_bits >> FIELD_SHIFT, frame.flag_bits & BACKUP_IN_CHARGE != 0
     watch(faults, Fault.WRONG_FIRMWARE, identity != 0 and identity != handover.identity, dt)
     handover.backup_time = handover.backup_time + dt if acts else 0.0
+    handover.calm_time = 0.0 if handover.backup_time > _SPOILS_PROBES else handover.calm_time + dt
     if acts:
         count(faults, Fault.BACKUP_IN_CHARGE, round(dt / parameters.period))
     for channel in range(CHANNEL_COUNT):
@@ -44,6 +49,12 @@ def step(
 @compiled
 def has_taken_over(handover: Handover) -> bool:
     return handover.backup_time > _BRIEF
+
+
+@compiled
+def is_calm(handover: Handover) -> bool:
+    """If not, stalls may be too frequent for any measurement of the speed to finish."""
+    return handover.calm_time > _CALM_TIME
 
 
 @compiled

@@ -27,7 +27,8 @@ def check_machine(loop: ControlLoop, frame: SensorFrame, dt: float) -> None:
     permit, down, encoder = loop.supervisor.spin_permit, is_down(loop.supervisor.state), loop.speed_check
     speed_check.step(encoder, loop.faults, frame, loop.order.continuous, permit, down, dt)
     coil_check.step(loop.coil_check, loop.faults, frame, loop.handover.expected_current, not down, dt)
-    speed_bound.step(loop.speed_bound, encoder, permit, _can_measure_speed(loop), loop.order.least_dt)
+    can_measure = _can_measure_speed(loop) and handover.is_calm(loop.handover)
+    speed_bound.step(loop.speed_bound, encoder, permit, can_measure, loop.order.least_dt)
     faults.watch(loop.faults, Fault.OVERSPEED, encoder.speed > loop.parameters.overspeed and not encoder.isolated, dt)
     loop.too_fast = encoder.speed >= loop.tilt_limit.permitted_speed * (_PERMIT_RETURNS if loop.too_fast else 1.0)
 
@@ -37,7 +38,7 @@ def probe(loop: ControlLoop, dt: float) -> None:
     """The small forces that test the displacement sensors and the encoder. Commissioning's own would mask them."""
     encoder, gyroscopic, parameters = loop.speed_check, loop.gyroscopic_speed, loop.parameters
     may_probe = loop.parameters.has_model and is_levitated(loop.supervisor) and loop.excitation.samples_left == 0
-    may_probe &= not handover.has_taken_over(loop.handover)
+    may_probe &= loop.handover.calm_time > 0
     permit, wanted_up = loop.supervisor.spin_permit, loop.supervisor.wanted_up
     may_measure = may_probe and _can_measure_speed(loop)
     if not (may_measure and speed_bound.wants_measurement(loop.speed_bound, encoder, gyroscopic, permit, wanted_up)):

@@ -74,6 +74,8 @@ void flywheel_receive(flywheel_state *state, const uint8_t *datagram, size_t len
     float current[5];
     if (length != FLYWHEEL_COMMAND_BYTES || memcmp(datagram, "FWC1", 4) != 0)
         return;
+    if (state->answered) /* the loop answers a repeated frame with its recent mean */
+        return;
     if (state->samples == 0 || get_u32(datagram + 4) != (uint32_t)(state->samples - 1))
         return;
     for (int channel = 0; channel < 5; channel++) {
