@@ -123,7 +123,7 @@ def _networks() -> Networks:
 
 def _random_plant(rig: Rig, rng: np.random.Generator) -> Rig:
     """Within what the rig's design allows for."""
-    if rig.has_separate_groups:
+    if rig.uses_pid:
         plant, most_eccentricity = off_file(rig, 1.0, *(tuple(pair) for pair in rng.uniform(0.8, 1.2, (2, 2)))), 10e-6
     else:
         plant = off_its_file(rig, rng.uniform(0.98, 1.02), *rng.uniform(0.85, 1.15, 2))

@@ -13,6 +13,7 @@
   <exec_depend>rclpy</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
+  <exec_depend>build-essential</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <!-- From deploy/requirements.txt, since apt on Ubuntu 24.04 will not do: pydantic. -->

@@ -46,6 +46,7 @@ SENSOR_BYTES, COMMAND_BYTES = SENSOR_DTYPE.itemsize, COMMAND_DTYPE.itemsize
 
 HOLD_WINDOW = 1e-3  # s of commands, whose mean stands in for a missing one
 COMMAND_TIMEOUT = 0.02  # s without a command, after which a plain bench switches off and brakes
+CORE_PERMIT_TIME = 2.0  # s without a command, for which a firmware core keeps the spin permit
 
 
 def core_identity(rig: Rig) -> int:

@@ -9,6 +9,7 @@ from flywheel_control.core.loop import ControlLoop
 from flywheel_control.core.monitors.coil_check import heat_budget
 from flywheel_control.core.monitors.speed_check import coasting_deceleration
 from flywheel_control.core.status import Status
+from flywheel_control.link.frames import CORE_PERMIT_TIME
 from flywheel_control.machine.axes import CHANNEL_COUNT
 from flywheel_control.machine.rig import Rig
 
@@ -51,10 +52,12 @@ class Inheritance(BaseModel):
         encoder.speed, loop.tilt_limit.highest_rate = self.speed_bound * self.encoder_isolated, self.highest_tilt_rate
 
     def aged(self, rig: Rig, seconds: float) -> Self:
-        """After that long without a loop, in which the coils have cooled and the rotor has slowed."""
+        """After that long without a loop, in which the coils have cooled. A firmware core lets the motor drive at first."""
         cooling = rig.amplifier.continuous_current_a**2 * max(seconds, 0.0) / heat_budget(rig)
         heat = [max(heat - cooling, 0.0) for heat in self.heat]
-        speed_bound = max(self.speed_bound - coasting_deceleration(rig) * max(seconds, 0.0), 0.0)
+        permitted = 0.0 if self.spin_down else min(max(seconds, 0.0), CORE_PERMIT_TIME)
+        slowed = coasting_deceleration(rig) * max(seconds - permitted, 0.0)
+        speed_bound = max(self.driven(rig, permitted).speed_bound - slowed, 0.0)
         return self.model_copy(update={"heat": heat, "speed_bound": speed_bound})
 
     def driven(self, rig: Rig, seconds: float) -> Self:

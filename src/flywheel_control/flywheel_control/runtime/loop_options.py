@@ -23,6 +23,7 @@ class LoopOptions(BaseModel):
     peer: Address
     rig: Rig
     cpu: int = -1  # any
+    firmware_identity: int | None = None  # if not the rig's own, as while commissioning tries fitted values
     may_spin: bool = True  # commissioning keeps a rotor at rest until its gyroscopic terms can be measured
     # Under a simulator, the process with which the loop ends. On a bench, None: it ends only after a stop.
     owner_pid: int | None = None

@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 
+from flywheel_control.core.handover import Handover
 from flywheel_control.core.loop import ControlLoop
 from flywheel_control.core.mailbox import Mailbox
 from flywheel_control.core.monitors.tilt_limit import new_tilt_limit
@@ -60,6 +61,8 @@ def _start(options: LoopOptions, dead_loop: LoopMemory | None) -> LoopMemory:
         os.fdopen(os.memfd_create("loop"), "r+b") as private,
     ):
         loop = new_control_loop(options.rig)
+        if options.firmware_identity:
+            loop.handover = Handover(identity=options.firmware_identity)
         if not options.may_spin:
             loop.tilt_limit = new_tilt_limit(0.0, loop.tilt_limit.allowance)
         memory = new_memory(options, loop, dead_loop)

@@ -161,15 +161,13 @@ def _measure_levitated(job: _Job, report: Path) -> int:
         if memory := job.running_loop(rig):
             outcome = rounds.concluded(rounds.evaluated(rig, rig, levitation.measured_on(memory, rig)), None)
         else:
-            loops = levitation.OwnLoops(job.listen, job.peer)
+            loops = levitation.OwnLoops(job.listen, job.peer, rig)
             first = rounds.evaluated(rig, *first_measurement(rig, loops.measure, loops.is_turning))
             outcome = rounds.concluded(first, loops.measure)
 
     result, rows, last = findings.as_json(rig, outcome), findings.as_rows(rig, outcome), outcome.rounds[-1]
     if outcome.rig:
         comment = "With the values as identified, for the mass given. `flywheel train` makes its models."
-        if any(each.added_modes_at_rest for each in outcome.rounds):
-            comment += " Modes were added at rest: commission at rising speeds before running it at full speed."
         saved, changed = files.save(outcome.rig, comment, "Rig file with these values")
         result, rows = result | saved, rows | changed
     result["next_steps"] = findings.next_steps(outcome, out)
@@ -186,7 +184,7 @@ def _measure_levitated(job: _Job, report: Path) -> int:
 def _confirm_axes(job: _Job) -> int:
     files = job.files("confirmed")
     rig = files.rig
-    running, loops = job.running_loop(rig), levitation.OwnLoops(job.listen, job.peer)
+    running, loops = job.running_loop(rig), levitation.OwnLoops(job.listen, job.peer, rig)
     with contextlib.nullcontext(running) if running else loops.levitated(rig) as memory:
         recording = nudge.guide(rig, memory)
 

@@ -16,7 +16,7 @@ from flywheel_control.core.status import Status
 from flywheel_control.core.supervisor import Request, is_down
 from flywheel_control.files.config import InputError, save
 from flywheel_control.link import udp
-from flywheel_control.link.frames import ENABLE_AMPLIFIERS, SENSOR_BYTES, SENSOR_DTYPE
+from flywheel_control.link.frames import ENABLE_AMPLIFIERS, SENSOR_BYTES, SENSOR_DTYPE, core_identity
 from flywheel_control.link.udp import Address, open_link
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
@@ -53,8 +53,9 @@ def settled_loop(listen: Address, peer: Address, rig: Rig) -> LoopMemory | None:
 class OwnLoops:
     """One after another. Each lifts the rotor, and afterwards lets it slow down and lands it."""
 
-    def __init__(self, listen: Address, peer: Address) -> None:
-        self._listen, self._peer = listen, peer
+    def __init__(self, listen: Address, peer: Address, filed: Rig) -> None:
+        """`filed` is the user's rig, for which the bench's firmware core stays made."""
+        self._listen, self._peer, self._firmware_identity = listen, peer, core_identity(filed)
         self._last: Status | None = None  # as the last loop ended
         self._resets = False  # the faults that the last one latched, in a failure at rest
 
@@ -95,7 +96,7 @@ class OwnLoops:
         with tempfile.TemporaryDirectory() as folder:
             save(file := Path(folder, "rig.yaml"), rig, "The rig that is being commissioned.")
             bench = Bench(self._listen, self._peer, imu="link", rig=str(file))
-            options = bench.loop_options.model_copy(update={"may_spin": may_spin})
+            options = bench.loop_options.model_copy(update={"may_spin": may_spin, "firmware_identity": self._firmware_identity})
         say("The rotor lifts off now, and lands afterwards.")
         loop = DirectLoop(options)
         try:
