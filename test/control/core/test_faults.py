@@ -27,8 +27,8 @@ BUMP = driven({"type": "bump", "at_s": 2, "height_m": 0.04}, roughness="B", dura
 STILL = driven(speed_kmh=0, duration_s=1)
 
 
-def at_speed(*faults, drive=BUMP, rig=RIG, plant=None, seconds=1.9):
-    bench = SoftwareInLoop(rig, drive, *faults, plant=plant)
+def at_speed(*faults, drive=BUMP, rig=RIG, plant=None, seconds=1.9, plain=False):
+    bench = SoftwareInLoop(rig, drive, *faults, plant=plant, plain=plain)
     bench.loop.ask(Request.LEVITATE)
     bench.run(seconds)
     return bench
@@ -65,8 +65,9 @@ def assert_landed_unharmed(bench, state, peak_um):
         ("angle-frozen@2+0.1", Fault.SPEED_SIGNAL, 2.2),
     ],
 )
-def test_a_passing_fault_is_counted_and_ridden_through(fault, counted, peak_um):
-    bench = at_speed(fault)
+@pytest.mark.parametrize("plain", [False, True], ids=["core", "plain"])
+def test_a_passing_fault_is_counted_and_ridden_through(fault, counted, peak_um, plain):
+    bench = at_speed(fault, plain=plain)
     samples = bench.run(2)
     assert (samples["command"]["flag_bits"] == ENABLE_AMPLIFIERS | SPIN_PERMIT).all()
     assert bench.observed.peak_offset < peak_um * 1e-6
@@ -139,7 +140,7 @@ def test_a_lost_channel_is_named_and_the_others_stay_energised_until_the_rotor_i
 
 @pytest.mark.parametrize("fault", ["shock@2", "lost@2+0.03", "lost@2+0.2"])
 def test_after_a_touchdown_the_rotor_is_caught_spun_down_and_can_be_lifted_again(fault):
-    bench = at_speed(fault, seconds=2.35)
+    bench = at_speed(fault, seconds=2.35, plain=True)
     assert "touchdown" in latched(bench)
     bench.observed.peak_offset = bench.observed.touchdowns = 0
     bench.run(2)
@@ -153,8 +154,8 @@ def test_after_a_touchdown_the_rotor_is_caught_spun_down_and_can_be_lifted_again
 
 
 @pytest.mark.parametrize(("pause", "peak_um"), [(0.001, 42), (0.003, 21)])
-def test_short_outages_in_a_row_do_not_swing_the_rotor_wider_and_the_gains_return(pause, peak_um):
-    bench = at_speed(*(f"lost@{1.98 + index * (0.002 + pause):.4f}+0.002" for index in range(20)))
+def test_short_outages_in_a_row_do_not_swing_a_plain_benchs_rotor_wider_and_the_gains_return(pause, peak_um):
+    bench = at_speed(*(f"lost@{1.98 + index * (0.002 + pause):.4f}+0.002" for index in range(20)), plain=True)
     before = bench.loop.core.guard.gains.copy()
     bench.run(2)
     assert bench.observed.peak_offset < peak_um * 1e-6

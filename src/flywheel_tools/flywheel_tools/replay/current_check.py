@@ -13,6 +13,7 @@ from flywheel_control.core.sample import Sample
 from flywheel_control.core.step import control_step
 from flywheel_control.core.supervisor import Request
 from flywheel_control.design.assembly import new_control_loop
+from flywheel_control.link.frames import FIELD_SHIFT
 from flywheel_control.machine.axes import CHANNELS
 from flywheel_control.machine.rig import Rig
 from flywheel_control.recording.message_fields import command_frames, read_inputs, sensor_frames, to_ns
@@ -50,6 +51,7 @@ class CurrentCheck:
         samples = np.zeros(len(inputs.request), Sample.dtype)
         try:
             samples["frame"], recorded = sensor_frames(state), command_frames(command)
+            samples["frame"]["flag_bits"] %= 1 << FIELD_SHIFT  # a firmware core's identity would refuse a changed rig
             read_inputs(inputs, samples)
             stamps_ns = {to_ns(each.header.stamp) for each in (state, command, inputs)}
             is_whole = len(stamps_ns) == 1 and len(recorded) == len(samples)
