@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from firmware_cost import DATAGRAM, QEMU, REPORT, SAMPLE, TOOLS, cost, cross_compile, message, trials, write_core
 
+from firmware_cost import DATAGRAM, QEMU, REPORT, SAMPLE, TOOLS, cost, cross_compile, message, trials, write_core
 from flywheel_control.core.faults import Fault, labels
 from flywheel_control.core.supervisor import Request, State
 from flywheel_control.link.frames import (

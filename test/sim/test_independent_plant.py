@@ -28,7 +28,7 @@ def test_both_plants_give_the_same_frames(rig, speed_fraction):
     plant = changed_rig(rig, displacement_sensor={"noise_m": 0}, housing_sensors=quiet)
     speed = rig.motor.top_speed_rpm * RPM
     drive = dataclasses.replace(shaken(SECONDS, speed, jolts), initial_rotor_speed=speed_fraction * speed)
-    bench, loop = SoftwareInLoop(rig, drive, plant=plant), TopicsLoop(rig)
+    bench, loop = SoftwareInLoop(rig, drive, plant=plant, plain=True), TopicsLoop(rig)
     for each in (bench.loop, loop):
         each.ask(Request.LEVITATE)
     ours = bench.run(SECONDS)["frame"]

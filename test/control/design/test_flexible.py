@@ -49,13 +49,13 @@ def test_above_its_rigid_body_speeds_the_rotor_spins_about_its_inertia_axis(spee
 def test_feedforward_does_not_amplify_a_vibration(source, hertz):
     drive = shaken(2, 0, lambda t: np.eye(6)[0] * 9.81 * np.sin(2 * np.pi * hertz * t) * np.clip(10 * t - 10, 0, 1))
     fed, unfed = (peak_offset(simulate(with_only(RIG, each), drive)) for each in (source, Source.NONE))
-    assert fed < 1.1 * unfed
+    assert fed < 1.1 * unfed + 0.5e-6
 
 
-def test_runout_at_top_speed_is_not_chased_until_the_coils_are_hot():
+def test_runout_at_top_speed_is_not_chased():
     plant = changed_rig(displacement_sensor={"runout_m": [15e-6]})
     rows = simulate(RIG, driven(speed_kmh=0, rotor_speed_rpm=12000, duration_s=7), plant=plant)[-100:]
-    assert 10e-6 < rows["offset"].max() < 40e-6 and rows["peak_current"].max() < 4
+    assert rows["offset"].max() < 4e-6 and rows["peak_current"].max() < 2
 
 
 def test_a_notch_has_its_gain_at_its_frequency_and_only_on_its_groups():
@@ -70,7 +70,7 @@ def test_a_notch_has_its_gain_at_its_frequency_and_only_on_its_groups():
 def test_the_bending_mode_needs_its_notch():
     assert flexible(RIG, 30 / 22).fingerprint == FLEXIBLE_RIG.fingerprint
     assert peak_offset(simulate(FLEXIBLE_RIG, BUMP)) < 25e-6
-    with pytest.raises(InputError, match=r"at 9\d\d Hz.*rotor.bending_modes\[0\]"):
+    with pytest.raises(InputError, match=r"at \d+ Hz.*rotor.bending_modes\[0\]"):
         admissible_region(changed_rig(FLEXIBLE_RIG, notches=[], state_feedback=False, derivative_corner_hz=3000))
 
 

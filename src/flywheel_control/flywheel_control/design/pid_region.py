@@ -81,12 +81,12 @@ def pid_shortfall(rig: Rig, region: GainRegion) -> str:
 
 def _shortfall(rig: Rig, group: int, speed: float, *models: AxisModel) -> str:
     sensitivity, model = _best_sensitivity(*models), models[-1]
+    excited = model.frequency[np.abs(model.closed_loop[-1] / model.open_loop).argmax()]  # by more of the D term
     if np.isfinite(peak := sensitivity.max()):  # of a region that is too small, there is nothing more exact to say
         peak = max(peak / _GRID_SENSITIVITY, rig.max_sensitivity + 0.01)
-        why = too_sensitive(rig, group, peak, model.frequency[sensitivity.argmax()], speed)
+        why = too_sensitive(rig, group, peak, model.frequency[sensitivity.argmax()], speed, excited)
     else:
-        gain = np.abs(model.closed_loop[-1] / model.open_loop)  # of the D term, which peaks at what it would excite
-        why = f"none is stable. {limiting_keys(rig, group, model.frequency[gain.argmax()], speed)}; check the units"
+        why = f"none is stable. {limiting_keys(rig, group, excited, speed)}; check the units"
     return f"no {GROUPS[group]} PID gains hold this rotor: {why}"
 
 

@@ -17,17 +17,17 @@ class OutOfZoneError(InputError):
     """No radial controller of the kind that was tried keeps the sensitivity limit at standstill."""
 
 
-def too_sensitive(rig: Rig, group: int, peak: float, frequency: float, speed: float) -> str:
-    """`frequency` is where the peak is, in rad/s."""
+def too_sensitive(rig: Rig, group: int, peak: float, frequency: float, speed: float, *also: float) -> str:
+    """`frequency` is where the peak is, in rad/s. `also` are others at which the gain is limited."""
     accepted = "; `sensitivity_zone: B` would accept that" * bool(rig.max_sensitivity < peak < ZONE_LIMITS["B"])
     return (
         f"the best has a peak sensitivity of {peak:.2f} at {abs(frequency) / (2 * math.pi):.0f} Hz, where the limit is "
-        f"{rig.max_sensitivity:g}{accepted}. {limiting_keys(rig, group, frequency, speed)}"
+        f"{rig.max_sensitivity:g}{accepted}. {limiting_keys(rig, group, frequency, speed, *also)}"
     )
 
 
-def limiting_keys(rig: Rig, group: int, frequency: float, speed: float) -> str:
-    """The modes that move most at that frequency, and the largest part of the loop's lag."""
+def limiting_keys(rig: Rig, group: int, frequency: float, speed: float, *also: float) -> str:
+    """The modes that move most at those frequencies, and the largest part of the loop's lag."""
     model, name = (
         modal_model(rig),
         next(key for key in rig.named_bearings if rig.named_bearings[key] == rig.slowest_bearing(group)),
@@ -40,11 +40,13 @@ def limiting_keys(rig: Rig, group: int, frequency: float, speed: float) -> str:
     if speed * rig.rotor.polar_inertia_kg_m2 > _NOTABLE * abs(frequency) * rig.rotor.transverse_inertia_kg_m2:
         keys[GROUP_COUNT - 1] = "the whirl from rotor.polar_inertia_kg_m2"
     bearings = slice(AXIAL_BEARING, None) if group == AXIAL else slice(AXIAL_BEARING)
-    motions = model.receptance(np.array([1, -1]) * max(abs(frequency), 1.0), speed) @ model.at_bearings[bearings].T
-    sizes = np.linalg.norm(motions, axis=(0, 2)) * np.linalg.norm(model.at_sensors[bearings], axis=0)
-    sizes *= 1 - (model.rotor + model.housing)[RADIAL] * (group == TILT)
-    is_soft = model.housing.any(axis=0) & (model.frequency < 2 * abs(frequency)) & (sizes > 0)  # a housing that gives
-    causes = [keys[mode] for mode in np.argsort(-sizes) if sizes[mode] >= _NOTABLE * sizes.max() or is_soft[mode]]
+    causes = []
+    for each in np.abs([frequency, *also]).clip(1.0):
+        motions = model.receptance(np.array([each, -each]), speed) @ model.at_bearings[bearings].T
+        sizes = np.linalg.norm(motions, axis=(0, 2)) * np.linalg.norm(model.at_sensors[bearings], axis=0)
+        sizes *= 1 - (model.rotor + model.housing)[RADIAL] * (group == TILT)
+        is_soft = model.housing.any(axis=0) & (model.frequency < each) & (sizes > 0)  # a housing that gives way
+        causes += [keys[mode] for mode in np.argsort(-sizes) if sizes[mode] >= _NOTABLE * sizes.max() or is_soft[mode]]
 
     sensor, notches = rig.displacement_sensor, [each for each in rig.notches_in_force if GROUPS[group] in each.groups]
     corners_hz = {

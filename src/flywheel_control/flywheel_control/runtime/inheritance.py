@@ -52,7 +52,7 @@ class Inheritance(BaseModel):
         encoder.speed, loop.tilt_limit.highest_rate = self.speed_bound * self.encoder_isolated, self.highest_tilt_rate
 
     def aged(self, rig: Rig, seconds: float) -> Self:
-        """After that long without a loop, in which the coils have cooled. A firmware core lets the motor drive at first."""
+        """After that long without a loop, in which the coils have cooled. A firmware core drives on at first."""
         cooling = rig.amplifier.continuous_current_a**2 * max(seconds, 0.0) / heat_budget(rig)
         heat = [max(heat - cooling, 0.0) for heat in self.heat]
         permitted = 0.0 if self.spin_down else min(max(seconds, 0.0), CORE_PERMIT_TIME)

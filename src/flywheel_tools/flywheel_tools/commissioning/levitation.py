@@ -96,7 +96,9 @@ class OwnLoops:
         with tempfile.TemporaryDirectory() as folder:
             save(file := Path(folder, "rig.yaml"), rig, "The rig that is being commissioned.")
             bench = Bench(self._listen, self._peer, imu="link", rig=str(file))
-            options = bench.loop_options.model_copy(update={"may_spin": may_spin, "firmware_identity": self._firmware_identity})
+            options = bench.loop_options.model_copy(
+                update={"may_spin": may_spin, "firmware_identity": self._firmware_identity}
+            )
         say("The rotor lifts off now, and lands afterwards.")
         loop = DirectLoop(options)
         try:
