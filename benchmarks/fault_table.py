@@ -87,10 +87,10 @@ CASES = {
 }
 
 
-def start(fault: str, moment: float, gains_last: float = np.inf) -> SoftwareInLoop:
+def start(fault: str, moment: float, gains_last: float = np.inf, *, plain: bool = False) -> SoftwareInLoop:
     sent = SCHEDULE.stamps_ns * 1e-9 < moment + gains_last
     advice = new_node_inputs(Schedule(SCHEDULE.stamps_ns[sent], SCHEDULE.gains[sent]))
-    bench = SoftwareInLoop(RIG, DRIVE, *fault.format(f"{moment:.4f}").split(), node_inputs=advice)
+    bench = SoftwareInLoop(RIG, DRIVE, *fault.format(f"{moment:.4f}").split(), node_inputs=advice, plain=plain)
     bench.loop.ask(Request.LEVITATE)
     return bench
 
@@ -135,18 +135,24 @@ def row(name: str) -> str:
 
 
 def longest_outage(moments: list[float], limit: float) -> float:
-    """The longest (ms), in steps of 0.5, that keeps the displacement below a limit at every moment."""
+    """The longest (ms), in steps of 0.5, through which a plain bench stays within a limit at every moment."""
+
+    def peak(length: float, moment: float) -> float:
+        bench = start(f"lost@{{}}+{length / 1000}", moment, plain=True)
+        bench.run(4)
+        return float(bench.observed.peak_offset)
+
     length = 0.5
-    while all(rehearse(f"lost@{{}}+{length / 1000}", at, seconds=4).observed.peak_offset < limit for at in moments):
+    while all(peak(length, moment) < limit for moment in moments):
         length += 0.5
     return length - 0.5
 
 
 def outages_to_touchdown(length: float, pause: float, most: int = 40) -> int | None:
-    """How many outages in a row, on the class B road, put the rotor on its backup bearings."""
+    """How many outages in a row, on the class B road, put a plain bench's rotor on its backup bearings."""
     for count in range(1, most + 1):
         faults = [f"lost@{1.6 + index * (length + pause):.4f}+{length}" for index in range(count)]
-        bench = SoftwareInLoop(RIG, DRIVE, *faults, node_inputs=new_node_inputs(SCHEDULE))
+        bench = SoftwareInLoop(RIG, DRIVE, *faults, node_inputs=new_node_inputs(SCHEDULE), plain=True)
         bench.loop.ask(Request.LEVITATE)
         bench.run(1.9)
         if bench.observed.touchdowns:

@@ -86,7 +86,8 @@ class BlackBox:
                 faults=labels(latched),
                 **({"channels": latched_channels(self._memory.status().faults)} if new_faults else {}),
             )
-            if new_faults:
+            if new_faults:  # its bag covers a passing fault's, whose writing might outlast the ring
+                self._due = [due for due in self._due if "-latched-" in due[1]]
                 self._keep(first + int(index), f"latched-{new_faults[0]}")
         self._last = tuple(rows[-1])
 

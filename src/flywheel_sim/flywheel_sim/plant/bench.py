@@ -8,6 +8,7 @@ from flywheel_control.compiled import clamp, compiled
 from flywheel_control.core.supervisor import LIFT_TIME, STEADY_TIME
 from flywheel_control.link.frames import (
     AMPLIFIERS_ON,
+    BACKUP_IN_CHARGE,
     ENABLE_AMPLIFIERS,
     HOUSING_MOTION_VALID,
     SENSOR_MAGIC,
@@ -175,6 +176,8 @@ def run_core(bench: SimulatedBench, frame: SensorFrame) -> None:
     """After `sense`. The core chooses the currents for this sample, and the frame's flags."""
     if bench.core.sample_address:
         firmware_core.sample(bench.core, frame)
+        if bench.time_ns == 0:  # a run that starts at speed has had no command to miss
+            frame.flag_bits &= ~BACKUP_IN_CHARGE
         apply(bench, bench.core.output.flag_bits, bench.core.output.current)
 
 
