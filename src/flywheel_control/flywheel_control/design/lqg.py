@@ -12,7 +12,7 @@ from flywheel_control.machine.responses import lag
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 
-_RATE, _LOAD_DRIFT, _MODAL = 2, 5, 7  # places among the weights
+_RATE, _MODAL = 2, 7  # places among the weights
 _QUIET_MOUNT = 0.01  # a weight of noise that is as good as none
 _BANDS = (0, *np.geomspace(0.01, 1.5, 10))  # their lower ends, in radians per sample
 _DOUBLINGS = 30  # each doubles the horizon
@@ -57,12 +57,13 @@ def modelled(rig: Rig, log_weights: Array) -> Variation:
 def contact_weights(rig: Rig, log_weights: Array) -> Array:
     """For a rotor that bounces on its backup bearings with saturated currents, where the usual loop may ring for ever.
 
-    The rigid rotor gets more damping, and the observer is slow to take the contact's force for a steady load.
+    The rigid rotor gets more damping. The observer trusts the readings more than a model that knows no contact, and is
+    slow to take the contact's force for a steady load.
     """
+    modes = len(rig.rotor.bending_modes)
     weights = log_weights.copy()
+    weights[: _MODAL + 2 * modes] += np.log([1, 1, 1, 3, 3, 0.05, 1, *[0.5] * modes, *[3] * modes])
     weights[_RATE] = max(weights[_RATE], math.log(0.7))
-    weights[_LOAD_DRIFT] += math.log(0.15)
-    weights[_MODAL : _MODAL + len(rig.rotor.bending_modes)] += math.log(0.5)
     return weights
 
 
