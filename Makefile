@@ -36,5 +36,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-dev: $(BUILD_INPUTS) | $(BIN)/python
-	$(BIN)/pip install --editable '.[train,dev]'
+	$(BIN)/pip install --editable '.[train,synthesis,dev]'
 	touch .venv/installed $@

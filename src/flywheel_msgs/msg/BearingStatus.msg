@@ -43,3 +43,7 @@ uint64 rejected_gains  # requests outside the admissible gain region
 uint64 lost_frames     # gaps in the sequence
 uint64 late_frames     # old, repeated or overtaken: commanded the recent mean
 uint64 other_faults    # passing or not; /diagnostics counts each kind
+
+# For the vehicle's energy manager.
+float32 stored_energy    # J, at rotor_speed
+float32 permitted_speed  # rad/s, above which the spin permit is withdrawn

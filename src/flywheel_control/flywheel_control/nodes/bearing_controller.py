@@ -202,7 +202,7 @@ class BearingController(FlywheelNode):
         status, published = self._status, self._loop.status()
         counts = published.faults.counts.tolist()
         status.gains_stamp, status.imu_stamp = self._gains_stamp, self._imu_stamp
-        status.coil_heat = float(published.coil_heat.max())
+        status.coil_heat, status.permitted_speed = float(published.coil_heat.max()), float(published.permitted_speed)
         named = [counts[fault] for fault in (Fault.REJECTED_GAINS, Fault.LOST_FRAME, Fault.LATE_FRAME)]
         status.rejected_gains, status.lost_frames, status.late_frames = named
         status.other_faults = sum(counts) - sum(named)
