@@ -25,7 +25,8 @@
   <exec_depend>python3-rich</exec_depend>
   <exec_depend>python3-ruamel.yaml</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
-  <!-- From deploy/requirements.txt, since apt on Ubuntu 24.04 will not do: lz4, mcap, rosbags, typer and zstandard. -->
+  <!-- From deploy/requirements.txt, since apt on Ubuntu 24.04 will not do: control, lz4, mcap, plotly, pyarrow,
+       rosbags, typer and zstandard. -->
 
   <export>
     <build_type>ament_python</build_type>

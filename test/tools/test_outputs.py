@@ -88,7 +88,7 @@ def test_a_full_disk_is_found_before_the_work_and_later_leaves_the_old_file_whol
 
 def test_a_result_is_printed_when_only_its_report_fails(command, monkeypatch, tmp_path):
     monkeypatch.setattr(
-        "flywheel_tools.reports.page._inline_svg", lambda _: (tmp_path / "r.html").mkdir(exist_ok=True) or ""
+        "flywheel_tools.reports.page._version", lambda: (tmp_path / "r.html").mkdir(exist_ok=True) or ""
     )
     status, out, err = command(
         "policy", "evaluate", "--plant", "pendulum", "--starts", 2, "--report", "r.html", "--json"

@@ -14,7 +14,7 @@ from flywheel_tools.commissioning.frequency_response import Measurement
 from flywheel_tools.commissioning.identification import Identified
 from flywheel_tools.commissioning.operating_point import loaded_response
 from flywheel_tools.commissioning.verdict import Verdict
-from flywheel_tools.reports.page import LIMIT_COLOUR
+from flywheel_tools.reports.style import LIMIT_COLOUR
 
 
 def bode_plots(rig: Rig, measurement: Measurement, identified: Identified, verdict: Verdict) -> Figure:

@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from flywheel_tools.evaluation.comparison import Comparison
-from flywheel_tools.reports.page import LIMIT_COLOUR
+from flywheel_tools.reports.style import LIMIT_COLOUR
 
 
 def displacement_against_loss(comparison: Comparison, limit_um: float) -> Figure:

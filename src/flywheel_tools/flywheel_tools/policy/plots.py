@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from flywheel_tools.policy.closed_loop import Outcome
 from flywheel_tools.policy.plant import Plant
-from flywheel_tools.reports.page import LIMIT_COLOUR
+from flywheel_tools.reports.style import LIMIT_COLOUR
 
 Outcomes = dict[str, dict[str, Outcome]]  # by controller, then by kind of plant
 

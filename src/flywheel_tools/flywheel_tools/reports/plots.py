@@ -26,7 +26,7 @@ from flywheel_control.records import Array
 from flywheel_control.units import GRAVITY, MICROMETRE
 from flywheel_tools.reports.curves import Curves
 from flywheel_tools.reports.orbit_view import orbit_view
-from flywheel_tools.reports.page import LIMIT_COLOUR
+from flywheel_tools.reports.style import LIMIT_COLOUR
 
 _MODE_COLOURS = dict(zip(Mode, ("#e4e4e4", "#e69f00", "#56b4e9", "#009e73", "#cc79a7"), strict=True))
 _LIMIT: dict[str, Any] = {"color": LIMIT_COLOUR, "linestyle": "--", "linewidth": 1}
