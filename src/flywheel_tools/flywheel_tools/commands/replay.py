@@ -6,35 +6,24 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import numpy as np
 import typer
 
 from flywheel_bringup.graph import checked_models
 from flywheel_bringup.replay import replay_graph
 from flywheel_bringup.shipped import find
-from flywheel_control.design.speed_limits import permitted_speed
 from flywheel_control.files.config import InputError
-from flywheel_control.inference.classifier import ModeClassifier
-from flywheel_control.inference.scheduler import GainScheduler
-from flywheel_control.machine.rig import Rig, load_rig
-from flywheel_control.units import RPM
-from flywheel_sim.driving.course import STEP
+from flywheel_control.machine.rig import load_rig
+from flywheel_control.units import MICROMETRE
 from flywheel_tools.commands import options
 from flywheel_tools.recordings.csv_sensor import CsvOptions
 from flywheel_tools.recordings.recording import ReadOptions, Recording
-from flywheel_tools.replay import hidden
-from flywheel_tools.replay.mount_wear import MountWear
-from flywheel_tools.replay.recompute import recompute
-from flywheel_tools.replay.rotor_replay import RotorReplay
-from flywheel_tools.replay.stretches import Ingestion, schedule
+from flywheel_tools.replay.run import check_speed, replay_recording
 from flywheel_tools.reports.fault_log import FaultLog
 from flywheel_tools.reports.page import check_report_path
-from flywheel_tools.reports.run_report import RunReport
 from flywheel_tools.terminal.errors import RunError
 from flywheel_tools.terminal.progress import console, worked_ahead
 
 _LOG_PERIOD, _LIVE_LOG_PERIOD = 10.0, 5.0  # s
-_MOST_UNJUDGED = 0.05  # of the duration
 _LAST_OUTPUTS_TIME = 0.5  # s
 _READING = "Reading the file"
 
@@ -85,8 +74,7 @@ def run(
     if not live and (loop or rate != 1):
         raise InputError("--rate and --loop go with --live. The rate of a CSV file without times is --sample-rate")
     models, rig = checked_models(models), load_rig(find("rig", rig_name))
-    if (speed_rpm or 0) * RPM > (fastest := permitted_speed(rig)):
-        raise InputError(f"--speed-rpm: expected at most {fastest / RPM:.0f}, the most that this rig is permitted")
+    check_speed(rig, speed_rpm, "--speed-rpm")
     name = file.resolve().parent.name if file.name == "metadata.yaml" else file.resolve().stem
     report_file = report_file or Path(f"flywheel-replay-{name}.html")
     check_report_path(report_file)
@@ -94,103 +82,31 @@ def run(
     read = functools.partial(Recording, file, ReadOptions(axes, no_gravity, topic, definition, csv), rig.imu.axes)
     if live:
         _play_live(read, rig_name, models, speed_rpm, rate, loop=loop)
-    return _judge(read(), rig, models, health_models, speed_rpm, report_file, as_json)
-
-
-def _judge(
-    recording: Recording,
-    rig: Rig,
-    models: Path,
-    health_models: Path | None,
-    speed_rpm: float | None,
-    report_file: Path,
-    as_json: bool,
-) -> int:
+    recording = read()
     console.print(f"Reading {recording.description}. A first run may also compile, for half a minute.")
-    comparison = recompute(recording, rig, models)
-    usual_speed = rig.motor.nominal_speed_rpm * RPM
-    if comparison and comparison.top_speed is not None:
-        usual_speed = comparison.top_speed
-    speed = min(usual_speed, permitted_speed(rig)) if speed_rpm is None else speed_rpm * RPM
-
-    report = RunReport(rig)
-    wear = MountWear(rig, health_models)
-    notices, faults, duration = _drive(recording, report, wear, models, speed)
-    notices = [
-        *recording.notices,
-        *notices,
-        *[hidden.WITHOUT_GYROSCOPE] * (not recording.has_gyroscope),
-        *[hidden.WITHOUT_GRAVITY] * recording.options.no_gravity,
-    ]
-    hides = hidden.hidden_by_rate(rig, recording.rate, speed)
-    is_covered = report.unjudged <= _MOST_UNJUDGED * duration
-    judged = f"{duration - report.unjudged:.1f} of {duration:.1f} s"
-    if report.unjudged > 0:
-        judged += f"; {report.unjudged:.2f} s ({report.unjudged / duration:.1%}) have no usable data"
-    agrees = comparison is None or comparison.agrees is not False
-    introduction = (
-        f"A recorded drive with a simulated rotor: the rig '{rig.name}' at {speed / RPM:.0f} r/min. "
-        f"{report.summary.verdict}. Judged: {judged}."
-        f"{f' With more than {_MOST_UNJUDGED:.0%} unjudged, the drive does not pass.' * (not is_covered)}"
-        f"{' The system no longer does what was recorded.' * (not agrees)}"
+    result = replay_recording(
+        recording, rig, models, health_models=health_models, speed_rpm=speed_rpm, on_progress=_progress_log()
     )
-    rows = {
-        "Recording": f"{recording.samples} samples over {duration:.1f} s, with the axes {recording.axes}",
-        "Read from": recording.description,
-        "Sample rate": hides,
-        "Fatigue": wear.describe(),
-        **(comparison.rows() if comparison else {}),
-        **({"Notices": "\n".join(notices)} if notices else {}),
-    }
-    extra = {
-        "samples": recording.samples,
-        "duration_s": round(duration, 3),
-        "unjudged_s": round(report.unjudged, 3),
-        "sample_rate_hz": round(recording.rate, 2),
-        "sample_rate_hides": hides,
-        "rotor_speed_rpm": round(speed / RPM, 1),
-        "latched_faults": faults,
-        "fatigue_damage": wear.life.damage,
-        "notices": notices,
-        "comparison": comparison and comparison.as_json(),
-    }
+    rows = result.rows()
     if as_json:
         differences = [f"{name} {text}" for name, text in rows.items() if text.startswith(("DIFFER", "NOT COMPARED"))]
-        console.print("\n".join([hides, *[f"Judged: {judged}."] * (report.unjudged > 0), *notices, *differences]))
-    report.publish(report_file, recording.path.resolve().name, introduction, rows, extra if as_json else None)
-    return 0 if report.summary.passes and agrees and is_covered else 1
+        judged = [result.judged] * (result.report.unjudged > 0)
+        console.print("\n".join([result.rate_hides, *judged, *result.notices, *differences]))
+    extra = result.as_json() if as_json else None
+    result.report.publish(report_file, recording.path.resolve().name, result.introduction, rows, extra)
+    return 0 if result.passes else 1
 
 
-def _drive(
-    recording: Recording, report: RunReport, wear: MountWear, models: Path, speed: float
-) -> tuple[list[str], list[str], float]:
-    """Gives notices, latched faults and the duration. The networks, the rotor and the report each have a thread."""
-    ingestion, scheduler = Ingestion(recording, ModeClassifier(models)), GainScheduler(models)
-    rotor, mismatch = RotorReplay(report.rig, speed, report.summary.faults), scheduler.mismatch(report.rig)
-    scheduled = (
-        (stretch, None if mismatch else schedule(stretch, scheduler, speed)) for stretch in ingestion.stretches()
-    )
-    simulated = ((stretch, rotor.run(stretch, gains)) for stretch, gains in worked_ahead(scheduled))
+def _progress_log() -> Callable[[float, float], None]:
     log_at = time.monotonic() + _LOG_PERIOD
-    for stretch, rows in worked_ahead(simulated):
-        report.summary.add_modes(stretch.modes)
-        report.curves.motion.add(stretch.start + np.arange(len(stretch.motion)) * STEP, stretch.motion)
-        report.add_rotor(*rows)
-        report.add_unjudged(stretch.unjudged)
-        wear.add(stretch.imu)
+
+    def log(reached: float, peak: float) -> None:
+        nonlocal log_at
         if time.monotonic() >= log_at:
             log_at = time.monotonic() + _LOG_PERIOD
-            console.print(
-                f"{stretch.start / 60:6.1f} min of the recording  peak {report.summary.peak_displacement * 1e6:5.1f} µm"
-            )
-    if not report.summary.modes:
-        raise InputError(f"{recording.path}: no two usable samples follow each other. {' '.join(ingestion.notices())}")
-    rotor.finish()
-    end = report.summary.modes[-1].end
-    if ingestion.tail:
-        report.add_unjudged(np.array([[end, end + ingestion.tail]]))
-    notices = [*([f"{mismatch}."] if mismatch else []), *ingestion.notices(), *rotor.notices()]
-    return notices, rotor.faults, end + ingestion.tail
+            console.print(f"{reached / 60:6.1f} min of the recording  peak {peak / MICROMETRE:5.1f} µm")
+
+    return log
 
 
 def _play_live(

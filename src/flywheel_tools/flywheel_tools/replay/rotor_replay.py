@@ -13,10 +13,9 @@ from flywheel_sim.plant.trace import ROW
 from flywheel_sim.runs.node_inputs import Schedule, joined, new_node_inputs
 from flywheel_sim.runs.offline import OfflineRun
 from flywheel_sim.runs.recorded_motion import RecordedMotion
+from flywheel_sim.runs.result import RunPiece
 from flywheel_tools.replay.stretches import Stretch
 from flywheel_tools.reports.fault_log import FaultLog
-
-RotorRows = tuple[float, Array, Array, Array]  # as `RunReport.add_rotor` takes them
 
 
 class RotorReplay:
@@ -27,23 +26,29 @@ class RotorReplay:
         self._faults, self._lift_offs = 0, 0
         self._lift_off()
 
-    def run(self, stretch: Stretch, schedule: Schedule | None) -> RotorRows:
+    def run(self, stretch: Stretch, schedule: Schedule | None) -> tuple[float, Array, RunPiece]:
+        """The start (s) of the trace, the trace, and every sample, in the time of the recording."""
         if stretch.follows_gap or self._run.time_ns == 0:
             self._motion.bridge_to(stretch.motion[0])
             self._run.advance(self._motion.series, self._motion.start_ns, self._node_inputs, self._motion.next_ns)
         to_bench_ns = self._motion.next_ns - stretch.start_ns
-        start = stretch.start + (self._run.time_ns - self._motion.next_ns) / NS_PER_S
+        shift_ns = round(stretch.start * NS_PER_S) - self._motion.next_ns
+        start = (self._run.time_ns + shift_ns) / NS_PER_S
         self._motion.extend(stretch.motion)
         self._pass_node_inputs(stretch.imu, schedule, to_bench_ns + self._imu_delay_ns)
         end_ns = max(self._motion.known_until_ns, self._run.time_ns)
-        rows, statuses = self._run.advance(self._motion.series, self._motion.start_ns, self._node_inputs, end_ns)
+        rows, statuses, samples = self._run.advance_sampled(
+            self._motion.series, self._motion.start_ns, self._node_inputs, end_ns
+        )
         self._motion.forget_past()
 
         if latched := int(self._run.status().faults.latched):
             self._faults, self._lift_offs = self._faults | latched, self._lift_offs + 1
             self.finish()
             self._lift_off()
-        return start, rows, start + np.arange(len(rows)) * ROW, statuses
+        times, status_times = (samples["time_ns"] + shift_ns) / NS_PER_S, start + np.arange(len(rows)) * ROW
+        mode_times, modes = (np.array([getattr(span, key) for span in stretch.modes]) for key in ("start", "mode"))
+        return start, rows, RunPiece(times, samples, status_times, statuses, mode_times, modes)
 
     def finish(self) -> None:
         """At the end of a run."""

@@ -21,11 +21,11 @@ def with_progress(items: Iterable[Item], description: str, total: int | None = N
     yield from track(items, f"{description:<34}", total, console=console)
 
 
-def worked_ahead(items: Iterator[Item]) -> Iterator[Item]:
+def worked_ahead(items: Iterator[Item], ahead: int = _AHEAD) -> Iterator[Item]:
     """The same items, of which the next few are made on another thread meanwhile. None of them is None."""
     pool = ThreadPoolExecutor(1)
     try:
-        coming = deque(pool.submit(next, items, None) for _ in range(_AHEAD))
+        coming = deque(pool.submit(next, items, None) for _ in range(ahead))
         while (item := coming.popleft().result()) is not None:
             coming.append(pool.submit(next, items, None))
             yield item
