@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from browser import check_report
 from flywheel_control.inference.network import SHIPPED_MODELS
 from flywheel_sim.plant.trace import peak_offset
 from flywheel_sim.runs.offline import simulate
@@ -33,8 +34,8 @@ def test_every_target_is_met_and_reported(tmp_path, small_suite):
     assert whole["peak_offset_um"] <= 2.5 and whole["cruise_loss_w"] <= 0.16
     assert equal_loss["mean_loss_w"] == pytest.approx(whole["mean_loss_w"], rel=0.02)
     assert whole["peak_offset_um"] < stiffest["peak_offset_um"] < equal_loss["peak_offset_um"]
-    report = (tmp_path / "flywheel-evaluate.html").read_text()
-    assert all(text in report for text in ("Simulated", "cruise loss (W)", "One gain set per mode", "<svg"))
+    report = check_report(tmp_path / "flywheel-evaluate.html")
+    assert all(text in report for text in ("Simulated", "cruise loss (W)", "One gain set per mode", "The rig's values"))
 
 
 def test_models_of_another_rig_are_refused(tmp_path):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
+from browser import check_report
 from flywheel_control.machine.modal_model import modal_model
 from flywheel_control.units import GRAVITY
 from flywheel_sim.plant.rotor import advance, new_rotor, place
@@ -52,7 +53,7 @@ def test_the_shipped_pendulum_policies_meet_their_targets_and_doing_nothing_fail
     success = json.loads(run.stdout)["success"]
     assert success["robust"]["nominal"] >= 0.97 and success["robust"]["changed"] >= 0.95
     assert success["nothing"] == {"nominal": 0, "changed": 0} and set(success["nominal"]) == {"nominal", "changed"}
-    assert "Costs on changed plants" in (tmp_path / "flywheel-policy-pendulum.html").read_text()
+    assert "Costs on changed plants" in check_report(tmp_path / "flywheel-policy-pendulum.html")
 
 
 def test_a_little_training_already_damps_the_pendulum(tmp_path):

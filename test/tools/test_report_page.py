@@ -45,6 +45,15 @@ def test_a_narrow_window_scrolls_only_its_plots_and_a_printed_page_fits_them(tmp
         assert page.execute_script("return document.querySelector('.main-svg').clientWidth") == 700
 
 
+def test_a_limit_line_and_the_data_beyond_it_are_both_in_view(tmp_path):
+    figures = [new_figure("").add_scatter(y=[1, peak]).update_yaxes(type="log") for peak in (2, 1000)]
+    for figure in figures:
+        add_limit(figure, 25)
+    with opened(write_report(tmp_path / "r.html", "", "", {}, figures)) as page:
+        below, beyond = page.execute_script("return plots.map(plot => 10 ** plot._fullLayout.yaxis.range[1])")
+    assert 25 < below < 50 and beyond >= 1000
+
+
 def test_the_browser_check_fails_on_a_request(tmp_path):
     report = write_report(tmp_path / "r.html", "", "", {}, [sine()])
     report.write_text(report.read_text().replace("<header>", '<img src="image.png"><header>', 1))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import linear_reference
+from browser import check_report
 from flywheel_control.core.controller.cross_feedback import factors
 from flywheel_control.core.feedforward.selection import Source
 from flywheel_control.core.supervisor import Request, State
@@ -80,7 +81,7 @@ def test_coefficients_20_percent_off_the_file_are_recovered_within_3_percent(ben
     assert result["delay_us"] == pytest.approx(150, abs=15)
     assert result["peak_offset_um"] < 20
     report = (bench.folder / "flywheel-commission.html").read_text()
-    assert "Bode" in report and "from 4.9 to 4800 Hz" in report
+    assert "Bode plots of measurement 1" in report and "from 4.9 to 4800 Hz" in report
 
     gains = admissible_region(RIG).fallback[round(speed_rpm / 250)]
     cross = factors(admissible_region(RIG).cross, speed_rpm * np.pi / 30)
@@ -97,6 +98,7 @@ def test_coefficients_20_percent_off_the_file_are_recovered_within_3_percent(ben
         bench.assert_spinning()
     else:
         assert result["zone_a"] and bench.verdict()["touchdowns"] == 0
+        assert "Bode plots of measurement 2" in check_report(bench.folder / "flywheel-commission.html")
 
 
 UNCONFIRMED = changed_rig(imu={"axes_confirmed": False}, housing_sensors={"axes_confirmed": False})

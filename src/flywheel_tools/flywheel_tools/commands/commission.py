@@ -174,8 +174,11 @@ def _measure_levitated(job: _Job, report: Path) -> int:
     whose = "With the new rig file: " if outcome.is_measured else "Before these changes: " * bool(outcome.rig)
     verdict = whose + last.verdict.sentence
     introduction = " ".join([verdict, *(f"{problem}." for problem in result["problems"]), *result["next_steps"]])
-    plots = [bode_plots(each.rig, each.measurement, each.found, each.verdict) for each in reversed(outcome.rounds)]
-    written = write_report(report, f"Commissioning: {rig.name}", introduction, rows, plots)
+    plots = [
+        bode_plots(each.rig, each.measurement, each.found, each.verdict, f"Bode plots of measurement {number}")
+        for number, each in enumerate(outcome.rounds, 1)
+    ]
+    written = write_report(report, f"Commissioning: {rig.name}", introduction, rows, plots[::-1], rig=rig)
     result["report"] = written and str(written.resolve())
     rows |= {"Report": str(written or "not written"), "Verdict": verdict}
     return job.tell(result, rows | ({"Next": "\n".join(result["next_steps"])} if result["next_steps"] else {}))

@@ -95,7 +95,9 @@ def run(
     verdict = f"{missed} of {len(findings)} targets missed" if missed else "Every target is met"
     introduction = f"Simulated: the rig '{rig.name}'. {verdict}."
     figures = [displacement_against_loss(comparison, rig.offset_limit_m / MICROMETRE)] if comparison else []
-    publish_tables(report, f"Evaluation: {rig.name}", introduction, figures, tables, result if as_json else None)
+    publish_tables(
+        report, f"Evaluation: {rig.name}", introduction, figures, tables, result if as_json else None, rig=rig
+    )
     return int(missed > 0)
 
 

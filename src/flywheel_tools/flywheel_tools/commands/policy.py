@@ -79,9 +79,8 @@ def evaluate(
     introduction = f"Simulated: {starts} fresh starts on the nominal {plant.name}, and {starts} on changed ones."
     figures = [plots.cost_histograms(outcomes), plots.success_maps(plant, outcomes)]
     result = {"simulated": True, "runs": starts, "success": success, "median_time_s": times, "cost_of_lqr": costs}
-    publish_tables(
-        report, f"Learned control: {plant.name}", introduction, figures, [table], result if as_json else None
-    )
+    title = f"Learned control: {plant.name}"
+    publish_tables(report, title, introduction, figures, [table], result if as_json else None, rig=plant.rig)
     return 0
 
 

@@ -100,4 +100,5 @@ def bearing_plant() -> Plant:
         window=shocks.WINDOW,
         memory=(16, 1),
         baselines={"law": functools.partial(shocks.trial, rig, None)},
+        rig=rig,
     )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_discrete_are
 
+from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 
 Components = Sequence[Any]  # each a number, an array over runs, or a symbol of the solver's
@@ -35,6 +36,7 @@ class Plant:
     window: int  # states that the recurrent network sees
     memory: tuple[int, int]  # its LSTM's width and layers
     baselines: dict[str, Trial]  # under laws of the plant's own
+    rig: Rig | None = None  # that it is a model of
 
     def parameters(self, rng: np.random.Generator, runs: int, *, changed: bool) -> Array:
         lows, highs = np.array(list(self.changes.values())).T

@@ -20,6 +20,7 @@ from flywheel_tools.terminal.outputs import Kind, check_output, head, write_or_g
 
 Table = list[list[str]]  # the first row is the heading
 
+_UNBROKEN = 12  # characters of a cell that stay on one line, such as a number and its unit
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem; color: #222 }
 h1 { font-size: 1.8rem; line-height: 1.2; margin: 0; overflow-wrap: anywhere }
@@ -131,9 +132,13 @@ def _rows(rows: dict[str, str]) -> str:
 
 
 def _grid(table: Table) -> str:
-    tags = ["th", *["td"] * (len(table) - 1)]
-    rows = ("".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) for tag, row in zip(tags, table, strict=True))
-    return f'<div class="wide"><table class="grid">{"".join(f"<tr>{row}</tr>" for row in rows)}</table></div>'
+    widths = (max(map(len, column[1:]), default=0) for column in zip(*table, strict=True))
+    heading = "".join(
+        f'<th style="min-width: {min(width, _UNBROKEN)}ch">{escape(cell)}</th>'
+        for cell, width in zip(table[0], widths, strict=True)
+    )
+    rows = "".join("<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>" for row in table[1:])
+    return f'<div class="wide"><table class="grid"><tr>{heading}</tr>{rows}</table></div>'
 
 
 def _inline_svg(figure: Any) -> str:

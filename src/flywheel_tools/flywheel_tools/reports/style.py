@@ -16,10 +16,9 @@ COLOUR_SCALE = "Viridis"
 
 _AXIS = {
     "automargin": True,
-    "exponentformat": "e",
+    "exponentformat": "none",
     "gridcolor": "#ececec",
     "linecolor": "#999999",
-    "minexponent": 5,
     "minorloglabels": "complete",
     "showline": True,
     "ticks": "outside",
@@ -34,7 +33,7 @@ TEMPLATE: dict[str, Any] = {
         "font": {"family": "system-ui, sans-serif", "size": 13, "color": "#222222"},
         "hoverlabel": {"namelength": -1},
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "top", "yref": "container"},
-        "margin": {"l": 60, "r": 40, "t": 36, "b": 50},
+        "margin": {"l": 60, "r": 40, "t": 52, "b": 50},
         "modebar": {"orientation": "v"},
         "paper_bgcolor": "white",
         "plot_bgcolor": "white",
@@ -63,5 +62,5 @@ def add_limit(figure: go.Figure, value: float, label: str = "", *, row: int = 1,
     """A dashed line across a subplot, whose y axis may be logarithmic. The axis's range takes it in."""
     text = {"text": plain(label), "textposition": "start", "yanchor": "top", "font": {"color": LIMIT_COLOUR}}
     figure.add_hline(value, row, col, exclude_empty_subplots=False, line=LIMIT_LINE, label=text)
-    shown = figure.get_subplot(row, col).yaxis.autorangeoptions
-    shown.include = [*(shown.include or ()), 1.1 * value]
+    # Room above it. The axis's own `autorangeoptions.include` would cut off the data on a logarithmic axis.
+    figure.add_hline(1.1 * value, row, col, exclude_empty_subplots=False, opacity=0)
