@@ -19,7 +19,8 @@ from flywheel_control.core.gain_region import speed_band
 from flywheel_control.core.supervisor import Request
 from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.imu.resampling import AT_REST
-from flywheel_control.machine.rig import BendingMode, Housing, Mount, Rig, load_rig
+from flywheel_control.machine.rig import Rig, load_rig
+from flywheel_control.machine.sections import BendingMode, Housing, Mount
 from flywheel_control.records import Array
 from flywheel_control.units import RPM
 from flywheel_sim.driving.drive import Drive

@@ -32,6 +32,7 @@ def _start(context: LaunchContext) -> list[Action]:
         imu_topic=given["imu_topic"],
         levitate=given["levitate"].lower() == "true",
         rig=given["rig"],
+        controller=optional_path(given["controller"]),
         models=optional_path(given["models"]),
         namespace=given["namespace"],
         discovery=given["discovery"],

@@ -21,9 +21,11 @@ def _start(context: LaunchContext) -> list[Action]:
     if not 0 < rate < math.inf:
         raise InputError(f"rate: expected a number above 0, found {given['rate']}")
     topic = recorded_imu_topic(Path(bag), given["imu_topic"]) if bag else given["imu_topic"]
-    models = optional_path(given["models"])
+    models, controller = optional_path(given["models"]), optional_path(given["controller"])
     speed_rpm = float(given["speed_rpm"]) if given["speed_rpm"] else None
-    graph = replay_graph(given["rig"], models, given["namespace"], given["axes"], "" if bag else topic, speed_rpm)
+    graph = replay_graph(
+        given["rig"], models, given["namespace"], given["axes"], "" if bag else topic, speed_rpm, controller
+    )
     nodes = launch_actions(graph, given["log_level"], ends_with="rotor_sim")
     if not bag:
         return nodes

@@ -10,7 +10,9 @@ from flywheel_bringup.simulation import LOOPS, Simulation
 
 def _start(context: LaunchContext) -> list[Action]:
     given = context.launch_configurations
-    simulation = Simulation.load(given["scenario"], given["rig"], optional_path(given["models"]))
+    simulation = Simulation.load(
+        given["scenario"], given["rig"], optional_path(given["models"]), optional_path(given["controller"])
+    )
     graph = simulation.graph(
         given["loop"],
         given["namespace"],

@@ -12,6 +12,7 @@ from flywheel_bringup.shipped import CONFIG, find
 from flywheel_bringup.simulation import Simulation
 from flywheel_control.design.assembly import new_control_loop
 from flywheel_control.files.config import MAX_FILE_BYTES, InputError, load, read_yaml, save, validated
+from flywheel_control.machine.identity import digest, fingerprint
 from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.runtime.loop_options import LoopOptions
 from flywheel_control.runtime.loop_process import LOOP, loop_program
@@ -174,8 +175,8 @@ def test_a_damaged_file_loads_or_is_refused_and_never_crashes(tmp_path_factory, 
 
 
 def test_a_rigs_fingerprint_follows_its_values_and_not_its_name():
-    assert changed_rig(name="mine").fingerprint == RIG.fingerprint
-    assert changed_rig(rotor={"mass_kg": 22.1}).fingerprint != RIG.fingerprint
+    assert fingerprint(changed_rig(name="mine")) == fingerprint(RIG)
+    assert fingerprint(changed_rig(rotor={"mass_kg": 22.1})) != fingerprint(RIG)
 
 
 def rig_values(name):
@@ -188,7 +189,7 @@ def test_a_format_1_file_and_its_format_2_twin_are_the_same_rig(tmp_path):
     mount = {key: twin["housing"].pop(key) for key in ("frequency_hz", "damping_ratio")}
     twin["housing"] |= {"radial_mount": mount, "axial_mount": mount, "tilt_mount": mount}
     rig = load_rig(write_yaml(tmp_path / "rig.yaml", twin))
-    assert (rig, rig.fingerprint, rig.digest) == (FLEXIBLE_RIG, FLEXIBLE_RIG.fingerprint, FLEXIBLE_RIG.digest)
+    assert (rig, fingerprint(rig), digest(rig)) == (FLEXIBLE_RIG, fingerprint(FLEXIBLE_RIG), digest(FLEXIBLE_RIG))
 
 
 @pytest.mark.parametrize(
@@ -282,7 +283,7 @@ def test_any_values_make_a_rig_or_an_input_error(original, data):
         is_new_key = isinstance(container, dict) and data.draw(st.booleans())
         container[data.draw(KEYS) if is_new_key else key] = data.draw(ANYTHING)
     with contextlib.suppress(InputError):
-        assert validated(values, Rig, "").fingerprint
+        assert fingerprint(validated(values, Rig, ""))
 
 
 def test_a_new_rig_file_counts_as_uncommissioned_and_replaces_nothing(tmp_path):
@@ -367,4 +368,4 @@ def test_the_loop_is_handed_the_very_rig_that_its_launcher_has(centre):
     rig = changed_rig(displacement_sensor={"centre_m": [centre] * 5})
     for each in (rig, RIG):
         options = LoopOptions(listen=("127.0.0.1", 1), peer=("127.0.0.1", 2), rig=each)
-        assert LoopOptions.model_validate_json(loop_program(LOOP, options, []).command[-1]).rig.digest == each.digest
+        assert digest(LoopOptions.model_validate_json(loop_program(LOOP, options, []).command[-1]).rig) == digest(each)

@@ -20,13 +20,13 @@ from flywheel_bringup.graph import (
     scheduling_nodes,
 )
 from flywheel_bringup.health import Health
-from flywheel_bringup.shipped import find
+from flywheel_bringup.own_control import check_control, chosen_rig, controller_copy, save_for_nodes
 from flywheel_control.core.faults import labels
 from flywheel_control.core.supervisor import is_down
-from flywheel_control.design.gain_region import admissible_region
-from flywheel_control.files.config import InputError, save
+from flywheel_control.files.config import InputError
 from flywheel_control.link.udp import Address
-from flywheel_control.machine.rig import Rig, load_rig
+from flywheel_control.machine.identity import digest
+from flywheel_control.machine.rig import Rig
 from flywheel_control.runtime.locks import claim_for_life, private_folder
 from flywheel_control.runtime.loop_memory import LoopMemory
 from flywheel_control.runtime.loop_options import DEFAULT_BLACK_BOX, DEFAULT_BLACK_BOX_MB, LoopOptions
@@ -45,6 +45,7 @@ class Bench:
     imu_topic: str = "imu/data_raw"
     levitate: bool = False
     rig: str = "reference"
+    controller: Path | None = None
     models: Path | None = None
     namespace: str = ""
     discovery: str = "localhost"
@@ -62,7 +63,7 @@ class Bench:
         return LoopOptions(
             listen=self.listen,
             peer=self.peer,
-            rig=load_rig(find("rig", self.rig)),
+            rig=chosen_rig(self.rig, self.controller),
             cpu=self.cpu,
             black_box=self.black_box.resolve(),
             black_box_mb=self.black_box_mb,
@@ -110,7 +111,7 @@ class Bench:
             raise InputError(f"the loop on {listen} is stopping ({describe(memory.status())}); wait for it to end")
         namespace = claim_namespace(self.namespace, BENCH_NAMESPACE)
 
-        save(rig_file, rig, "The rig of a running bench, as its launcher read it.")
+        own_control = save_for_nodes(rig, rig_file)
         self.ticket.unlink(missing_ok=True)
         if self.levitate:
             self.ticket.touch()
@@ -124,7 +125,7 @@ class Bench:
             "imu_feedforward": imu != "link",  # that would be the housing sensors again, only later
         }
         nodes = (
-            NodeSpec("bearing_controller", common | loop),
+            NodeSpec("bearing_controller", common | loop | own_control),
             NodeSpec("bench_driver", {**common, "publish_imu": imu == "link"}),
             *([] if imu in ("link", "topic") else [NodeSpec("imu_driver", {"device": str(Path(imu).absolute())})]),
             # The link's housing motion is in the machine's axes.
@@ -139,16 +140,17 @@ class Bench:
         memory = LoopMemory.attach(self.listen)
         try:
             rig = self.loop_options.rig
-            admissible_region(rig)
+            check_control(rig)
             if memory:
-                memory.check_serves(rig.digest, self.peer)
+                memory.check_serves(digest(rig), self.peer)
         except InputError as error:
             if memory is None:
                 raise
             ways = f"`kill {memory.published.loop_pid}` spins it down, lands and ends the loop."
             with contextlib.suppress(InputError):
-                memory.check_serves(load_rig(self.rig_copy).digest, self.peer)
-                ways += f" `--rig {self.rig_copy}` attaches to it."
+                own = controller_copy(self.rig_copy) if controller_copy(self.rig_copy).exists() else None
+                memory.check_serves(digest(chosen_rig(str(self.rig_copy), own)), self.peer)
+                ways += f" `--rig {self.rig_copy}{f' --controller {own}' if own else ''}` attaches to it."
             raise InputError(f"{error}\nThe rotor on {self.listen} is {describe(memory.status())}. {ways}") from error
         return rig
 

@@ -35,6 +35,9 @@ def common_arguments(default_namespace: str) -> list[DeclareLaunchArgument]:
     return [
         DeclareLaunchArgument("rig", default_value="reference", description="A shipped rig's name, or a rig file."),
         DeclareLaunchArgument(
+            "controller", default_value="", description="A state-space controller of your own, as .npz or .mat."
+        ),
+        DeclareLaunchArgument(
             "models", default_value="", description="A folder from `flywheel train`. Empty for the shipped models."
         ),
         DeclareLaunchArgument(

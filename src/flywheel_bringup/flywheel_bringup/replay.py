@@ -4,26 +4,27 @@ from pathlib import Path
 
 from flywheel_bringup.bag_metadata import IMU_TYPE, choose_imu_topic, listed_topics
 from flywheel_bringup.graph import Graph, NodeSpec, check_ros_name, checked_models, scheduling_nodes
-from flywheel_bringup.shipped import find
+from flywheel_bringup.own_control import check_control, chosen_rig, files_for_nodes
 from flywheel_bringup.simulation import claim_simulated_namespace, simulated_loop
-from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.files.config import InputError
 from flywheel_control.machine.mounting import body_from_sensor
-from flywheel_control.machine.rig import load_rig
 
 REPLAY_NAMESPACE = "/replay"
 
 
 def replay_graph(
-    rig: str,
+    rig_name: str,
     models: Path | None,
     namespace: str = "",
     axes: str = "",
     imu_topic: str = "",
     speed_rpm: float | None = None,
+    controller_file: Path | None = None,
+    gains: str | None = None,
 ) -> Graph:
-    rig_file, models = find("rig", rig), checked_models(models)
-    admissible_region(load_rig(rig_file))
+    rig, models = chosen_rig(rig_name, controller_file, gains), checked_models(models)
+    check_control(rig)
+    rig_file, own_control = files_for_nodes(rig, rig_name)
     if axes:
         try:
             body_from_sensor(axes)
@@ -35,7 +36,7 @@ def replay_graph(
         NodeSpec("rotor_sim", bench | ({} if speed_rpm is None else {"speed_rpm": float(speed_rpm)}), "flywheel_sim"),
         *scheduling_nodes(rig_file, models, axes, imu_topic and check_ros_name("IMU topic", imu_topic)),
         # The loop would get each sample no later than the rotor does, as no real IMU delivers it.
-        NodeSpec("bearing_controller", controller | {"imu_feedforward": False}),
+        NodeSpec("bearing_controller", controller | own_control | {"imu_feedforward": False}),
     )
     return Graph(claim_simulated_namespace(namespace, REPLAY_NAMESPACE), nodes)
 

@@ -15,9 +15,10 @@ from flywheel_bringup.graph import (
     scheduling_nodes,
 )
 from flywheel_bringup.health import Health
-from flywheel_bringup.shipped import find, find_drive_files
+from flywheel_bringup.own_control import check_control, chosen_rig, files_for_nodes
+from flywheel_bringup.shipped import find_drive_files
 from flywheel_control.files.config import InputError
-from flywheel_control.machine.rig import Rig, load_rig
+from flywheel_control.machine.rig import Rig
 from flywheel_control.runtime.locks import free_loopback_addresses
 from flywheel_control.units import NS_PER_S
 from flywheel_sim.driving.drive import Drive
@@ -34,16 +35,24 @@ class Simulation:
     rig: Rig
     drive: Drive
     rig_file: Path
+    own_control: Parameters  # of bearing_controller
     scenario_file: Path
     vehicle_file: Path
     models: Path
 
     @classmethod
-    def load(cls, scenario: str, rig: str = "reference", models: Path | None = None) -> "Simulation":
-        rig_file, (scenario_file, vehicle_file) = find("rig", rig), find_drive_files(scenario)
-        loaded_rig = load_rig(rig_file)
-        drive = load_drive(scenario_file, vehicle_file, loaded_rig)
-        return cls(loaded_rig, drive, rig_file, scenario_file, vehicle_file, checked_models(models))
+    def load(
+        cls,
+        scenario: str,
+        rig_name: str = "reference",
+        models: Path | None = None,
+        controller: Path | None = None,
+        gains: str | None = None,
+    ) -> "Simulation":
+        rig, (scenario_file, vehicle_file) = chosen_rig(rig_name, controller, gains), find_drive_files(scenario)
+        check_control(rig)
+        drive = load_drive(scenario_file, vehicle_file, rig)
+        return cls(rig, drive, *files_for_nodes(rig, rig_name), scenario_file, vehicle_file, checked_models(models))
 
     def graph(
         self,
@@ -59,7 +68,9 @@ class Simulation:
         bench |= {"scenario": str(self.scenario_file), "vehicle": str(self.vehicle_file), "result": str(result or "")}
         control = (
             *scheduling_nodes(self.rig_file, self.models),
-            NodeSpec("bearing_controller", controller | {"gains_delay_s": TOPIC_DELAY_NS / NS_PER_S}),
+            NodeSpec(
+                "bearing_controller", controller | self.own_control | {"gains_delay_s": TOPIC_DELAY_NS / NS_PER_S}
+            ),
         )
         ring = str(controller["listen"]) if loop == "direct" else ""
         others = (*control, *recorder(record, self.rig_file, ring, wait_for=[node.name for node in control]))

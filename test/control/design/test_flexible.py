@@ -13,6 +13,7 @@ from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.design.law_response import law_response
 from flywheel_control.files.config import InputError
 from flywheel_control.machine.axes import AXIS_COUNT
+from flywheel_control.machine.identity import fingerprint
 from flywheel_control.machine.responses import plant_response
 from flywheel_control.runtime.operator_requests import troubles
 from flywheel_control.units import RPM
@@ -68,7 +69,7 @@ def test_a_notch_has_its_gain_at_its_frequency_and_only_on_its_groups():
 
 
 def test_the_bending_mode_needs_its_notch():
-    assert flexible(RIG, 30 / 22).fingerprint == FLEXIBLE_RIG.fingerprint
+    assert fingerprint(flexible(RIG, 30 / 22)) == fingerprint(FLEXIBLE_RIG)
     assert peak_offset(simulate(FLEXIBLE_RIG, BUMP)) < 25e-6
     with pytest.raises(InputError, match=r"at \d+ Hz.*rotor.bending_modes\[0\]"):
         admissible_region(changed_rig(FLEXIBLE_RIG, notches=[], state_feedback=False, derivative_corner_hz=3000))

@@ -32,6 +32,7 @@ class Fault(IntEnum):
     CLEARANCE = 19
     BACKUP_IN_CHARGE = 20  # samples
     WRONG_FIRMWARE = 21
+    CONTROLLER_FALLBACK = 22  # from the user's own controller
 
     @property
     def label(self) -> str:

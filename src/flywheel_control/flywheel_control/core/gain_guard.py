@@ -1,11 +1,12 @@
 """Checks the requests for gains, falls back without them, and limits how fast the controller's gains move."""
 
 import math
+from typing import Final
 
 import numpy as np
 
 from flywheel_control.compiled import all_finite, compiled, copy_into
-from flywheel_control.core.gain_region import GainRegion, distance_from_region, nearest_member, speed_band
+from flywheel_control.core.gain_region import SPEED_BANDS, GainRegion, distance_from_region, nearest_member, speed_band
 from flywheel_control.machine.axes import AXIAL, GAINS_SHAPE, GROUP_COUNT, RADIAL, TILT, D, P
 from flywheel_control.records import Array, Record
 
@@ -26,6 +27,10 @@ _OUTAGE, _BURST_TIME = 1e-3, 0.02  # s
 
 
 class GainGuard(Record):
+    has_own: Final[bool] = False  # gains in the rig file, which hold while there is no request and no trouble
+    own: Final[Array] = np.zeros((SPEED_BANDS, *GAINS_SHAPE))
+    must_fall_back: bool = False  # in this step
+    is_on_fallback: bool = True
     gains: Array = np.zeros(GAINS_SHAPE)  # in force
     requested: Array = np.zeros(REQUEST_SHAPE)
     time_left: float = 0.0  # of the request
@@ -68,13 +73,15 @@ def is_burst_loss(guard: GainGuard, is_gap: bool, dt: float) -> bool:
 
 @compiled
 def step(guard: GainGuard, region: GainRegion, source: int, ceiling: Array, speed: float, dt: float) -> None:
-    """Move the gains in force towards the request or the fallback, without leaving the region.
+    """Move the gains in force towards the request, the rig's own or the fallback, without leaving the region.
 
     `ceiling` is on each group's D, and takes effect at once.
     """
     band = speed_band(region, speed)
     guard.time_left = max(guard.time_left - dt, 0.0)
-    aim = 4 * band + 1 + (source if guard.time_left > 0 else 3)
+    guard.is_on_fallback = guard.time_left == 0 and (guard.must_fall_back or not guard.has_own)
+    guard.must_fall_back = False
+    aim = 5 * band + 1 + (source if guard.time_left > 0 else 3 + guard.is_on_fallback)
     is_free = ceiling[RADIAL] == ceiling[AXIAL] == math.inf
     if is_free and guard.settled_on == aim:
         return
@@ -84,7 +91,8 @@ def step(guard: GainGuard, region: GainRegion, source: int, ceiling: Array, spee
             requested_p, requested_d = guard.requested[source, group, P], guard.requested[source, group, D]
             target_p, target_d = nearest_member(region, band, group, requested_p, requested_d)
         else:
-            target_p, target_d = region.fallback[band, group, P], region.fallback[band, group, D]
+            table = region.fallback if guard.is_on_fallback else guard.own
+            target_p, target_d = table[band, group, P], table[band, group, D]
         target_p, target_d = _under_ceiling(region, band, group, target_p, target_d, ceiling[group])
         p, d = _under_ceiling(region, band, group, guard.gains[group, P], guard.gains[group, D], ceiling[group])
         if p == 0:  # the first sample
@@ -105,7 +113,7 @@ def allow_for_unknown_speed(guard: GainGuard, region: GainRegion) -> None:
 
 @compiled
 def fall_back(guard: GainGuard) -> None:
-    guard.time_left = 0.0
+    guard.time_left, guard.must_fall_back = 0.0, True
 
 
 @compiled

@@ -9,7 +9,7 @@ import numpy as np
 
 from flywheel_control.compiled import clamp, compiled
 from flywheel_control.core.controller.cross_feedback import CrossFeedback
-from flywheel_control.machine.axes import GAINS_SHAPE, GROUP_COUNT, D, P
+from flywheel_control.machine.axes import GAIN_NAMES, GAINS_SHAPE, GROUP_COUNT, GROUPS, D, P
 from flywheel_control.records import Array, Record
 
 SPEED_BANDS = 48
@@ -56,3 +56,24 @@ def distance_from_region(region: GainRegion, band: int, gains: Array) -> float:
         p, d = nearest_member(region, band, group, gains[group, P], gains[group, D])
         distance = max(distance, abs(gains[group, P] / p - 1), abs(gains[group, D] / d - 1))
     return distance
+
+
+def trimmed(region: GainRegion, band: int, gains: Array) -> Array:
+    return np.array([nearest_member(region, int(band), group, *gains[group]) for group in range(GROUP_COUNT)])
+
+
+def describe_trimming(asked: Array, given: Array) -> str:
+    """Empty if nothing has changed by more than rounding to three digits would."""
+    changes = zip(GAIN_NAMES, asked.flat, given.flat, strict=True)
+    return ", ".join(f"{name} {old:.4g} to {new:.4g}" for name, old, new in changes if abs(old / new - 1) > 0.005)
+
+
+def describe_ranges(region: GainRegion) -> str:
+    """The outer bounds of the admissible gain region."""
+    p_range, d_range = region.p_range[: max(region.bands, 1)], region.d_range[: max(region.bands, 1)]
+    ranges = (
+        f"{name} P {p_range[:, group].min():.3g} to {p_range[:, group].max():.3g}, "
+        f"D {d_range[:, group].min():.3g} to {d_range[:, group].max():.3g}"
+        for group, name in enumerate(GROUPS)
+    )
+    return f"In SI units, at the widest: {'; '.join(ranges)}. D has to suit P, and tilt the speed."

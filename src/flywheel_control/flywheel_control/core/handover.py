@@ -27,7 +27,6 @@ class Handover(Record):
     identity: Final[int]  # of a firmware core that was made for this rig
     backup_time: float = 0.0  # s for which the backup controller has been acting
     calm_time: float = math.inf  # s since that last spoilt a probe
-    is_new: bool = False  # the controller, which knows no load yet
     expected_current: Array = np.zeros(CHANNEL_COUNT)  # A: the command, or what flows if that was not applied
 
 
@@ -62,8 +61,7 @@ def track(handover: Handover, parameters: Parameters, displacement: Array, input
     """Before the controller's step."""
     rate = has_taken_over(handover) * parameters.period / _TRACKING_TIME
     for axis in range(AXIS_COUNT):
-        inputs.load_change[axis] = parameters.weight[axis] if handover.is_new else -rate * inputs.total_force[axis]
-    handover.is_new = False
+        inputs.load_change[axis] -= rate * inputs.total_force[axis]
     for channel in range(CHANNEL_COUNT if rate else 0):
         force = force_of(parameters, channel, displacement[channel], handover.expected_current[channel])
         for axis in range(AXIS_COUNT):

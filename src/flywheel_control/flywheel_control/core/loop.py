@@ -8,6 +8,7 @@ from flywheel_control.core.allocation import Allocation
 from flywheel_control.core.command_hold import CommandHold
 from flywheel_control.core.controller import Controller
 from flywheel_control.core.controller.signals import ControllerInputs, ControllerOutputs
+from flywheel_control.core.controller_choice import ControllerChoice
 from flywheel_control.core.excitation import Excitation
 from flywheel_control.core.faults import Faults
 from flywheel_control.core.feedforward.imu_intake import ImuIntake
@@ -28,6 +29,7 @@ from flywheel_control.core.monitors.ringing import Ringing
 from flywheel_control.core.monitors.speed_bound import SpeedBound
 from flywheel_control.core.monitors.speed_check import SpeedCheck
 from flywheel_control.core.monitors.tilt_limit import TiltLimit
+from flywheel_control.core.own_controller import OwnController
 from flywheel_control.core.parameters import Parameters
 from flywheel_control.core.reference import Reference
 from flywheel_control.core.supervisor import Supervisor
@@ -53,13 +55,16 @@ class ControlLoop(Record):
     supervisor: Supervisor = Supervisor()
     ringing: Ringing
     feedforward: Feedforward
-    guard: GainGuard = GainGuard()
+    guard: GainGuard
     response_check: ResponseCheck
     unbalance: Unbalance
     notch: SynchronousNotch
+    own_notch: SynchronousNotch  # for the user's controller
     reference: Reference = Reference()
     inputs: ControllerInputs = ControllerInputs()
-    controller: Controller
+    choice: ControllerChoice
+    controller: Controller  # the designed one
+    own_controller: OwnController
     outputs: ControllerOutputs = ControllerOutputs()
     allocation: Allocation
     excitation: Excitation = Excitation()

@@ -39,19 +39,29 @@ def probe(loop: ControlLoop, dt: float) -> None:
     encoder, gyroscopic, parameters = loop.speed_check, loop.gyroscopic_speed, loop.parameters
     may_probe = loop.parameters.has_model and is_levitated(loop.supervisor) and loop.excitation.samples_left == 0
     may_probe &= loop.handover.calm_time > 0
-    permit, wanted_up = loop.supervisor.spin_permit, loop.supervisor.wanted_up
+    permit, wanted_up, uses_own = loop.supervisor.spin_permit, loop.supervisor.wanted_up, loop.choice.uses_own
     may_measure = may_probe and _can_measure_speed(loop)
     if not (may_measure and speed_bound.wants_measurement(loop.speed_bound, encoder, gyroscopic, permit, wanted_up)):
         gyroscopic_speed.stop(gyroscopic)
     elif not gyroscopic.running:
-        gyroscopic_speed.start(gyroscopic, loop.controller, parameters, loop.unbalance.lag, signed_speed(loop))
+        gyroscopic_speed.start(
+            gyroscopic, loop.controller, uses_own, parameters, loop.unbalance.lag, signed_speed(loop)
+        )
 
     # With any of these faults the permit is gone already, and the response would only name a sound sensor.
     has_cause = loop.touching != 0 or loop.coil_check.not_following != 0 or encoder.isolated
     if may_probe and not (has_cause or loop.virtual_sensor.running) and loop.inputs.continuous:
         check, sensors, balance = loop.response_check, loop.displacement_check, loop.force_balance
         response_check.step(
-            check, parameters, sensors, balance, gyroscopic, loop.controller, encoder.speed * encoder.direction, dt
+            check,
+            parameters,
+            sensors,
+            balance,
+            gyroscopic,
+            loop.controller,
+            uses_own,
+            encoder.speed * encoder.direction,
+            dt,
         )
     else:
         response_check.pause(loop.response_check)

@@ -45,7 +45,7 @@ def new_parameters(rig: Rig) -> Parameters:
         inertia=rig.inertias,
         polar_inertia=rig.rotor.polar_inertia_kg_m2,
         largest_forces=rig.largest_forces,
-        weight=np.append((rig.level_force - rig.carried_force) * rig.rotor.mass_kg, [0.0, 0.0]),
+        weight=rig.weight,
         kx=rig.kx,
         ki=rig.ki,
         bias=rig.bias,

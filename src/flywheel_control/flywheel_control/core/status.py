@@ -8,8 +8,8 @@ from flywheel_control.core.feedforward.imu_predictor import STALE
 from flywheel_control.core.loop import ControlLoop
 from flywheel_control.core.mailbox import Mailbox
 from flywheel_control.core.monitors import ringing
-from flywheel_control.core.supervisor import STEADY_TIME
-from flywheel_control.machine.axes import CHANNEL_COUNT, GROUP_COUNT
+from flywheel_control.core.supervisor import STEADY_TIME, is_levitated
+from flywheel_control.machine.axes import CHANNEL_COUNT
 from flywheel_control.records import Array, Record, UInt8, UInt64
 
 _NEAR_LIMIT = 0.9  # of the permitted speed
@@ -41,6 +41,7 @@ class Status(Record):
     imu_too_late: bool = False
     ringing_level: float = 0.0  # of the mean square that counts as ringing
     gains_held_down: bool = False  # by ringing
+    own_controller_waits: bool = False
 
 
 def status_of(loop: ControlLoop, mailbox: Mailbox) -> Status:
@@ -70,6 +71,6 @@ def fill_status(status: Status, loop: ControlLoop, mailbox: Mailbox) -> None:
     status.housing_isolated = not housing.healthy and housing.isolated_for > 0
     status.imu_isolated = not housing.healthy and imu.isolated_for > 0
     status.imu_too_late = not housing.healthy and imu.confirmed and predictor.age_on_arrival >= STALE
-    status.ringing_level, status.gains_held_down = ringing.level(loop.ringing), False
-    for group in range(GROUP_COUNT):
-        status.gains_held_down |= loop.ringing.ceiling[group] < loop.gain_region.d_range[0, group, -1, 1]
+    status.ringing_level = ringing.level(loop.ringing)
+    status.gains_held_down = ringing.holds_gains_down(loop.ringing, loop.gain_region)
+    status.own_controller_waits = loop.choice.has_own and loop.choice.wait > 0 and is_levitated(supervisor)

@@ -6,12 +6,14 @@ from flywheel_control.compiled import compiled, copy_into
 from flywheel_control.core import (
     command_hold,
     controller,
+    controller_choice,
     excitation,
     faults,
     frame_order,
     gain_guard,
     handover,
     monitoring,
+    own_controller,
     reference,
     sensor_loss,
     supervision,
@@ -39,6 +41,7 @@ _RECOVERY_TIME = 1.0  # s on fallback gains, after an excursion or the loss of a
 _CLEAR_OF_BACKUP_BEARINGS = 0.25  # of the lift-off
 _GAP = 1.5  # periods
 _LONGEST_BRIDGE = 0.006  # s under the backup controller, after which what the loop remembers of the motion is stale
+_LONGEST_UNHEARD = 0.02  # s for which the user's controller runs on while the backup controller is acting
 _LOOP_RESTART = Fault.LOOP_RESTART.value
 
 
@@ -100,10 +103,15 @@ def _note_currents(loop: ControlLoop, frame: SensorFrame, is_gap: bool) -> None:
 
 
 @compiled
+def _is_excursion(loop: ControlLoop) -> bool:
+    return is_levitated(loop.supervisor) and loop.displacement_check.largest > loop.parameters.excursion
+
+
+@compiled
 def _feed_forward(loop: ControlLoop, frame: SensorFrame, dt: float) -> None:
     feedforward, parameters, before = loop.feedforward, loop.parameters, loop.feedforward.in_use
     is_gap, levitated = dt > _GAP * parameters.period, is_levitated(loop.supervisor)
-    is_excursion = levitated and loop.displacement_check.largest > parameters.excursion
+    is_excursion = _is_excursion(loop)
     _note_currents(loop, frame, is_gap)
     may_touch = loop.supervisor.progress < _CLEAR_OF_BACKUP_BEARINGS or is_down(loop.supervisor.state)
     disturbed = (is_gap and dt > HOLD_WINDOW / 2) or is_excursion or may_touch or handover.has_taken_over(loop.handover)
@@ -128,7 +136,7 @@ def _schedule(loop: ControlLoop, mailbox: Mailbox, sample: Sample, dt: float) ->
         if not gain_guard.request(guard, loop.gain_region, mailbox.gains, speed):
             faults.count(loop.faults, Fault.REJECTED_GAINS, 1)
     # A rotor in trouble needs the stiff gains, and a measurement needs steady ones.
-    if loop.faults.latched or loop.recovery_time > 0 or loop.excitation.samples_left > 0:
+    if loop.faults.latched or loop.recovery_time > 0 or loop.excitation.samples_left > 0 or loop.choice.has_own:
         gain_guard.fall_back(guard)
     is_burst = gain_guard.is_burst_loss(
         guard, dt > _GAP * loop.parameters.period and not sample.frame.flag_bits & HAS_CORE, dt
@@ -139,6 +147,25 @@ def _schedule(loop: ControlLoop, mailbox: Mailbox, sample: Sample, dt: float) ->
     if not speed_is_known:
         gain_guard.allow_for_unknown_speed(guard, loop.gain_region)
     controller.schedule(loop.controller, guard.gains, monitoring.signed_speed(loop), speed_is_known)
+    if loop.choice.has_own:
+        _choose_controller(loop, is_burst or not speed_is_known, dt)
+
+
+@compiled
+def _choose_controller(loop: ControlLoop, is_in_trouble: bool, dt: float) -> None:
+    """The one that takes over starts from the other's steady force and once-a-turn orbit."""
+    is_calm = is_levitated(loop.supervisor) and loop.handover.backup_time < _LONGEST_UNHEARD
+    is_in_trouble |= loop.faults.latched != 0 or monitoring.failed_sensors(loop) != 0 or loop.virtual_sensor.running
+    is_in_trouble |= ringing.holds_gains_down(loop.ringing, loop.gain_region)
+    speed = monitoring.signed_speed(loop)
+    if controller_choice.step(loop.choice, loop.faults, is_calm, _is_excursion(loop), is_in_trouble, speed, dt):
+        loop.inputs.continuous = False
+        if loop.choice.uses_own:
+            copy_into(loop.own_notch.orbits, loop.notch.orbits)
+        else:
+            copy_into(loop.notch.orbits, loop.own_notch.orbits)
+            controller.reset(loop.controller)
+            copy_into(loop.inputs.load_change, loop.outputs.steady_force)
 
 
 @compiled
@@ -148,18 +175,25 @@ def _control(loop: ControlLoop, sample: Sample, dt: float) -> None:
     centred = reference.centring(loop.supervisor.progress)
     learns = centred == 1 and math.isfinite(angle) and loop.speed_check.turning and not loop.allocation.saturated
     angle = angle if math.isfinite(angle) else 0.0
-    synchronous.step(loop.notch, displacement, speed * learns, angle, parameters.period)
-    displacement, compensates = loop.notch.displacement, learns and not synchronous.rejects(loop.notch, speed)
+    uses_own = loop.choice.uses_own
+    notch = loop.own_notch if uses_own else loop.notch
+    synchronous.step(notch, displacement, speed * learns, angle, parameters.period)
+    displacement, compensates = notch.displacement, learns and not (uses_own or synchronous.rejects(notch, speed))
     unbalance.step(loop.unbalance, loop.controller, parameters, inputs.error, speed * compensates, angle)
 
     reference.compare(loop.reference, parameters, centred, displacement, inputs)
     copy_into(inputs.feedforward, loop.feedforward.force)
     inputs.dt, inputs.recovering = dt, loop.recovery_time > 0
     handover.track(loop.handover, parameters, displacement, inputs)
-    controller.step(loop.controller, inputs, outputs)
+    if uses_own:
+        own_controller.schedule(loop.own_controller, speed)
+        own_controller.step(loop.own_controller, parameters, inputs, outputs)
+    else:
+        controller.step(loop.controller, inputs, outputs)
     inputs.continuous = True
 
     for axis in range(AXIS_COUNT):
+        inputs.load_change[axis] = 0.0
         added = inputs.feedforward[axis] + loop.unbalance.force[axis] + monitoring.probe_force(loop, axis)
         inputs.total_force[axis] = outputs.force[axis] + added
     allocate(loop.allocation, parameters, inputs, displacement, sample.command.current)
@@ -197,7 +231,10 @@ def _complete(loop: ControlLoop, sample: Sample) -> None:
         loop.faults.latched,
     )
     sample.unrepeatable = sample.excited or loop.excitation.samples_left > 0 or loop.faults.counts[_LOOP_RESTART] > 0
-    sample.probing, sample.fallback = loop.response_check.running, loop.guard.time_left == 0
+    sample.probing, sample.fallback = (
+        loop.response_check.running,
+        loop.guard.is_on_fallback and not loop.choice.uses_own,
+    )
     sample.source, sample.imu_age = feedforward.in_use, feedforward.imu_predictor.age
     copy_into(sample.imu, loop.imu_intake.newest)
     copy_into(

@@ -1,7 +1,7 @@
 """Tells the supervisor what the operator asks and the monitors find, and readies the other parts for each new state."""
 
 from flywheel_control.compiled import compiled
-from flywheel_control.core import controller, faults, monitoring, reference, supervisor
+from flywheel_control.core import controller, controller_choice, faults, monitoring, reference, supervisor
 from flywheel_control.core.faults import Fault
 from flywheel_control.core.loop import ControlLoop
 from flywheel_control.core.mailbox import Mailbox
@@ -71,10 +71,10 @@ def _start_lift_off(loop: ControlLoop) -> None:
     if loop.handover.backup_time and loop.displacement_check.largest < loop.parameters.displacement_limit:
         loop.reference.origin[:] = 0.0  # where the backup controller is aiming
     controller.reset(loop.controller)
-    loop.handover.is_new = True
+    controller_choice.restart(loop.choice)
     loop.allocation.expected_current[:] = 0.0
     for axis in range(AXIS_COUNT):
-        loop.inputs.total_force[axis] = 0.0
+        loop.inputs.total_force[axis], loop.inputs.load_change[axis] = 0.0, loop.parameters.weight[axis]
         loop.inputs.excess[axis] = loop.outputs.steady_force[axis] = loop.feedforward.force[axis] = 0.0
     loop.inputs.continuous = loop.speed_bound.tested = False
 

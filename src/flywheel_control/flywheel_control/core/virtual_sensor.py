@@ -11,7 +11,7 @@ import numpy as np
 
 from flywheel_control.compiled import clamp, compiled, scaled
 from flywheel_control.machine.axes import CHANNEL_COUNT, RADIAL_CHANNEL_COUNT
-from flywheel_control.machine.rig import MOST_BENDING_MODES
+from flywheel_control.machine.sections import MOST_BENDING_MODES
 from flywheel_control.records import Array, Record
 
 SPEED_POINTS = 17  # evenly spaced in the speed's square root, since the gains change most at low speed

@@ -1,9 +1,8 @@
 """Chooses a rig's controller, and finds its admissible gain region and fallback gains, from the rig file alone."""
 
 import functools
-import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,10 +14,18 @@ from flywheel_control.design.pid_region import pid_region
 from flywheel_control.design.shortfall import OutOfZoneError
 from flywheel_control.files.config import InputError
 from flywheel_control.machine.axes import RADIAL, TILT, D, P
-from flywheel_control.machine.rig import Rig, VehicleImu
+from flywheel_control.machine.identity import digest
+from flywheel_control.machine.rig import Rig
+from flywheel_control.machine.sections import VehicleImu
 
 _DERIVATIVE_CORNERS = (1 / 2, 1 / 4, 1 / 8, 1 / 16)  # of the usual. They pass less noise, which leaves more voltage.
 _LEAST_RANGE = 0.99  # of the designed P
+_REFUSED = -1
+
+
+class _Outcome(NamedTuple):
+    bands: int  # of speed that hold gains, or _REFUSED
+    is_out_of_zone: bool  # whether it is the sensitivity that limits it
 
 
 def admissible_region(rig: Rig) -> GainRegion:
@@ -45,15 +52,15 @@ def lateral_design(rig: Rig) -> CoupledDesign | None:
 def _shared(rig: Rig) -> Rig:
     """Without the values that have no part in the design, so that rigs that differ only in those share one."""
     motor = rig.motor.model_copy(update={"housing_tilt_rate_rad_s": 1.0, "modes_known_to_rpm": None})
-    return rig.model_copy(update={"motor": motor, "imu": VehicleImu(), "housing_sensors": None})
+    return rig.without_own_control.model_copy(update={"motor": motor, "imu": VehicleImu(), "housing_sensors": None})
 
 
 @functools.cache
 def _choices(rig: Rig) -> dict[str, Any]:
     candidates = list(_candidates(rig))
-    if len(candidates) == 1 or (rig.uses_pid and _bands(rig, candidates[0]) == SPEED_BANDS):
+    if len(candidates) == 1 or (rig.uses_pid and _outcome(rig, candidates[0]).bands == SPEED_BANDS):
         return candidates[0]
-    return candidates[int(cached(__file__, rig.digest, lambda: np.array(_best(rig, candidates))))]
+    return candidates[int(cached(__file__, digest(rig), lambda: np.array(_best(rig, candidates))))]
 
 
 def _candidates(rig: Rig) -> Iterator[dict[str, Any]]:
@@ -78,36 +85,31 @@ def _candidates(rig: Rig) -> Iterator[dict[str, Any]]:
 
 def _best(rig: Rig, candidates: list[dict[str, Any]]) -> int:
     """The first that reaches the top speed, or else the one that comes nearest."""
-    reached: list[float] = []
-    for choices in candidates:
+    outcomes: dict[int, _Outcome] = {}
+    for index, choices in enumerate(candidates):
+        nearest = max(outcomes.values(), key=lambda outcome: outcome.bands, default=None)
         # State feedback is no remedy for a lack of voltage, nor for the axial bearing.
-        is_futile = choices["state_feedback"] and reached and not _is_out_of_zone(rig, candidates[np.argmax(reached)])
-        reached.append(-math.inf if is_futile else _bands(rig, choices))
-        if reached[-1] == SPEED_BANDS:
+        if choices["state_feedback"] and nearest and not nearest.is_out_of_zone:
+            continue
+        outcomes[index] = _outcome(rig, choices)
+        if outcomes[index].bands == SPEED_BANDS:
             break
-    if max(reached) < 0:  # of the refusals, the last says best what is reachable
-        return max(
-            index for index, bands in enumerate(reached) if bands > -math.inf and _is_usual(rig, candidates[index])
-        )
-    return int(np.argmax(reached))
+    best = max(outcomes, key=lambda index: outcomes[index].bands)
+    if outcomes[best].bands == _REFUSED:  # of the refusals, the last says best what is reachable
+        return max(index for index in outcomes if _is_usual(rig, candidates[index]))
+    return best
 
 
 def _is_usual(rig: Rig, choices: dict[str, Any]) -> bool:
     return all(choices.get(key, value) == value for key, value in rig if key in ("notches", "derivative_corner_hz"))
 
 
-def _bands(rig: Rig, choices: dict[str, Any]) -> int:
+def _outcome(rig: Rig, choices: dict[str, Any]) -> _Outcome:
     try:
-        return int(_region(rig.model_copy(update=choices)).bands)
-    except InputError:
-        return -1
-
-
-def _is_out_of_zone(rig: Rig, choices: dict[str, Any]) -> bool:
-    try:
-        return not _region(rig.model_copy(update=choices)).ends_for_voltage
+        region = _region(rig.model_copy(update=choices))
     except InputError as error:
-        return isinstance(error, OutOfZoneError)
+        return _Outcome(_REFUSED, isinstance(error, OutOfZoneError))
+    return _Outcome(int(region.bands), not region.ends_for_voltage)
 
 
 @functools.cache

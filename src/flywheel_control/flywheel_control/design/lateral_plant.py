@@ -12,11 +12,22 @@ import numpy as np
 import scipy
 
 from flywheel_control.core.controller.linear_form import StateSpace
-from flywheel_control.machine.axes import AXIAL_BEARING, LOWER_X, RADIAL, TILT, UPPER_X
+from flywheel_control.machine.axes import (
+    AXIAL_BEARING,
+    FIRST_CHANNEL,
+    LOWER_BEARING,
+    LOWER_X,
+    RADIAL,
+    TILT,
+    UPPER_BEARING,
+    UPPER_X,
+)
 from flywheel_control.machine.modal_model import modal_model
 from flywheel_control.machine.responses import actuator_lag
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
+
+RADIAL_BEARINGS = [UPPER_BEARING, LOWER_BEARING]
 
 _BANDWIDTH_PER_LAG = 0.3  # rad
 
@@ -57,43 +68,63 @@ class LateralPlant:
 
 def lateral_plant(rig: Rig, speed: float, variation: Variation = NOMINAL, added_damping: float = 0.0) -> LateralPlant:
     """`added_damping` is on each bending mode's damping ratio."""
-    model, mass, planes = modal_model(rig), rig.rotor.mass_kg, [UPPER_X, LOWER_X]
-    lateral = np.flatnonzero(model.at_bearings[AXIAL_BEARING] == 0)
-    masses = model.mass * np.where(model.housing.any(axis=0), variation.housing, 1)
-    size, is_bending = np.sqrt(masses[lateral] / mass), model.is_bending[lateral]
-    pushed, sensed = (shapes[:AXIAL_BEARING, lateral] / size for shapes in (model.at_bearings, model.at_sensors))
-    natural = model.frequency[lateral] * np.where(is_bending, variation.bending, 1)
-    gyroscopic = model.gyroscopic[np.ix_(lateral, lateral)] / np.outer(size, size) / mass
-    sensor, amplifier = (2 * math.pi * part.bandwidth_hz for part in (rig.displacement_sensor, rig.amplifier))
-    eddy = 2 * math.pi * np.diag([rig.bearings[channel].eddy_bandwidth_hz for channel in planes])
-    scale = _BANDWIDTH_PER_LAG / (actuator_lag(rig, rig.slowest_bearing(RADIAL)) + 1 / sensor)
-    kx, modes, pair = np.diag(rig.kx[planes]) / (mass * scale**2), len(lateral), np.eye(2)
-
-    position, velocity = slice(0, modes), slice(modes, 2 * modes)
-    current, flux, reading, command = (slice(first, first + 2) for first in range(2 * modes, 2 * modes + 8, 2))
-    a = np.zeros((command.stop, command.stop), complex)
-    a[position, velocity] = scale * np.eye(modes)
-    a[velocity, position] = scale * variation.kx * pushed.T @ kx @ pushed - np.diag(natural**2) / scale
-    a[velocity, velocity] = 1j * speed * gyroscopic - np.diag(
-        2 * natural * (model.damping_ratio[lateral] + added_damping * is_bending)
-    )
-    a[velocity, flux] = scale * variation.ki * pushed.T
-    a[current, current], a[current, command] = -amplifier * pair, amplifier * pair
-    a[flux, flux], a[flux, current] = -eddy, eddy
-    a[reading, reading], a[reading, position] = -sensor * pair, sensor * sensed
-    sampled, unit = scipy.linalg.expm(a * rig.period), np.eye(len(a))
-    sampled[command] = 0
-
+    model, mass, scale = modal_model(rig), rig.rotor.mass_kg, frequency_scale(rig)
+    lateral, size, pushed, sensed = _scaled_modes(rig, RADIAL_BEARINGS, variation)
     to_axes, axes = np.linalg.inv(sensed[:, :2]), np.array([RADIAL, TILT])
     return LateralPlant(
-        system=StateSpace(sampled, unit[:, command], unit[reading], np.zeros((2, 2)), rig.period),
+        system=sampled_plant(rig, RADIAL_BEARINGS, speed, variation, added_damping),
         to_axes=to_axes,
         to_bearings=np.linalg.inv(pushed[:, :2]).T,
-        cancellation=kx @ pushed[:, :2] @ to_axes,
+        cancellation=np.diag(rig.kx[[UPPER_X, LOWER_X]]) / (mass * scale**2) @ pushed[:, :2] @ to_axes,
         relative=(model.rotor - model.housing)[np.ix_(axes, lateral)] * size[:2, None] / size,
-        bending_modes=np.flatnonzero(is_bending),
+        bending_modes=np.flatnonzero(model.is_bending[lateral]),
         mount_modes=np.flatnonzero(model.housing[:, lateral].any(axis=0)),
         position_scale=size[:2],
         force_scale=size[:2] * mass * scale**2,
         frequency_scale=scale,
     )
+
+
+def frequency_scale(rig: Rig) -> float:
+    """rad/s"""
+    sensor = 2 * math.pi * rig.displacement_sensor.bandwidth_hz
+    return _BANDWIDTH_PER_LAG / (actuator_lag(rig, rig.slowest_bearing(RADIAL)) + 1 / sensor)
+
+
+def sampled_plant(
+    rig: Rig, bearings: list[int], speed: float, variation: Variation = NOMINAL, added_damping: float = 0.0
+) -> StateSpace:
+    """From these bearings' commanded forces, over mass·frequency_scale², to their sensors' readings."""
+    model, mass, scale = modal_model(rig), rig.rotor.mass_kg, frequency_scale(rig)
+    moved, size, pushed, sensed = _scaled_modes(rig, bearings, variation)
+    is_bending, channels = model.is_bending[moved], [FIRST_CHANNEL[bearing] for bearing in bearings]
+    natural = model.frequency[moved] * np.where(is_bending, variation.bending, 1)
+    gyroscopic = model.gyroscopic[np.ix_(moved, moved)] / np.outer(size, size) / mass
+    sensor, amplifier = (2 * math.pi * part.bandwidth_hz for part in (rig.displacement_sensor, rig.amplifier))
+    eddy = 2 * math.pi * np.diag([rig.bearings[channel].eddy_bandwidth_hz for channel in channels])
+    kx, modes, count = np.diag(rig.kx[channels]) / (mass * scale**2), len(moved), len(bearings)
+
+    position, velocity, each = slice(0, modes), slice(modes, 2 * modes), np.eye(count)
+    current, flux, reading, command = (slice(first, first + count) for first in 2 * modes + count * np.arange(4))
+    a = np.zeros((command.stop, command.stop), complex)
+    a[position, velocity] = scale * np.eye(modes)
+    a[velocity, position] = scale * variation.kx * pushed.T @ kx @ pushed - np.diag(natural**2) / scale
+    a[velocity, velocity] = 1j * speed * gyroscopic - np.diag(
+        2 * natural * (model.damping_ratio[moved] + added_damping * is_bending)
+    )
+    a[velocity, flux] = scale * variation.ki * pushed.T
+    a[current, current], a[current, command] = -amplifier * each, amplifier * each
+    a[flux, flux], a[flux, current] = -eddy, eddy
+    a[reading, reading], a[reading, position] = -sensor * each, sensor * sensed
+    sampled, unit = scipy.linalg.expm(a * rig.period), np.eye(len(a))
+    sampled[command] = 0
+    return StateSpace(sampled, unit[:, command], unit[reading], np.zeros((count, count)), rig.period)
+
+
+def _scaled_modes(rig: Rig, bearings: list[int], variation: Variation) -> tuple[Array, ...]:
+    """The modes that these bearings move, the scale of each, and their shapes at the bearings and the sensors."""
+    model = modal_model(rig)
+    moved = np.flatnonzero((model.at_bearings[AXIAL_BEARING] != 0) == (AXIAL_BEARING in bearings))
+    masses = model.mass * np.where(model.housing.any(axis=0), variation.housing, 1)
+    size = np.sqrt(masses[moved] / rig.rotor.mass_kg)
+    return moved, size, *(shapes[bearings][:, moved] / size for shapes in (model.at_bearings, model.at_sensors))

@@ -2,20 +2,20 @@
 
 import functools
 import math
-from typing import Any
 
 import numpy as np
 
 from flywheel_control.core import controller
 from flywheel_control.core.controller import Controller
 from flywheel_control.core.controller.linear_form import linear_form
-from flywheel_control.core.controller.pid import new_pid
 from flywheel_control.core.feedforward import synchronous, unbalance
 from flywheel_control.core.feedforward.synchronous import NOTCH_RATE, SynchronousNotch
 from flywheel_control.core.gain_region import SPEED_BANDS
 from flywheel_control.core.parameters import new_parameters
 from flywheel_control.design.coupled_design import rejection_gain
 from flywheel_control.design.gain_region import admissible_region, as_designed, lateral_design
+from flywheel_control.design.linear_loop import new_controller
+from flywheel_control.design.own_tables import on_axes
 from flywheel_control.machine.axes import (
     AXIS_COUNT,
     BEARING_COUNT,
@@ -34,26 +34,22 @@ from flywheel_control.records import Array
 _REJECTS_FROM = 1.5  # times the rigid rotor's natural frequency on the fallback gains
 
 
-def new_controller(rig: Rig, **tables: Any) -> Controller:
-    region = admissible_region(rig)
-    if design := lateral_design(rig):
-        tables["lateral"] = design.controller
-    return new_pid(as_designed(rig), cross=region.cross, unknown_speed_cross=region.unknown_speed_cross, **tables)
-
-
 @functools.lru_cache(maxsize=16)
 def new_notch(rig: Rig) -> SynchronousNotch:
-    notch, design = SynchronousNotch(band_width=admissible_region(rig).band_width), lateral_design(rig)
+    """For the user's controller if there is one."""
+    notch = SynchronousNotch(band_width=admissible_region(rig).band_width)
+    design = None if rig.controller else lateral_design(rig)
     if rig.motor.direction_confirmed:
-        notch.gains[:] = design.rejection if design else [_pid_rejection(rig, band) for band in range(SPEED_BANDS)]
+        notch.gains[:] = design.rejection if design else [_rejection(rig, band) for band in range(SPEED_BANDS)]
     return notch
 
 
-def _pid_rejection(rig: Rig, band: int) -> Array:
+def _rejection(rig: Rig, band: int) -> Array:
     """For any admissible gains, and for resonances that are a little off."""
     region = admissible_region(rig)
     speed, fallback = (band + 0.5) * region.band_width, region.fallback[band]
-    if band >= region.bands or speed < _REJECTS_FROM * math.sqrt(fallback[RADIAL, P] / rig.rotor.mass_kg):
+    is_slow = speed < _REJECTS_FROM * math.sqrt(fallback[RADIAL, P] / rig.rotor.mass_kg)
+    if band >= region.bands or (is_slow and as_designed(rig).uses_pid):
         return np.zeros((2, 2))
     ends = (np.column_stack([region.p_range[band, :, end], region.d_range[band, :, end, end]]) for end in (0, -1))
     laws = [law_response(rig, gains, speed, np.array([speed]), adapts=False) for gains in (fallback, *ends)]
@@ -64,12 +60,15 @@ def _pid_rejection(rig: Rig, band: int) -> Array:
 
 
 def law_response(rig: Rig, gains: Array, speed: float, frequency: Array, *, adapts: bool = True) -> Array:
-    """A/m, [frequency, coil, sensor], with the sign of negative feedback. `adapts` adds the unbalance's part."""
+    """A/m, [frequency, coil, sensor], with the sign of negative feedback. `adapts` adds the unbalance's part.
+
+    If the rig has the user's controller, this is its response, and `gains` play no part.
+    """
     law, geometry = new_controller(rig), rig.channels_from_axes
     controller.schedule(law, np.array(gains, float), float(speed), True)
-    by_axis = linear_form(law, rig.period).response(frequency)
+    by_axis = (on_axes(rig, speed) if rig.controller else linear_form(law, rig.period)).response(frequency)
     rejects = adapts and synchronous.rejects(new_notch(rig), float(speed))
-    if adapts and not rejects and speed > unbalance.new_unbalance(as_designed(rig)).least_speed:
+    if adapts and not (rejects or rig.controller) and speed > unbalance.new_unbalance(as_designed(rig)).least_speed:
         by_axis += _unbalance_compensation(rig, law, speed, frequency)
     by_channel = (np.linalg.inv(geometry).T @ by_axis @ np.linalg.inv(geometry) + np.diag(rig.kx)) / rig.ki[:, None]
     if rejects:

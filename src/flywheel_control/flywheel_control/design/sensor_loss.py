@@ -13,10 +13,11 @@ from flywheel_control.core.virtual_sensor import HISTORY, INPUT_COUNT, SPEED_POI
 from flywheel_control.design.disk_cache import cached
 from flywheel_control.design.gain_region import admissible_region, highest_admissible_speed
 from flywheel_control.design.lateral_plant import Variation, lateral_plant
-from flywheel_control.design.law_response import new_controller
-from flywheel_control.design.sensor_observer import SensorObserver, as_real, sensor_observer
+from flywheel_control.design.linear_loop import new_controller
+from flywheel_control.design.sensor_observer import SensorObserver, sensor_observer
 from flywheel_control.machine.axes import AXIAL_BEARING, RADIAL, RADIAL_CHANNEL_COUNT, TILT
-from flywheel_control.machine.modal_model import modal_model
+from flywheel_control.machine.identity import digest
+from flywheel_control.machine.modal_model import as_real, modal_model
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array, copy_of
 
@@ -28,7 +29,7 @@ _MARGINAL = 1e-7  # of a pole's magnitude, for a state that the loop neither dri
 
 def new_virtual_sensor(rig: Rig) -> VirtualSensor:
     """One without states if the rig cannot spare a sensor."""
-    return copy_of(cached(__file__, rig.digest, lambda: np.array([_designed(rig)]))[0])
+    return copy_of(cached(__file__, digest(rig), lambda: np.array([_designed(rig)]))[0])
 
 
 def _designed(rig: Rig) -> VirtualSensor:

@@ -11,7 +11,7 @@ import scipy
 
 from flywheel_control.core.virtual_sensor import ACCELERATION, ALL_SENSORS, INPUT_COUNT, PAIRED_STATES, TILT_RATE
 from flywheel_control.machine.axes import AXIAL_BEARING, LOWER_X, RADIAL_CHANNEL_COUNT, UPPER_X
-from flywheel_control.machine.modal_model import RIGHT_ANGLE, modal_model
+from flywheel_control.machine.modal_model import as_real, modal_model
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 
@@ -31,11 +31,6 @@ _ORBIT_TIME = 1.0  # s
 class SensorObserver:
     model: Array  # [A B]
     gains: Array  # L, [without upper x, without lower x, with all sensors][state, channel]
-
-
-def as_real(matrix: Array) -> Array:
-    """For complex signals that are written as their x and y parts in turn."""
-    return np.kron(matrix.real, np.eye(2)) + np.kron(matrix.imag, RIGHT_ANGLE)
 
 
 def sensor_observer(rig: Rig, speed: float) -> SensorObserver:

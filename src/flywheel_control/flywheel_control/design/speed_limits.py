@@ -3,6 +3,7 @@
 import math
 
 from flywheel_control.design.gain_region import admissible_region, as_designed, highest_admissible_speed, lateral_design
+from flywheel_control.design.own_controller import stable_range
 from flywheel_control.design.pid_region import pid_shortfall
 from flywheel_control.machine.axes import RADIAL_CHANNEL_COUNT
 from flywheel_control.machine.rig import Rig
@@ -21,12 +22,18 @@ def gyroscopic_allowance(rig: Rig) -> float:
     return _GYROSCOPIC_FRACTION * (rig.ki[:RADIAL_CHANNEL_COUNT].min() * rig.amplifier.max_current_a * span)
 
 
+def highest_stable_speed(rig: Rig) -> float:
+    """Of the designed controller and the user's (rad/s). Raises InputError if either does not hold the rotor."""
+    designed = highest_admissible_speed(admissible_region(rig))
+    return stable_range(rig, designed).highest_speed if rig.controller else designed
+
+
 def permitted_speed(rig: Rig) -> float:
     """The speed (rad/s) above which the spin permit is withdrawn."""
     rotor = rig.rotor
     holds_tilt = gyroscopic_allowance(rig) / (rotor.polar_inertia_kg_m2 * rig.motor.housing_tilt_rate_rad_s)
     holds = min(holds_tilt, (rig.motor.modes_known_to_rpm or math.inf) * RPM)
-    has_gains = highest_admissible_speed(admissible_region(rig))
+    has_gains = highest_stable_speed(rig)
     if has_gains >= rig.motor.top_speed_rpm * RPM * (1 - 1e-9):  # the whole range, with a motor's overshoot at its end
         return min(holds, 1.01 * has_gains)
     return max(min(holds, _REGION_FRACTION * has_gains, has_gains - _overshoot(rig)), 0.0)
@@ -42,13 +49,15 @@ def speed_shortfall(rig: Rig) -> str | None:
     if permitted >= top:
         return None
     region = admissible_region(rig)
-    checked = highest_admissible_speed(region)
+    checked = highest_stable_speed(rig)
     if rig.cautious:
         return "the rotor may not spin while the rig file says `cautious: true`"
     if permitted >= (rig.motor.modes_known_to_rpm or math.inf) * RPM:
         why = "the bending modes are not known (motor.modes_known_to_rpm); run `flywheel commission` near that speed"
     elif permitted < 0.9 * checked - _overshoot(rig) or checked > 0.999 * top:
         why = "holding motor.housing_tilt_rate_rad_s would take more than three quarters of the bearings' moment"
+    elif rig.controller and (own_why := stable_range(rig, highest_admissible_speed(region)).why):
+        why = own_why
     elif region.ends_for_voltage:
         why = "unbalance and runout leave too little of amplifier.max_voltage_v to follow any gains"
     elif not rig.motor.direction_confirmed:

@@ -12,6 +12,7 @@ from flywheel_control.design.disk_cache import cached
 from flywheel_control.design.lateral_plant import NOMINAL, LateralPlant, Variation, lateral_plant
 from flywheel_control.design.lqg import closed_loop_poles, least_damping, loop_figures, lqg
 from flywheel_control.machine.axes import LOWER_X, UPPER_X
+from flywheel_control.machine.identity import fingerprint
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 
@@ -53,7 +54,7 @@ def usual_cases(rig: Rig, speeds: Array) -> list[Case]:
 
 def searched_weights(rig: Rig, cases: list[Case], start: Array) -> Array:
     """One set for all these cases, so that the gains vary smoothly with speed."""
-    return cached(__file__, f"{rig.fingerprint} {cases} {start}", lambda: _search(rig, cases, start))
+    return cached(__file__, f"{fingerprint(rig)} {cases} {start}", lambda: _search(rig, cases, start))
 
 
 def _bending_errors(rig: Rig) -> tuple[float, ...]:

@@ -14,9 +14,11 @@ from flywheel_control.core.gain_region import SPEED_BANDS
 from flywheel_control.core.monitors.speed_check import coasting_deceleration
 from flywheel_control.core.parameters import OVERSPEED
 from flywheel_control.design.gain_region import admissible_region, as_designed
-from flywheel_control.design.law_response import new_controller
+from flywheel_control.design.linear_loop import new_controller
+from flywheel_control.design.own_tables import by_rows, own_matrices
+from flywheel_control.design.speed_limits import highest_stable_speed
 from flywheel_control.link.frames import core_identity
-from flywheel_control.machine.axes import AXIAL, CHANNEL_COUNT, FIRST_AXIS, RADIAL, TILT
+from flywheel_control.machine.axes import AXIAL, FIRST_AXIS, RADIAL, TILT
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S, RPM
@@ -27,10 +29,22 @@ HEADING = "/* Written by `flywheel firmware`. Do not edit: write it again from t
 
 def core_sources(rig: Rig) -> dict[str, str]:
     """By file name. Raises InputError if no controller holds the rig."""
-    identity, rig, law = np.uint32(core_identity(rig)), as_designed(rig), new_controller(rig)
+    sizes, tables = _own_law(rig) if rig.controller else _designed_law(rig)
+    values = _constants(as_designed(rig)) | {"IDENTITY": np.uint32(core_identity(rig))} | sizes
+    defines = (f"#define RIG_{name} {_literal(value)}\n" for name, value in values.items())
+    texts = {file.name: file.read_text() for file in sorted(Path(__file__).with_name("c").glob("*.[ch]"))}
+    own_law = texts.pop("flywheel_own_law.c")
+    texts |= {"flywheel_law.c": own_law} if rig.controller else {}
+    texts["flywheel_rig.h"] = "/* The rig's values, in SI units. */\n" + "".join(defines)
+    texts["flywheel_gains.h"] = "/* The law's coefficients. */\n" + "".join(map(_table, tables, tables.values()))
+    return {name: HEADING + text for name, text in texts.items()}
+
+
+def _designed_law(rig: Rig) -> tuple[dict[str, Any], dict[str, Array]]:
+    """Its sizes and its tables."""
+    law = new_controller(rig)
     tables = _pid_tables(rig, law) | (_state_feedback_tables(law) if law.lateral.states else {})
     sizes = {
-        "IDENTITY": identity,
         "BANDS": SPEED_BANDS,
         "NOTCHES": tables["notch_numerator"].shape[1],
         "STATES": int(law.lateral.states),
@@ -38,18 +52,33 @@ def core_sources(rig: Rig) -> dict[str, str]:
         "POWERS": len(law.lateral.a_polynomial),
         "SPEED_POINTS": law.lateral.k_table.shape[1],
     }
-    defines = (f"#define RIG_{name} {_literal(value)}\n" for name, value in (_constants(rig) | sizes).items())
-    texts = {file.name: file.read_text() for file in sorted(Path(__file__).with_name("c").glob("*.[ch]"))}
-    texts["flywheel_rig.h"] = "/* The rig's values, in SI units. */\n" + "".join(defines)
-    texts["flywheel_gains.h"] = "/* The fallback design. */\n" + "".join(map(_table, tables, tables.values()))
-    return {name: HEADING + text for name, text in texts.items()}
+    return sizes, tables
+
+
+def _own_law(rig: Rig) -> tuple[dict[str, Any], dict[str, Array]]:
+    assert rig.controller
+    highest_speed, speeds, states = highest_stable_speed(rig), rig.controller.speeds, rig.controller.a.shape[1]
+    matrices = own_matrices(rig)
+    matrices[:, :states, :states] -= np.eye(states)
+    row_start, column, table = by_rows(matrices)
+    sizes = {"OWN_STATES": states, "OWN_SPEEDS": len(speeds), "WEIGHT": rig.weight}
+    if highest_speed < highest_stable_speed(
+        rig.without_own_control
+    ):  # of which a loop on another controller is unaware
+        sizes["OVERSPEED"] = highest_speed
+    tables: dict[str, Array] = {
+        "own_row_start": row_start.astype(np.uint16),
+        "own_column": column.astype(np.uint8),
+        "own_table": table,
+    }
+    return sizes, tables | ({"own_speeds": speeds} if len(speeds) > 1 else {})
 
 
 def _constants(rig: Rig) -> dict[str, Any]:
     motor, allocation = rig.motor, new_allocation(rig)
     bearings = np.array([[1, rig.rotor.upper_plane_m], [1, rig.rotor.lower_plane_m]])
     return {
-        "CHANNELS": CHANNEL_COUNT - (not rig.axial),
+        "CHANNELS": rig.channel_count,
         "PERIOD": rig.period,
         "PERIOD_NS": np.uint32(round(rig.period * NS_PER_S)),
         "MAX_CURRENT": float(rig.amplifier.max_current_a),

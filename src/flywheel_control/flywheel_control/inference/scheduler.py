@@ -9,6 +9,7 @@ from flywheel_control.imu.resampling import FROZEN_SAMPLES
 from flywheel_control.inference.modes import Mode
 from flywheel_control.inference.network import Network
 from flywheel_control.inference.window import Window, in_batches, is_due
+from flywheel_control.machine.identity import fingerprint
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 
@@ -29,8 +30,10 @@ class GainScheduler:
         self.window = Window(SCHEDULER_WINDOW)
 
     def mismatch(self, rig: Rig) -> str | None:
-        """What to tell the user if the model was made for another rig, on which its gains must not be used."""
-        if self._network.metadata.get("rig_fingerprint") == rig.fingerprint:
+        """What to tell the user if its gains must not be used on this rig."""
+        if rig.gains:
+            return f"the rig '{rig.name}' has gains of its own, so none are scheduled"
+        if self._network.metadata.get("rig_fingerprint") == fingerprint(rig):
             return None
         return (
             f"{self._path} was trained for another rig ('{self._network.metadata.get('rig_name')}'): "

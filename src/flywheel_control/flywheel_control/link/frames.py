@@ -7,6 +7,7 @@ import numpy as np
 
 from flywheel_control.compiled import compiled
 from flywheel_control.machine.axes import AXIAL_CHANNEL, CHANNEL_COUNT, LOWER_X, LOWER_Y, UPPER_X, UPPER_Y
+from flywheel_control.machine.identity import fingerprint
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array, Float32, Record, UInt32, UInt64
 
@@ -52,7 +53,12 @@ CORE_PERMIT_TIME = 2.0  # s without a command, for which a firmware core keeps t
 def core_identity(rig: Rig) -> int:
     """Of the values that a firmware core's coefficients depend on. It has 24 bits, and is never 0."""
     motor = rig.motor.model_dump(include={"landing_speed_rpm", "torque_n_m", "unpowered_braking_n_m"})
-    values = rig.fingerprint, motor, rig.clearances.tolist(), [float(each) for each in rig.displacement_sensor.centre_m]
+    values = (
+        fingerprint(rig),
+        motor,
+        rig.clearances.tolist(),
+        [float(each) for each in rig.displacement_sensor.centre_m],
+    )
     return int.from_bytes(hashlib.sha256(repr(values).encode()).digest()[:3]) or 1
 
 

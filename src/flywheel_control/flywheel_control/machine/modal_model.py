@@ -14,7 +14,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from flywheel_control.machine.axes import CHANNEL_COUNT, FIRST_AXIS, GROUP_COUNT, TILT
-from flywheel_control.machine.rig import BendingMode, Mount, Rig
+from flywheel_control.machine.rig import Rig
+from flywheel_control.machine.sections import BendingMode, Mount
 from flywheel_control.records import Array
 
 RIGHT_ANGLE = np.array([[0, -1], [1, 0]])  # what a factor i does to x and y
@@ -57,6 +58,11 @@ def in_x_and_y(forward: Array, backward: Array) -> Array:
     """A response between complex coordinates, given at +ω and −ω, as one between their x and y parts in turn."""
     direct, crossed = (forward + backward.conj()) / 2, (forward - backward.conj()) / 2j
     return np.kron(direct, np.eye(2)) + np.kron(crossed, RIGHT_ANGLE)
+
+
+def as_real(matrix: Array) -> Array:
+    """For complex signals that are written as their x and y parts in turn."""
+    return np.kron(matrix.real, np.eye(2)) + np.kron(matrix.imag, RIGHT_ANGLE)
 
 
 def modal_model(rig: Rig) -> ModalModel:

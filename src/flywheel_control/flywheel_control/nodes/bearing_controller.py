@@ -14,26 +14,23 @@ from std_srvs.srv import Trigger
 from flywheel_control.core.faults import Fault
 from flywheel_control.core.feedforward.selection import Source
 from flywheel_control.core.gain_guard import is_acceptable
+from flywheel_control.core.gain_region import describe_ranges, describe_trimming, speed_band, trimmed
 from flywheel_control.core.status import Status
 from flywheel_control.core.supervisor import Request, State, is_down
+from flywheel_control.design.own_controller import with_controller
+from flywheel_control.files.config import InputError
 from flywheel_control.imu.resampling import IMU_PERIOD, SAME_CLOCK
 from flywheel_control.inference.scheduler import SCHEDULER_PERIOD_NS
 from flywheel_control.inference.window import is_due
 from flywheel_control.machine.axes import AXIAL_BEARING, FIRST_CHANNEL, GAINS_SHAPE
+from flywheel_control.machine.system_file import read_system
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.base import ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
 from flywheel_control.recording.message_fields import imu_values, requested_gains, sensor_frames, to_ns
 from flywheel_control.records import Array
 from flywheel_control.runtime.clients import DirectLoop, LoopClient, TopicsLoop
 from flywheel_control.runtime.loop_options import DEFAULT_BLACK_BOX, DEFAULT_BLACK_BOX_MB, LoopOptions
-from flywheel_control.runtime.operator_requests import (
-    describe,
-    gain_ranges,
-    refusal,
-    start_must_wait,
-    start_refusal,
-    troubles,
-)
+from flywheel_control.runtime.operator_requests import describe, refusal, start_must_wait, start_refusal, troubles
 from flywheel_control.runtime.state_keeper import STATE_LOST, saving_problem
 from flywheel_control.units import NS_PER_S
 from flywheel_msgs.msg import BearingCommand, BearingGains, BearingInputs, BearingStatus, RotorState
@@ -48,6 +45,8 @@ class BearingController(FlywheelNode):
     def __init__(self) -> None:
         super().__init__("bearing_controller")
         self._rig = self.rig_setting()
+        if controller := self.setting("controller", "", "A state-space controller of your own, as .npz or .mat."):
+            self._rig = with_controller(self._rig, read_system(Path(controller)))
         self._gains_delay = self.setting(
             "gains_delay_s",
             0.0,
@@ -67,7 +66,7 @@ class BearingController(FlywheelNode):
 
         self._fixed_gains: Array | None = None
         self.add_on_set_parameters_callback(self._on_parameters)
-        ranges = gain_ranges(self._loop.gain_region)
+        ranges = describe_ranges(self._loop.gain_region)
         descriptor = ParameterDescriptor(description=_FIXED_GAINS, additional_constraints=ranges, dynamic_typing=True)
         self.declare_parameter("fixed_gains", [0.0] * 6, descriptor)
         self.inputs.add(BearingGains, "bearing/gains", self._on_gains)
@@ -150,17 +149,28 @@ class BearingController(FlywheelNode):
         return max(stamp_ns, 0) + round(self._gains_delay * NS_PER_S) if self._gains_delay > 0 else 0
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
-        for parameter in parameters:
-            if parameter.name == "fixed_gains":
-                is_numbers = parameter.type_ in (Parameter.Type.DOUBLE_ARRAY, Parameter.Type.INTEGER_ARRAY)
-                if not is_numbers or len(parameter.value) != 6:
-                    return SetParametersResult(successful=False, reason=f"expected six numbers. {_FIXED_GAINS}")
-                gains, region = np.array(parameter.value, float).reshape(GAINS_SHAPE), self._loop.gain_region
-                if gains.any() and not is_acceptable(region, gains, self._loop.status().speed):
-                    reason = f"outside the admissible gain region for this rig and speed. {gain_ranges(region)}"
-                    return SetParametersResult(successful=False, reason=reason)
-                self._fixed_gains = gains if gains.any() else None
-        return SetParametersResult(successful=True)
+        try:
+            replies = [self._fix_gains(each) for each in parameters if each.name == "fixed_gains"]
+        except InputError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True, reason="".join(replies))
+
+    def _fix_gains(self, parameter: Parameter) -> str:
+        """Says how they were trimmed, if they were."""
+        is_numbers = parameter.type_ in (Parameter.Type.DOUBLE_ARRAY, Parameter.Type.INTEGER_ARRAY)
+        if not is_numbers or len(parameter.value) != 6:
+            raise InputError(f"expected six numbers. {_FIXED_GAINS}")
+        gains, region = np.array(parameter.value, float).reshape(GAINS_SHAPE), self._loop.gain_region
+        if not gains.any():
+            self._fixed_gains = None
+            return ""
+        if self._rig.controller:
+            raise InputError("the loop runs your own controller, which has no such gains")
+        if not is_acceptable(region, gains, speed := self._loop.status().speed):
+            raise InputError(f"outside the admissible gain region for this rig and speed. {describe_ranges(region)}")
+        self._fixed_gains = gains
+        changes = describe_trimming(gains, trimmed(region, speed_band(region, speed), gains))
+        return changes and f"trimmed into the admissible gain region at this speed: {changes}"
 
     def _on_request(self, request: Request, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         loop, deadline = self._loop, time.monotonic() + _REQUEST_PATIENCE

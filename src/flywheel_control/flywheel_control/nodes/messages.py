@@ -12,9 +12,9 @@ from std_msgs.msg import Header
 from flywheel_control.core.faults import labels
 from flywheel_control.core.supervisor import State
 from flywheel_control.link.frames import AMPLIFIERS_ON, SPIN_PERMIT
-from flywheel_control.machine.axes import AXIAL_CHANNEL
+from flywheel_control.machine.axes import AXIAL_CHANNEL, GAIN_NAMES
 from flywheel_control.machine.rig import Rig
-from flywheel_control.recording.message_fields import BODY_FRAME, GAIN_FIELDS, INPUT_FLAGS, REQUEST_FIELDS, block_fields
+from flywheel_control.recording.message_fields import BODY_FRAME, INPUT_FLAGS, REQUEST_FIELDS, block_fields
 from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
 from flywheel_msgs.msg import BearingCommand, BearingGains, BearingInputs, BearingStatus, Gains, RotorState, TakenImu
@@ -40,7 +40,7 @@ def imu_message(stamp_ns: int, sample: Array, reused: Imu | None = None, frame: 
 
 
 def gains_message(gains: Array) -> Gains:
-    return Gains(**dict(zip(GAIN_FIELDS, gains.ravel().tolist(), strict=True)))
+    return Gains(**dict(zip(GAIN_NAMES, gains.ravel().tolist(), strict=True)))
 
 
 def request_message(gains: Array, **others: Any) -> BearingGains:

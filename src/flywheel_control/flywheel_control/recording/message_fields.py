@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 
 from flywheel_control.link.frames import COMMAND_DTYPE, COMMAND_MAGIC, SENSOR_DTYPE, SENSOR_MAGIC
-from flywheel_control.machine.axes import GAINS_SHAPE, GROUPS
+from flywheel_control.machine.axes import GAIN_NAMES, GAINS_SHAPE
 from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
 
 BODY_FRAME, SENSOR_FRAME = "base_link", "imu_link"
-GAIN_FIELDS = [f"{group}_{term}" for group in GROUPS for term in "pd"]
 REQUEST_FIELDS = ("gains", "gains_with_imu", "gains_with_housing")  # by source
 # The fields of a loop's sample that BearingInputs carries as bits, lowest first.
 INPUT_FLAGS = ("overtaken", "stopping", "took_gains", "took_imu", "unrepeatable", "probing")
@@ -38,7 +37,7 @@ def imu_block(imu: Any) -> tuple[Array, Array]:
 
 
 def gains_array(gains: Any) -> Array:
-    return np.array([getattr(gains, field) for field in GAIN_FIELDS]).reshape(GAINS_SHAPE)
+    return np.array([getattr(gains, field) for field in GAIN_NAMES]).reshape(GAINS_SHAPE)
 
 
 def requested_gains(bearing_gains: Any) -> Array:

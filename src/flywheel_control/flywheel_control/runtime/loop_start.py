@@ -12,6 +12,7 @@ from flywheel_control.core.monitors.tilt_limit import new_tilt_limit
 from flywheel_control.design.assembly import new_control_loop
 from flywheel_control.files.config import InputError
 from flywheel_control.link.udp import open_link
+from flywheel_control.machine.identity import digest
 from flywheel_control.runtime.layout import Private, Published
 from flywheel_control.runtime.link_server import publish_status
 from flywheel_control.runtime.locks import claim
@@ -29,7 +30,7 @@ def attach_or_start(options: LoopOptions, dead_loop: LoopMemory | None = None) -
         time.sleep(0.01)
     with turn:
         memory = LoopMemory.attach(options.listen) or _start(options, dead_loop)
-    memory.check_serves(options.rig.digest, options.peer)
+    memory.check_serves(digest(options.rig), options.peer)
     return memory
 
 
@@ -42,7 +43,7 @@ def new_memory(options: LoopOptions, loop: ControlLoop, dead_loop: LoopMemory | 
         inheritance.pass_to(loop)
     published = Published(
         layout=LAYOUT_DIGEST,
-        rig_digest=options.rig.digest.encode(),
+        rig_digest=digest(options.rig).encode(),
         peer=str(options.peer).encode(),
         gain_region=loop.gain_region,
         replaces_a_loop=dead_loop is not None,

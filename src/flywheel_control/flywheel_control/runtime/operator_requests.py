@@ -1,10 +1,8 @@
 """What an operator may ask of the loop just now, and what to tell them about it."""
 
 from flywheel_control.core.faults import Fault, labels, latched_text
-from flywheel_control.core.gain_region import GainRegion
 from flywheel_control.core.status import Status
 from flywheel_control.core.supervisor import Request, State, is_down
-from flywheel_control.machine.axes import GROUPS
 from flywheel_control.runtime.loop_memory import LoopMemory
 from flywheel_control.units import RPM
 
@@ -45,17 +43,6 @@ def start_refusal(memory: LoopMemory, period: float) -> str | None:
     return None
 
 
-def gain_ranges(region: GainRegion) -> str:
-    """The outer bounds of the admissible gain region."""
-    p_range, d_range = region.p_range[: max(region.bands, 1)], region.d_range[: max(region.bands, 1)]
-    ranges = (
-        f"{name} P {p_range[:, group].min():.3g} to {p_range[:, group].max():.3g}, "
-        f"D {d_range[:, group].min():.3g} to {d_range[:, group].max():.3g}"
-        for group, name in enumerate(GROUPS)
-    )
-    return f"In SI units, at the widest: {'; '.join(ranges)}. D has to suit P, and tilt the speed."
-
-
 def troubles(status: Status) -> list[str]:
     """What the loop is making do without, though no fault has latched."""
     found = [
@@ -67,6 +54,8 @@ def troubles(status: Status) -> list[str]:
         found.append("no feedforward from the IMU, whose samples arrive too late; check their stamps")
     if status.gains_held_down:
         found.append("a resonance rings, so the gains are held down; describe it in the rig file, or give it a notch")
+    if status.own_controller_waits:
+        found.append("the designed controller has taken over from yours, on its fallback gains")
     if status.held_back_by_tilt:
         found.append(
             "the housing has tilted faster than the rig's housing_tilt_rate_rad_s, so the permitted speed is "

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import scipy
 
-from flywheel_control.machine.rig import VehicleImu
+from flywheel_control.machine.sections import VehicleImu
 from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
 from flywheel_sim.driving.course import STEP

@@ -55,7 +55,7 @@ class Observed(Record):
     peak_offset: float = 0.0
     touchdowns: int = 0
     driven_after_touchdown: float = 0.0  # s, the longest for which the spin permit outlasted a touchdown
-    dropped_time: float = 0.0  # s for which the amplifiers obeyed a command to de-energise a spinning rotor
+    dropped_time: float = 0.0  # s for which the loop commanded the amplifiers off under a spinning rotor
     bad_commands: int = 0  # not finite, or over the limit
     landing_velocity: float = 0.0  # m/s, at the last contact that was no touchdown
 
@@ -205,9 +205,8 @@ def finish(emulator: Emulator, motion: Array, injections: Array) -> None:
         copy_into(applied.current, machine.core.output.current)
     else:
         _keep_plain_rules(emulator, had_command, period)
-    is_off = had_command and not (
-        (applied.flag_bits | emulator.newest.flag_bits) & ENABLE_AMPLIFIERS or emulator.is_held
-    )
+    # The loop's own command counts, so that a core's veto hides no fault of the loop.
+    is_off = had_command and not (emulator.newest.flag_bits & ENABLE_AMPLIFIERS or emulator.is_held)
     observed.dropped_time += period * (is_off and abs(machine.rotor.speed) > emulator.landing_speed)
     if emulator.newest.flag_bits & ENABLE_AMPLIFIERS and machine.drive_start_ns == _NOT_YET_NS:
         machine.drive_start_ns, emulator.is_held = machine.time_ns, False

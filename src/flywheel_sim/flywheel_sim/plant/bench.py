@@ -111,8 +111,7 @@ def new_bench(rig: Rig, drive: Drive, firmware: Rig | None = None) -> SimulatedB
 
 def _levitate(bench: SimulatedBench, rig: Rig, speed: float) -> None:
     """As another loop would hand the rotor over: spinning at the centre, with the coils carrying their load."""
-    load = np.append((rig.level_force - rig.carried_force) * rig.rotor.mass_kg, [0.0, 0.0])
-    currents = np.linalg.solve(rig.channels_from_axes.T, load) / rig.ki + _IDLE_CURRENT
+    currents = np.linalg.solve(rig.channels_from_axes.T, rig.weight) / rig.ki + _IDLE_CURRENT
     currents[AXIAL_CHANNEL] *= rig.axial is not None
     place(bench.rotor, np.zeros(GROUP_COUNT))
     bench.rotor.current = bench.rotor.flux_current = bench.command = currents

@@ -32,7 +32,8 @@ from flywheel_control.machine.axes import (
     Z,
 )
 from flywheel_control.machine.modal_model import ModalModel, modal_model
-from flywheel_control.machine.rig import MOST_HARMONICS, Rig
+from flywheel_control.machine.rig import Rig
+from flywheel_control.machine.sections import MOST_HARMONICS
 from flywheel_control.records import Array, Record
 
 MOST_MODES = 16

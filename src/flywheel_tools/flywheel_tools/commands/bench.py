@@ -12,8 +12,10 @@ import typer
 
 from flywheel_bringup.bench import Bench, say
 from flywheel_bringup.health import Health
+from flywheel_bringup.own_control import own_control_notices
 from flywheel_control.core.faults import Fault, labels, latched_channels, latched_text
 from flywheel_control.core.supervisor import State, is_down
+from flywheel_control.design.speed_limits import permitted_speed
 from flywheel_control.files.config import InputError
 from flywheel_control.link.udp import Address
 from flywheel_control.runtime.loop_memory import LoopMemory
@@ -42,6 +44,7 @@ def run(
     levitate: Annotated[bool, typer.Option("--levitate", help="Lift off without waiting for the service.")] = False,
     imu_topic: Annotated[str, typer.Option(metavar="TOPIC", help="The other driver's topic.")] = "imu/data_raw",
     rig: options.Rig = "reference",
+    controller: options.Controller = None,
     models: options.Models = None,
     namespace: Annotated[str, typer.Option(metavar="NAME", help="Of the nodes.", show_default="/flywheel")] = "",
     discovery: Annotated[
@@ -68,6 +71,7 @@ def run(
         imu_topic=imu_topic,
         levitate=levitate,
         rig=rig,
+        controller=controller,
         models=models,
         namespace=namespace,
         discovery=discovery,
@@ -94,8 +98,9 @@ def _run_until_stopped(bench: Bench, as_json: bool) -> int:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
         signal.signal(number, on_signal)
     say(f"Starting the graph in {graph.namespace}. Ctrl-C spins the rotor down and lands it.")
-    for lack in outstanding(bench.loop_options.rig):
-        say(lack)
+    rig = bench.loop_options.rig
+    for notice in (*outstanding(rig), *own_control_notices(rig, [0.0, permitted_speed(rig)])):
+        say(notice)
     with graph.processes() as running:
         watch = _Watch(bench, running)
         while not stop_asked.is_set() and not watch.loop_is_stopping():

@@ -37,6 +37,12 @@ def address(text: str) -> Any:
 Listen = Annotated[str, address("Where the loop takes sensor frames.")]
 Peer = Annotated[str, address("Where the bench sends from. Others are ignored.")]
 Rig = Annotated[str, typer.Option("--rig", metavar="FILE", help="A rig file, or a shipped rig's name.")]
+# `flywheel_bringup.own_control.chosen_rig` gives the rig with these two.
+Controller = Annotated[Path | None, file("A state-space controller of your own, as .npz or .mat, in place of ours.")]
+Gains = Annotated[
+    str | None,
+    typer.Option(metavar="NAME=VALUE,…", help="Fixed gains of your own, in SI units, as in radial_p=2e6,radial_d=9e3."),
+]
 Models = Annotated[Path | None, folder("Models from `flywheel train`, instead of the shipped ones.")]
 Record = Annotated[Path | None, typer.Option(metavar="BAG", help="A new folder, to record a rosbag2 into.")]
 Health = Annotated[str, typer.Option(metavar="KINDS", help="Estimators to run: all, or some of motor,battery,fatigue.")]

@@ -8,11 +8,10 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from flywheel_bringup.graph import checked_models
+from flywheel_bringup.graph import Graph, checked_models
+from flywheel_bringup.own_control import check_control, chosen_rig
 from flywheel_bringup.replay import replay_graph
-from flywheel_bringup.shipped import find
 from flywheel_control.files.config import InputError
-from flywheel_control.machine.rig import load_rig
 from flywheel_control.units import MICROMETRE
 from flywheel_tools.commands import options
 from flywheel_tools.recordings.csv_sensor import CsvOptions
@@ -35,6 +34,8 @@ def _reading(text: str, **settings: Any) -> Any:
 def run(
     file: Annotated[Path, typer.Argument(help="A rosbag2's folder or file, a ROS 1 bag, or a CSV file.")],
     rig_name: options.Rig = "reference",
+    controller: options.Controller = None,
+    gains: options.Gains = None,
     models: options.Models = None,
     speed_rpm: Annotated[
         float | None, options.number("The rotor's.", min=0, show_default="the recorded, or the nominal")
@@ -73,7 +74,8 @@ def run(
 ) -> int:
     if not live and (loop or rate != 1):
         raise InputError("--rate and --loop go with --live. The rate of a CSV file without times is --sample-rate")
-    models, rig = checked_models(models), load_rig(find("rig", rig_name))
+    models, rig = checked_models(models), chosen_rig(rig_name, controller, gains)
+    check_control(rig)
     check_speed(rig, speed_rpm, "--speed-rpm")
     name = file.resolve().parent.name if file.name == "metadata.yaml" else file.resolve().stem
     report_file = report_file or Path(f"flywheel-replay-{name}.html")
@@ -81,7 +83,10 @@ def run(
     csv = CsvOptions(columns, accel_unit, gyro_unit, time_unit, sample_rate, gyro)
     read = functools.partial(Recording, file, ReadOptions(axes, no_gravity, topic, definition, csv), rig.imu.axes)
     if live:
-        _play_live(read, rig_name, models, speed_rpm, rate, loop=loop)
+        graph = functools.partial(
+            replay_graph, rig_name, models, speed_rpm=speed_rpm, controller_file=controller, gains=gains
+        )
+        _play_live(read, graph, rate, loop=loop)
     recording = read()
     console.print(f"Reading {recording.description}. A first run may also compile, for half a minute.")
     result = replay_recording(
@@ -109,15 +114,13 @@ def _progress_log() -> Callable[[float, float], None]:
     return log
 
 
-def _play_live(
-    read: Callable[[], Recording], rig: str, models: Path, speed_rpm: float | None, rate: float, *, loop: bool
-) -> None:
+def _play_live(read: Callable[[], Recording], new_graph: Callable[..., Graph], rate: float, *, loop: bool) -> None:
     """To the graph of replay.launch.py."""
     from flywheel_tools.nodes.player import Player  # these load ROS
     from flywheel_tools.nodes.watcher import Watcher
 
     recording = read()
-    graph = replay_graph(rig, models, axes=recording.axes, speed_rpm=speed_rpm)
+    graph = new_graph(axes=recording.axes)
     console.print(
         f"Starting the graph in {graph.namespace}. `flywheel monitor --namespace {graph.namespace}` shows it."
     )

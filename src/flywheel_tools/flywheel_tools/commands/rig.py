@@ -17,9 +17,9 @@ from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.design.speed_limits import permitted_speed, speed_shortfall
 from flywheel_control.files.config import InputError, read_yaml
 from flywheel_control.inference.scheduler import GainScheduler
-from flywheel_control.machine.axes import GROUPS
-from flywheel_control.machine.rig import MOST_BENDING_MODES, Rig, load_rig
-from flywheel_control.recording.message_fields import GAIN_FIELDS
+from flywheel_control.machine.axes import GAIN_NAMES, GROUPS
+from flywheel_control.machine.rig import Rig, load_rig
+from flywheel_control.machine.sections import MOST_BENDING_MODES
 from flywheel_control.units import RPM
 from flywheel_tools.commands import options
 from flywheel_tools.commissioning.outstanding import outstanding
@@ -166,7 +166,7 @@ def describe(name: str, models: Path | None, as_json: bool, **also_in_json: Any)
             "name": rig.name,
             "permitted_speed_rpm": speed_rpm,
             "scenario_speed_rpm": scenario_speed_rpm,
-            "fallback_gains": dict(zip(GAIN_FIELDS, fallback.ravel().tolist(), strict=True)),
+            "fallback_gains": dict(zip(GAIN_NAMES, fallback.ravel().tolist(), strict=True)),
             "outstanding": outstanding(rig),
             "has_models": has_models,
         }

@@ -28,6 +28,8 @@ _LOG_PERIOD = 5.0  # s of the drive between lines of progress, where stderr is n
 def run(
     scenario: Annotated[str, typer.Argument(help="bump, turn, ramp, brake, tour, city, table, or a scenario file.")],
     rig: options.Rig = "reference",
+    controller: options.Controller = None,
+    gains: options.Gains = None,
     models: options.Models = None,
     loop: Annotated[
         Literal["direct", "topics"],
@@ -40,19 +42,19 @@ def run(
     as_json: options.Json = False,
 ) -> int:
     estimators = Health.parse(health, health_models)
-    simulation = Simulation.load(scenario, rig, models)
+    simulation = Simulation.load(scenario, rig, models, controller, gains)
     report = report or Path(f"flywheel-{simulation.scenario_file.stem}.html")
     check_report_path(report)
     with tempfile.TemporaryDirectory(prefix="flywheel-") as folder:
         result_file = Path(folder) / "result.npz"
         graph = simulation.graph(loop, result=result_file, record=record, health=estimators)
-        findings, controller = _drive(graph, simulation.drive.duration)
+        findings, diagnosis = _drive(graph, simulation.drive.duration)
         if not result_file.exists():
             raise RunError("the simulator ended without a result")
         result = RunResult.load(result_file)
 
     run_report = _gather(simulation, result)
-    run_report.summary.faults.add_diagnosis(controller)
+    run_report.summary.faults.add_diagnosis(diagnosis)
     place = "on a table" if load(simulation.scenario_file, Scenario).on_table else f"in {simulation.vehicle_file.stem}"
     speeds = [simulation.drive.rotor_speed, *(speed for _, speed in simulation.drive.speed_changes)]
     speed_range = " to ".join(f"{speed / RPM:.0f}" for speed in sorted({min(speeds), max(speeds)}))

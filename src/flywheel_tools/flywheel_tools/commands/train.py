@@ -64,7 +64,7 @@ def run(
         raise InputError("--scheduler-only cannot go with --health")
     if not health and (data or hold_out or machine or credit or licence):
         raise InputError("--data, --hold-out, --machine, --credit and --licence go with --health")
-    rig = load_rig(find("rig", rig_name))
+    rig = load_rig(find("rig", rig_name)).without_own_control
     if health:
         training, held_out = _split_logs(data, hold_out or []) if data else ([], [])
         with needing_libraries():

@@ -10,7 +10,8 @@ from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.files.config import InputError
 from flywheel_control.link.frames import ENABLE_AMPLIFIERS
 from flywheel_control.machine.axes import RADIAL_CHANNEL_COUNT
-from flywheel_control.machine.rig import MOST_NOTCHES, Notch, Rig
+from flywheel_control.machine.rig import MOST_NOTCHES, Rig
+from flywheel_control.machine.sections import Notch
 from flywheel_control.records import Array
 from flywheel_tools.commissioning.frequency_response import Measurement
 from flywheel_tools.terminal.errors import RunError

@@ -18,6 +18,7 @@ from flywheel_control.files.config import InputError, save
 from flywheel_control.link import udp
 from flywheel_control.link.frames import ENABLE_AMPLIFIERS, SENSOR_BYTES, SENSOR_DTYPE, core_identity
 from flywheel_control.link.udp import Address, open_link
+from flywheel_control.machine.identity import digest
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_control.runtime.clients import DirectLoop
@@ -43,7 +44,7 @@ _NO_FRAMES = f"no sensor frames for {PATIENCE:g} s; check --listen and --peer"
 
 def settled_loop(listen: Address, peer: Address, rig: Rig) -> LoopMemory | None:
     if memory := LoopMemory.attach(listen):
-        memory.check_serves(rig.digest, peer)
+        memory.check_serves(digest(rig), peer)
         if not memory.status().wanted_up:
             raise InputError(f"the rotor is {describe(memory.status())}; call the levitate service first")
         _wait_until_settled(memory, rig)

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from flywheel_control.machine.rig import MOST_BENDING_MODES, BendingMode, Rig, Rotor
+from flywheel_control.machine.rig import Rig
+from flywheel_control.machine.sections import MOST_BENDING_MODES, BendingMode, Rotor
 from flywheel_control.records import Array
 from flywheel_control.units import RPM
 from flywheel_tools.commissioning.estimate import Estimate, cost, refined

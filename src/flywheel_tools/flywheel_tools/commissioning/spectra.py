@@ -12,7 +12,8 @@ from flywheel_control.core.feedforward.unbalance import LEARNING_RATE
 from flywheel_control.link.frames import HOUSING_MOTION_VALID, largest_displacement
 from flywheel_control.machine.axes import CHANNEL_COUNT, D
 from flywheel_control.machine.responses import lag
-from flywheel_control.machine.rig import MOST_HARMONICS, Rig
+from flywheel_control.machine.rig import Rig
+from flywheel_control.machine.sections import MOST_HARMONICS
 from flywheel_control.records import Array
 from flywheel_tools.commissioning.multisine import LINES, line_spacing
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from flywheel_control.machine.bearing import Bearing
-from flywheel_control.machine.rig import BendingMode, Housing, Mount, Rig
+from flywheel_control.machine.rig import Rig
+from flywheel_control.machine.sections import BendingMode, Housing, Mount
 
 
 def scaled_bearing(bearing: Bearing, kx: float, ki: float, eddy: float = 1.0) -> Bearing:

@@ -13,8 +13,9 @@ from flywheel_control.inference.mode_features import CLASSIFIER_WINDOW
 from flywheel_control.inference.modes import Mode
 from flywheel_control.inference.scheduler import SCHEDULER_WINDOW, GainScheduler
 from flywheel_control.inference.window import is_due
+from flywheel_control.machine.axes import GAIN_NAMES
 from flywheel_control.machine.rig import Rig
-from flywheel_control.recording.message_fields import GAIN_FIELDS, imu_values, requested_gains, to_ns
+from flywheel_control.recording.message_fields import imu_values, requested_gains, to_ns
 from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
 from flywheel_tools.replay.findings import Finding, keep_by_stamp
@@ -136,6 +137,6 @@ class SchedulingCheck:
             source, gain = np.unravel_index(differences.argmax(), differences.shape)
             self.gains.differs(
                 elapsed_ns,
-                f"{GAIN_FIELDS[gain]} for feedforward '{Source(int(source)).label}' was {recorded[source, gain]:.5g}, "
+                f"{GAIN_NAMES[gain]} for feedforward '{Source(int(source)).label}' was {recorded[source, gain]:.5g}, "
                 f"and is now {gains[source, gain]:.5g}",
             )

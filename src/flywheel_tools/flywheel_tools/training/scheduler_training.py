@@ -20,6 +20,7 @@ from flywheel_control.inference.scheduler import (
 )
 from flywheel_control.inference.window import Window, is_due
 from flywheel_control.machine.axes import GROUPS, D, P, Z
+from flywheel_control.machine.identity import fingerprint
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
@@ -62,7 +63,7 @@ def train_scheduler(rig: Rig, folder: Path, seed: int, effort: float) -> dict[st
     by_band = np.array([baseline.gains_at((band + 0.5) * region.band_width) for band in range(max(region.bands, 1))])
     whole = WithBaselineGains(network, torch.as_tensor(by_band, dtype=torch.float32), float(region.band_width))
     export(
-        whole, example, folder / SCHEDULER_FILE, kind="scheduler", rig_name=rig.name, rig_fingerprint=rig.fingerprint
+        whole, example, folder / SCHEDULER_FILE, kind="scheduler", rig_name=rig.name, rig_fingerprint=fingerprint(rig)
     )
 
     windows, modes, speeds, gains, true_modes = labelled(_HELD_OUT_DRIVES, "Labelling held-out drives", held_out=True)

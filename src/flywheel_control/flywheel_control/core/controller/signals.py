@@ -16,7 +16,7 @@ class ControllerInputs(Record):
     feedforward: Array = np.zeros(AXIS_COUNT)  # the force that is being added to the controller's
     total_force: Array = np.zeros(AXIS_COUNT)  # of the last step, with all that was added
     excess: Array = np.zeros(AXIS_COUNT)  # the part of that which the current limit cut off
-    load_change: Array = np.zeros(AXIS_COUNT)  # to add to the steady force, while another controller is in charge
+    load_change: Array = np.zeros(AXIS_COUNT)  # to add to the steady force, which another controller has found
     recovering: bool = False  # from a shock
 
 

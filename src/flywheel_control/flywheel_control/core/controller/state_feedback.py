@@ -13,7 +13,7 @@ import numpy as np
 from flywheel_control.compiled import compiled, copy_into, scaled
 from flywheel_control.core.controller.signals import ControllerInputs, ControllerOutputs
 from flywheel_control.machine.axes import GAINS_SHAPE, RADIAL, TILT, TILT_X, TILT_Y, D, P, X, Y
-from flywheel_control.machine.rig import MOST_BENDING_MODES
+from flywheel_control.machine.sections import MOST_BENDING_MODES
 from flywheel_control.records import Array, Record
 
 SPEED_POINTS = 13  # evenly spaced, from standstill

@@ -44,8 +44,10 @@ class GyroscopicSpeed(Record):
     largest_moment: Final[Array] = np.zeros(2)
     least_tilt: Final[float]  # rad
     largest_tilt: Final[float]
+    speed_step: Final[float]  # rad/s
+    own_tilt_per_moment: Final[Array] = np.zeros((SPEED_BANDS, 2))  # with the user's controller
     # Where the rotor bends or its housing is softly mounted, part of the measured tilt is not the rigid rotor's.
-    speed_step: Final[float] = 0.0  # rad/s, or 0 for other rigs
+    is_coupled: Final[bool] = False
     flexibility: Final[Array] = np.zeros(2, complex)  # rad/(N·m), of those modes, at each tone
     tilt_per_moment: Final[Array] = np.zeros((SPEED_BANDS, 2))  # of the closed loop, at each speed and tone
     negative_stiffness: Final[float] = 0.0
@@ -68,7 +70,9 @@ class GyroscopicSpeed(Record):
     deviation: float = 0.0  # rad/s, its standard error; infinite if the rotor did not move as a free one does
 
 
-def new_gyroscopic_speed(rig: Rig, bandwidth: float, closed_loop: ClosedLoop | None) -> GyroscopicSpeed:
+def new_gyroscopic_speed(
+    rig: Rig, bandwidth: float, closed_loop: ClosedLoop | None, own_loop: ClosedLoop | None
+) -> GyroscopicSpeed:
     cycles, block_time = _CYCLES, 2 * math.pi * _CYCLES[0] / (_LOWER_TONE * bandwidth)
     bending_hz = min((mode.frequency_hz for mode in rig.rotor.bending_modes if closed_loop), default=math.inf)
     if cycles[1] / block_time > _BELOW_BENDING * bending_hz:
@@ -83,13 +87,15 @@ def new_gyroscopic_speed(rig: Rig, bandwidth: float, closed_loop: ClosedLoop | N
         )
         pushed[TILT] = 0
         coupled = {
-            "speed_step": rig.motor.top_speed_rpm * RPM / SPEED_BANDS,
+            "is_coupled": True,
             "flexibility": model.receptance(frequency, 0.0) @ pushed @ sensed,
-            "tilt_per_moment": np.linalg.norm(np.linalg.inv(closed_loop(frequency))[..., TILT_X:, TILT_X], axis=-1),
+            "tilt_per_moment": _tilt_per_moment(closed_loop(frequency)),
             "negative_stiffness": rig.kx @ levers**2,
         }
     return GyroscopicSpeed(
         **coupled,
+        speed_step=rig.motor.top_speed_rpm * RPM / SPEED_BANDS,
+        own_tilt_per_moment=_tilt_per_moment(own_loop(frequency)) if own_loop else np.zeros(1),
         block_time=block_time,
         frequency=frequency,
         response=actuator(rig, rig.slowest_bearing(RADIAL), frequency)
@@ -102,18 +108,26 @@ def new_gyroscopic_speed(rig: Rig, bandwidth: float, closed_loop: ClosedLoop | N
     )
 
 
+def _tilt_per_moment(stiffnesses: Array) -> Array:
+    return np.linalg.norm(np.linalg.inv(stiffnesses)[..., TILT_X:, TILT_X], axis=-1)
+
+
 @compiled
 def start(
-    probe: GyroscopicSpeed, controller: Controller, parameters: Parameters, lag_time: float, speed: float
+    probe: GyroscopicSpeed,
+    controller: Controller,
+    uses_own: bool,
+    parameters: Parameters,
+    lag_time: float,
+    speed: float,
 ) -> None:
     frequency = probe.frequency[probe.tone]
     forward = closed_loop_stiffness(controller, parameters, lag_time, TILT, speed, frequency)
     backward = closed_loop_stiffness(controller, parameters, lag_time, TILT, speed, -frequency)
     wanted = 2 * probe.tilt / (1 / abs(forward) + 1 / abs(backward))
-    if probe.speed_step:
-        wanted = (
-            probe.tilt / probe.tilt_per_moment[min(int(abs(speed) / probe.speed_step), SPEED_BANDS - 1), probe.tone]
-        )
+    if uses_own or probe.is_coupled:
+        table = probe.own_tilt_per_moment if uses_own else probe.tilt_per_moment
+        wanted = probe.tilt / table[min(int(abs(speed) / probe.speed_step), SPEED_BANDS - 1), probe.tone]
     probe.running, probe.amplitude = True, min(wanted, probe.largest_moment[probe.tone])
     probe.time, probe.block, probe.phasor = 0.0, 0, 1.0
     _clear_sums(probe)
@@ -141,7 +155,7 @@ def step(
         moment += scaled(
             lever, force_of(parameters, channel, displacement[channel], current[channel]) - by_displacement
         )
-        pull += scaled(lever, by_displacement * (probe.speed_step > 0))
+        pull += scaled(lever, by_displacement * probe.is_coupled)
     tilt, weight = complex(position[TILT_X], position[TILT_Y]), math.sin(math.pi * probe.time / probe.block_time) ** 2
     for whirl in range(2):
         phasor = weight * dt * (probe.phasor if whirl == _BACKWARD else probe.phasor.conjugate())
@@ -202,6 +216,6 @@ def _conclude(probe: GyroscopicSpeed, polar_inertia: float) -> None:
     is_free = _LEAST_STIFFNESS - slack < ratio < _MOST_STIFFNESS + slack  # false for NaN
     probe.speed = mean.real if is_free else 0.0
     variance = scatter / (2 * (_BLOCKS - 1) * _BLOCKS)
-    if probe.speed_step:  # the true speed is real, so the mean's imaginary part is error too
+    if probe.is_coupled:  # the true speed is real, so the mean's imaginary part is error too
         variance += (mean.imag / 3) ** 2 + (_MODEL_ERROR * mean.real) ** 2
     probe.deviation = math.sqrt(variance) if is_free else math.inf

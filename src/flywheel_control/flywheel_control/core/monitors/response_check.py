@@ -94,9 +94,11 @@ class ResponseCheck(Record):
     unresponsive: int = 0  # the result, as channels; it holds until the rotor has landed
 
 
-def new_response_check(rig: Rig, bandwidth: float, closed_loop: ClosedLoop | None) -> ResponseCheck:
+def new_response_check(
+    rig: Rig, bandwidth: float, closed_loop: ClosedLoop | None, own_loop: ClosedLoop | None
+) -> ResponseCheck:
     probe, corners = (
-        response_probe.new_response_probe(rig, bandwidth, closed_loop),
+        response_probe.new_response_probe(rig, bandwidth, closed_loop, own_loop),
         np.array([_HIGH_PASS, _LOW_PASS, _NOTCH_WIDTH]),
     )
     high_pass, low_pass, notch = 1 - np.exp(-corners * bandwidth * rig.period)
@@ -132,6 +134,7 @@ def step(
     balance: ForceBalance,
     gyroscopic: GyroscopicSpeed,
     controller: Controller,
+    uses_own: bool,
     speed: float,
     dt: float,
 ) -> None:
@@ -145,7 +148,7 @@ def step(
         response_probe.choose_tone(
             probe, abs(speed), gyroscopic.running * gyroscopic.frequency[gyroscopic.tone], avoided_tone
         )
-        response_probe.tune(probe, parameters, controller, speed)
+        response_probe.tune(probe, parameters, controller, uses_own, speed)
         _tune(check, sensors.roughness, abs(speed) * parameters.period)
     if dt > HOLD_WINDOW:  # an outage jolts the rotor too
         for channel in range(CHANNEL_COUNT):

@@ -11,7 +11,16 @@ from flywheel_control.core.controller import Controller, response
 from flywheel_control.core.controller.signals import TONES
 from flywheel_control.core.gain_region import SPEED_BANDS
 from flywheel_control.core.parameters import Parameters
-from flywheel_control.machine.axes import AXIS_COUNT, GROUP_OF_AXIS, TILT_X, TILT_Y, TRANSLATION_COUNT, X, Y
+from flywheel_control.machine.axes import (
+    AXIS_COUNT,
+    GROUP_OF_AXIS,
+    MIRRORED_AXES,
+    TILT_X,
+    TILT_Y,
+    TRANSLATION_COUNT,
+    X,
+    Y,
+)
 from flywheel_control.machine.responses import plant_response
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array, Record
@@ -26,21 +35,23 @@ _LARGEST_MOTION = 0.2  # of the displacement limit
 
 # From frequencies to the force that moves each axis of the closed loop: [speed band, frequency, axis, axis].
 ClosedLoop = Callable[[Array], Array]
-_MIRRORED = (1.0, -1.0, 1.0, -1.0, 1.0)  # each axis's sign in the mirror image, which spins backwards
 
 
 class ResponseProbe(Record):
     frequencies: Final[Array] = np.zeros(TONES)  # rad/s
     plant_stiffness: Final[Array] = np.zeros((TONES, TRANSLATION_COUNT), complex)  # N/m, without the controller
-    # Where translation and tilt are coupled, the closed loop's instead: [speed, tone, axis pushed, axis moved].
-    speed_step: Final[float] = 0.0  # rad/s, or 0
+    # The closed loop's instead, for a coupled rig or the user's controller: [speed, tone, axis pushed, axis moved].
+    speed_step: Final[float]  # rad/s
+    is_coupled: Final[bool]
     coupled_stiffness: Final[Array] = np.zeros((SPEED_BANDS, TONES, AXIS_COUNT, TRANSLATION_COUNT), complex)
+    own_stiffness: Final[Array] = np.zeros((SPEED_BANDS, TONES, AXIS_COUNT, TRANSLATION_COUNT), complex)
     largest_force: Final[Array] = np.zeros((TONES, TRANSLATION_COUNT))
     largest_motion: Final[float]  # m
     separation: Final[float]  # rad/s
     harmonics: Final[int]  # of the rotor's speed, that the readings hold
     # For the tone in use.
     tone: int = 0
+    pushes_across: bool = False
     stiffness: Array = np.zeros((AXIS_COUNT, TRANSLATION_COUNT), complex)  # of the closed loop
     largest: Array = np.zeros(TRANSLATION_COUNT)  # m
     phasor: complex = 1 + 0j
@@ -56,7 +67,9 @@ def largest_fraction(rig: Rig, frequency: Array) -> Array:
     return np.minimum(_LARGEST_CURRENT, _LARGEST_VOLTAGE * amplifier.max_voltage_v / full_voltage)
 
 
-def new_response_probe(rig: Rig, bandwidth: float, closed_loop: ClosedLoop | None) -> ResponseProbe:
+def new_response_probe(
+    rig: Rig, bandwidth: float, closed_loop: ClosedLoop | None, own_loop: ClosedLoop | None
+) -> ResponseProbe:
     to_channels = np.linalg.inv(rig.channels_from_axes).T
     frequencies = np.geomspace(_LOWEST_TONE * bandwidth, min(_HIGHEST_TONE * bandwidth, _HIGHEST_FREQUENCY), TONES)
     compliance = np.linalg.inv(rig.sensors_from_axes) @ plant_response(rig, frequencies, 0.0) / rig.ki @ to_channels
@@ -67,7 +80,9 @@ def new_response_probe(rig: Rig, bandwidth: float, closed_loop: ClosedLoop | Non
         largest_force=np.outer(
             largest_fraction(rig, frequencies), rig.largest_forces[:TRANSLATION_COUNT] * [1, 1, bool(rig.axial)]
         ),
-        speed_step=rig.motor.top_speed_rpm * RPM / SPEED_BANDS if closed_loop else 0.0,
+        speed_step=rig.motor.top_speed_rpm * RPM / SPEED_BANDS,
+        is_coupled=closed_loop is not None,
+        own_stiffness=own_loop(frequencies)[..., :TRANSLATION_COUNT] if own_loop else np.zeros(1),
         coupled_stiffness=closed_loop(frequencies)[..., :TRANSLATION_COUNT] if closed_loop else np.zeros(1),
         largest_motion=_LARGEST_MOTION * rig.offset_limit_m,
         separation=_SEPARATION * bandwidth,
@@ -90,20 +105,22 @@ def choose_tone(probe: ResponseProbe, speed: float, other_frequency: float, avoi
 
 
 @compiled
-def tune(probe: ResponseProbe, parameters: Parameters, controller: Controller, speed: float) -> None:
+def tune(probe: ResponseProbe, parameters: Parameters, controller: Controller, uses_own: bool, speed: float) -> None:
     """To the tone and the gains in force."""
     for axis in range(TRANSLATION_COUNT):
-        if probe.speed_step:
-            table = probe.coupled_stiffness[min(int(abs(speed) / probe.speed_step), SPEED_BANDS - 1), probe.tone]
+        if uses_own or probe.is_coupled:
+            tables = probe.own_stiffness if uses_own else probe.coupled_stiffness
+            table = tables[min(int(abs(speed) / probe.speed_step), SPEED_BANDS - 1), probe.tone]
             for pushed in range(AXIS_COUNT):
                 probe.stiffness[pushed, axis] = table[pushed, axis] * (
-                    _MIRRORED[pushed] * _MIRRORED[axis] if speed < 0 else 1
+                    MIRRORED_AXES[pushed] * MIRRORED_AXES[axis] if speed < 0 else 1
                 )
         else:
             feedback = response(controller, GROUP_OF_AXIS[axis], probe.tone)
             probe.stiffness[axis, axis] = probe.plant_stiffness[probe.tone, axis] + feedback
         by_force = probe.largest_force[probe.tone, axis] / abs(probe.stiffness[axis, axis])
         probe.largest[axis] = min(probe.largest_motion, by_force)
+    probe.pushes_across = uses_own or probe.is_coupled
     step = probe.frequencies[probe.tone] * parameters.period
     probe.phasor, probe.phasor_step = probe.phasor * (1 / abs(probe.phasor)), complex(math.cos(step), math.sin(step))
 
@@ -118,8 +135,8 @@ def phasor_along(probe: ResponseProbe, axis: int) -> complex:
 def push(probe: ResponseProbe) -> None:
     for axis in range(TRANSLATION_COUNT):
         probe.force[axis] = probe.motion[axis] * (probe.stiffness[axis, axis] * phasor_along(probe, axis)).real
-    if probe.speed_step:
-        probe.force[TILT_X] = probe.force[TILT_Y] = 0.0
+    probe.force[TILT_X] = probe.force[TILT_Y] = 0.0
+    if probe.pushes_across:
         for moved in (X, Y):
             for pushed in (X + Y - moved, TILT_X, TILT_Y):
                 probe.force[pushed] += (

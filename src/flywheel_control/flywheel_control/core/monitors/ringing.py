@@ -11,6 +11,7 @@ import numpy as np
 
 from flywheel_control.compiled import compiled
 from flywheel_control.core.faults import Fault, Faults, count
+from flywheel_control.core.gain_region import GainRegion
 from flywheel_control.machine.axes import (
     AXIAL,
     AXIAL_CHANNEL,
@@ -21,7 +22,8 @@ from flywheel_control.machine.axes import (
     TILT,
     D,
 )
-from flywheel_control.machine.rig import MOST_HARMONICS, Rig
+from flywheel_control.machine.rig import Rig
+from flywheel_control.machine.sections import MOST_HARMONICS
 from flywheel_control.records import Array, Record
 
 _HIGH_PASS = 1 - math.exp(-0.16)  # of two stages, with a corner (rad per sample) above the closed loop's own motion
@@ -67,6 +69,14 @@ def level(ringing: Ringing) -> float:
     """The last window's mean square, as a fraction of one that is loud. 0 while it waits for calm."""
     louder = max(ringing.last_square[RADIAL] / ringing.loud[RADIAL], ringing.last_square[AXIAL] / ringing.loud[AXIAL])
     return louder if math.isfinite(louder) else 0.0
+
+
+@compiled
+def holds_gains_down(ringing: Ringing, region: GainRegion) -> bool:
+    is_held = False
+    for group in range(GROUP_COUNT):
+        is_held |= ringing.ceiling[group] < region.d_range[0, group, -1, 1]
+    return is_held
 
 
 @compiled

@@ -2,6 +2,7 @@
 #ifndef FLYWHEEL_LAW_H
 #define FLYWHEEL_LAW_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "flywheel_math.h"
@@ -9,6 +10,17 @@
 
 /* Tilt is the shaft's slope. The axial group uses only the real part. */
 enum { FLYWHEEL_RADIAL, FLYWHEEL_TILT, FLYWHEEL_AXIAL, FLYWHEEL_GROUPS };
+
+#ifdef RIG_OWN_STATES /* the user's own controller */
+
+typedef struct {
+    float signals[RIG_OWN_STATES + 5]; /* its state, then its inputs */
+    int below;                         /* the table's speed */
+    float fraction;                    /* of the way to the next */
+    bool backwards;
+} flywheel_law;
+
+#else
 
 typedef struct {
     flywheel_complex position, rate, integral, notch[RIG_NOTCHES][2];
@@ -22,6 +34,8 @@ typedef struct {
     unsigned next_refresh;
 #endif
 } flywheel_law;
+
+#endif
 
 void flywheel_law_init(flywheel_law *law);
 void flywheel_law_reset(flywheel_law *law, const flywheel_complex position[]);
