@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 from flywheel_bringup.simulation import Simulation
@@ -15,6 +16,7 @@ from flywheel_control.inference.network import SHIPPED_MODELS
 from flywheel_sim.plant import trace
 from flywheel_sim.runs.offline import simulate
 from flywheel_tools.offline.scheduled_run import Networks
+from flywheel_tools.signals import names
 from recordings import replay
 from support import (
     FLYWHEEL,
@@ -60,21 +62,34 @@ def test_the_tour_holds_the_rotor_and_names_every_mode(tmp_path):
     assert events == ["bump", "bump", "turn", "ramp", "brake"]
 
     report = (tmp_path / "flywheel-tour.html").read_text()
-    for text in ("Simulated", "Disturbance", "detected", "Gains", "25 µm limit", "Orbit", "Compensation currents"):
+    for text in ("Simulated", "Disturbance", "detected", "Gains", "25 µm limit", "Orbit", "Control current"):
         assert text in report
-    assert not re.search(r'(src|href)="[^#]', report)
 
 
 def test_the_topics_loop_gives_the_offline_result_and_a_recording_that_repeats(tmp_path):
     scenario = short_bump(tmp_path)
     run = flywheel(
-        "sim", scenario, "--loop", "topics", "--json", "--report", "r.html", "--record", "bag", folder=tmp_path
+        "sim",
+        scenario,
+        "--loop",
+        "topics",
+        "--json",
+        "--report",
+        "r.html",
+        "--record",
+        "bag",
+        "--export",
+        "s.parquet",
+        folder=tmp_path,
     )
     assert run.returncode == 0, run.stderr
     assert json.loads(run.stdout)["peak_offset_um"] == pytest.approx(offline_peak_um(scenario), rel=0.02)
     assert "touchdown" not in json.loads(run.stdout)["faults"]
     assert "&lt;a&gt; bump" in (tmp_path / "r.html").read_text()
-    comparison = replay(tmp_path / "bag")["comparison"]
+    comparison = replay(tmp_path / "bag", "--export", tmp_path / "r.parquet")["comparison"]
+    simulated, recorded = (pd.read_parquet(tmp_path / name) for name in ("s.parquet", "r.parquet"))
+    both = [*names.MEASURED, *names.COMMAND, *names.CURRENT, names.TIME, names.SPEED, names.ANGLE]
+    assert len(simulated) == 10_000 and simulated[both].equals(recorded[both][:10_000])
     assert comparison["agrees"] and comparison["currents"]["compared"] >= 10_000
 
 

@@ -61,11 +61,13 @@ class Simulation:
         result: Path | None = None,
         record: Path | None = None,
         health: Health | None = None,
+        pieces: Path | None = None,
     ) -> Graph:
         if loop not in LOOPS:
             raise InputError(f"loop: expected {' or '.join(LOOPS)}, found {loop!r}")
         bench, controller = simulated_loop(self.rig_file, loop)
         bench |= {"scenario": str(self.scenario_file), "vehicle": str(self.vehicle_file), "result": str(result or "")}
+        bench["pieces"] = str(pieces or "")
         control = (
             *scheduling_nodes(self.rig_file, self.models),
             NodeSpec(

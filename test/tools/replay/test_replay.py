@@ -11,7 +11,6 @@ from flywheel_sim.driving.imu_sensor import read_imu
 from flywheel_sim.plant import trace
 from flywheel_sim.runs.offline import simulate
 from flywheel_tools.offline.scheduled_run import Networks
-from flywheel_tools.reports.curves import Envelope
 from recordings import DRIVE, SAMPLES, STAMPS_NS, TIMES, events, replay, write_csv
 from support import RIG, changed_rig, driven, flywheel, write_yaml
 
@@ -72,7 +71,7 @@ def test_after_a_touchdown_the_rest_of_the_drive_is_still_judged(tmp_path):
     assert (result["status"], result["latched_faults"]) == (1, ["touchdown"]) and result["touchdowns"] >= 1
     assert result["faults"]["touchdown"] >= 1
     assert "<td>bump</td><td>21." in (report := (tmp_path / "r.html").read_text())
-    assert float(report.rpartition("<td>")[2].partition("<")[0]) < 2.5
+    assert float(report.partition("<details>")[0].rpartition("<td>")[2].partition("<")[0]) < 2.5
 
 
 def test_a_slow_logger_without_a_gyroscope_is_told_what_it_hides(tmp_path):
@@ -104,12 +103,3 @@ def test_bad_input_exits_2_with_a_message_and_no_report(tmp_path):
     run = flywheel("replay", write_csv(tmp_path / "drive.csv", ""), "--json", folder=tmp_path)
     assert (run.returncode, run.stdout) == (2, "") and "--columns" in run.stderr and "Traceback" not in run.stderr
     assert not list(tmp_path.glob("*.html"))
-
-
-def test_a_curve_of_any_length_stays_small_and_keeps_its_peak():
-    envelope, values = Envelope(1), np.random.default_rng(0).normal(size=(100, 5000, 1))
-    for index, block in enumerate(values):
-        envelope.add(360 * index + np.arange(5000) * 0.072, block)
-    times, drawn = envelope.lines()
-    assert len(times) <= 4000 and (drawn.min(), drawn.max()) == (values.min(), values.max())
-    assert times[drawn.argmax()] == pytest.approx(values.argmax() * 0.072, abs=40)

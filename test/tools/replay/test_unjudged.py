@@ -9,12 +9,10 @@ from flywheel_control.imu.resampling import AT_REST
 from flywheel_control.inference.classifier import ModeClassifier
 from flywheel_control.inference.modes import Mode, Span
 from flywheel_control.inference.network import SHIPPED_MODELS
-from flywheel_sim.plant.rotor import SimulatedRotor
-from flywheel_sim.plant.trace import new_trace, note_sample
+from flywheel_sim.plant.trace import new_trace
 from flywheel_tools.recordings.recording import ReadOptions, Recording
 from flywheel_tools.replay.coverage import Coverage
 from flywheel_tools.replay.stretches import Ingestion
-from flywheel_tools.reports.curves import Curves
 from flywheel_tools.reports.summary import Summary
 from recordings import DRIVE, SAMPLES, STAMPS_NS, TIMES, events, replay, write_bag, write_csv
 
@@ -99,7 +97,7 @@ def test_a_drive_that_is_too_little_judged_fails_and_is_shaded(tmp_path):
     assert (result["status"], events(result), result["faults"]) == (1, [], {}) and result["peak_offset_um"] < 2
     assert (result["unjudged_s"], result["duration_s"]) == pytest.approx((4, 6), abs=0.02)
     report = (tmp_path / "r.html").read_text()
-    assert "Judged: 2.0 of 6.0 s" in report and ">unjudged<" in report
+    assert "Judged: 2.0 of 6.0 s" in report and '"name":"unjudged"' in report
 
 
 def test_a_bag_with_bunches_and_a_stepped_clock_gives_the_verdict_of_the_clean_one(tmp_path):
@@ -108,15 +106,6 @@ def test_a_bag_with_bunches_and_a_stepped_clock_gives_the_verdict_of_the_clean_o
     assert (damaged["status"], damaged["unjudged_s"], events(damaged)) == (0, 0, ["bump"])
     for key in ("peak_offset_um", "duration_s", "sample_rate_hz"):
         assert damaged[key] == pytest.approx(clean[key], rel=0.1)
-
-
-def test_synchronous_current_is_drawn_at_its_amplitude():
-    rotor, rows, curves = SimulatedRotor(), new_trace(0.005), Curves()
-    for sample in range(50):
-        rotor["current"][0] = 0.5 * np.sin(2 * np.pi * sample / 50)
-        note_sample(rows, sample * 100_000, rotor)
-    curves.add_trace(0, rows)
-    assert curves.currents.lines()[1].max() == pytest.approx(0.5, abs=0.01)
 
 
 def test_an_event_that_is_named_late_keeps_its_peak():

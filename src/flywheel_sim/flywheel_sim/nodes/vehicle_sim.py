@@ -1,8 +1,10 @@
 """Drives a scenario: plays the IMU and the bench, in lockstep with the graph and paced to real time."""
 
+import bisect
 import os
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sensor_msgs.msg import Imu
@@ -26,11 +28,13 @@ from flywheel_sim.nodes.health_inputs import HealthInputs
 from flywheel_sim.plant import trace
 from flywheel_sim.runs.lockstep import PATIENCE, LockstepBench, NoCommandError
 from flywheel_sim.runs.node_inputs import TOPIC_DELAY_NS
-from flywheel_sim.runs.result import RunResult
+from flywheel_sim.runs.result import RunPiece, RunResult
 from flywheel_sim.runs.setup import load_drive
 
 _RESEND_TIME = 1.0  # s
 _NODE_PATIENCE = 3.0  # s, after which the run goes on without a network that has fallen silent
+_PIECE_NS = NS_PER_S
+_PIECE_DELAY_NS = NS_PER_S // 10  # by when a sample's status and mode have arrived
 
 
 class Follower:
@@ -55,13 +59,15 @@ class VehicleSim(FlywheelNode):
         scenario = Path(self.required_setting("scenario", "Path of the scenario file."))
         vehicle = Path(self.required_setting("vehicle", "Path of the vehicle file."))
         self._result_file = self.setting("result", "", "Where to leave the run's data for a report, if anywhere.")
+        self._pieces_folder = self.setting("pieces", "", "A folder in which to leave every sample, a second to a file.")
         self._unheard = set(self.setting("wait_for", GRAPH, "Nodes of this namespace that must be up first."))
         self._drive = load_drive(scenario, vehicle, self._rig)
         self._imu_stamps_ns, self._imu_samples = read_imu(self._drive, self._rig.imu)
         self._imu_samples = self._imu_samples @ body_from_sensor(self._rig.imu.axes)  # back into the sensor's axes
         self._imu_sent, self._imu_message = 0, Imu()
-        self._bench = LockstepBench(self._rig, self._drive)
-        self._modes: list[tuple[float, int]] = []
+        self._bench = LockstepBench(self._rig, self._drive, 2 * _PIECE_NS / NS_PER_S * bool(self._pieces_folder))
+        self._handed_over_ns = 0
+        self._modes: list[tuple[float, int]] = [(0.0, Mode.CRUISE)]
         self._statuses: list[tuple[float, Array, bool, int]] = []
         self._has_latched = False
         self._classifier, self._scheduler = Follower(CLASSIFIER_PERIOD_NS), Follower(SCHEDULER_PERIOD_NS)
@@ -90,10 +96,13 @@ class VehicleSim(FlywheelNode):
         try:
             for block_end_ns in [*range(TOPIC_DELAY_NS, end_ns, SCHEDULER_PERIOD_NS), end_ns]:
                 self._run_block(block_end_ns)
+                if block_end_ns >= self._handed_over_ns + _PIECE_NS + _PIECE_DELAY_NS:
+                    self._hand_over(self._handed_over_ns + _PIECE_NS)
                 time.sleep(max(start + block_end_ns / NS_PER_S - time.monotonic(), 0))
         except NoCommandError as error:
             self.get_logger().error(str(error))
             return 3
+        self._hand_over(end_ns)
         return self._finish(time.monotonic() - start)
 
     def _wait_for_graph(self) -> None:
@@ -181,17 +190,28 @@ class VehicleSim(FlywheelNode):
             )
         )
 
+    def _hand_over(self, end_ns: int) -> None:
+        start, self._handed_over_ns = self._handed_over_ns / NS_PER_S, end_ns
+        if self._pieces_folder:
+            samples = self._bench.take_samples(end_ns)
+            RunPiece(samples["time_ns"] / NS_PER_S, samples, **self._statuses_and_modes(start)).save(
+                Path(self._pieces_folder, f"{end_ns:016}.npz")
+            )
+
+    def _statuses_and_modes(self, start: float = 0.0) -> dict[str, Array]:
+        """From those in force at a time (s) on."""
+        statuses, modes = _from_time(self._statuses, start), _from_time(self._modes, start)
+        return {
+            "mode_times": np.array([stamp for stamp, _ in modes]),
+            "modes": np.array([mode for _, mode in modes]),
+            "status_times": np.array([status[0] for status in statuses]),
+            "statuses": np.array([status[1:] for status in statuses], trace.ControlStatus.dtype),
+        }
+
     def _finish(self, wall_time: float) -> int:
         peak, touchdowns = trace.peak_offset(self._bench.trace), trace.touchdowns(self._bench.trace)
         if self._result_file:
-            RunResult(
-                trace=self._bench.trace,
-                wall_time=wall_time,
-                mode_times=np.array([0.0, *(stamp for stamp, _ in self._modes)]),
-                modes=np.array([Mode.CRUISE, *(mode for _, mode in self._modes)]),
-                status_times=np.array([status[0] for status in self._statuses]),
-                statuses=np.array([status[1:] for status in self._statuses], trace.ControlStatus.dtype),
-            ).save(Path(self._result_file))
+            RunResult(self._bench.trace, wall_time, **self._statuses_and_modes()).save(Path(self._result_file))
         else:
             result = f"peak displacement {peak / MICROMETRE:.1f} µm (simulated), {touchdowns} touchdowns"
             self.get_logger().info(f"done: {result}")
@@ -201,10 +221,14 @@ class VehicleSim(FlywheelNode):
         so_far = self._bench.trace[: self._bench.time_ns // trace.ROW_NS]
         values = {
             "time_s": self._bench.time_ns / NS_PER_S,
-            "detected_mode": Mode(self._modes[-1][1] if self._modes else Mode.CRUISE).label,
+            "detected_mode": Mode(self._modes[-1][1]).label,
             "peak_offset_um": round(trace.peak_offset(so_far) / MICROMETRE, 1),
         }
         return Diagnosis(OK, "driving" if self._bench.time_ns else "waiting for the graph", values)
+
+
+def _from_time(stamped: list[Any], start: float) -> list[Any]:
+    return stamped[max(bisect.bisect_left(stamped, start, key=lambda each: each[0]) - 1, 0) :]
 
 
 def main() -> None:

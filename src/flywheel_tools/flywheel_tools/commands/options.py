@@ -45,6 +45,10 @@ Gains = Annotated[
 ]
 Models = Annotated[Path | None, folder("Models from `flywheel train`, instead of the shipped ones.")]
 Record = Annotated[Path | None, typer.Option(metavar="BAG", help="A new folder, to record a rosbag2 into.")]
+Export = Annotated[
+    Path | None, typer.Option("--export", metavar="FILE", help="Write every signal, as .csv, .parquet or .mat.")
+]
+Compare = Annotated[Path | None, file("An earlier run's export, to lay over this one in the report.")]
 Health = Annotated[str, typer.Option(metavar="KINDS", help="Estimators to run: all, or some of motor,battery,fatigue.")]
 HealthModels = Annotated[Path | None, folder("Models from `flywheel train --health`, instead of the shipped ones.")]
 Out = Annotated[Path, folder("Where to write the models.")]

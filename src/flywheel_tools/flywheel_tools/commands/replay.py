@@ -8,17 +8,24 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from flywheel_bringup.bag_metadata import IMU_TYPE
 from flywheel_bringup.graph import Graph, checked_models
 from flywheel_bringup.own_control import check_control, chosen_rig
 from flywheel_bringup.replay import replay_graph
 from flywheel_control.files.config import InputError
+from flywheel_control.machine.rig import Rig
 from flywheel_control.units import MICROMETRE
 from flywheel_tools.commands import options
+from flywheel_tools.recordings.bag import Bag, is_bag
+from flywheel_tools.recordings.bag_signals import rotor_namespace
 from flywheel_tools.recordings.csv_sensor import CsvOptions
 from flywheel_tools.recordings.recording import ReadOptions, Recording
-from flywheel_tools.replay.run import check_speed, replay_recording
+from flywheel_tools.replay.run import check_speed, recorded_curves, replay_recording
+from flywheel_tools.reports.curves import Curves
 from flywheel_tools.reports.fault_log import FaultLog
 from flywheel_tools.reports.page import check_report_path
+from flywheel_tools.reports.run_report import print_result, write_runs
+from flywheel_tools.signals.export import Export, check_export_path
 from flywheel_tools.terminal.errors import RunError
 from flywheel_tools.terminal.progress import console, worked_ahead
 
@@ -44,6 +51,12 @@ def run(
         Path | None,
         typer.Option("--report", metavar="FILE", help="The HTML report.", show_default="flywheel-replay-NAME.html"),
     ] = None,
+    export_file: options.Export = None,
+    export_rotor: Annotated[
+        Literal["recorded", "simulated"] | None,
+        typer.Option(help="Whose signals to export.", show_default="the recorded, if the bag has them"),
+    ] = None,
+    compare: options.Compare = None,
     as_json: options.Json = False,
     health_models: options.HealthModels = None,
     live: Annotated[bool, typer.Option("--live", help="First play it to a live graph in /replay.")] = False,
@@ -80,6 +93,11 @@ def run(
     name = file.resolve().parent.name if file.name == "metadata.yaml" else file.resolve().stem
     report_file = report_file or Path(f"flywheel-replay-{name}.html")
     check_report_path(report_file)
+    if export_file:
+        check_export_path(export_file, [file, gyro, compare, controller])
+    elif export_rotor:
+        raise InputError("--export-rotor goes with --export")
+    compared = Curves.read(rig, compare) if compare else None
     csv = CsvOptions(columns, accel_unit, gyro_unit, time_unit, sample_rate, gyro)
     read = functools.partial(Recording, file, ReadOptions(axes, no_gravity, topic, definition, csv), rig.imu.axes)
     if live:
@@ -87,19 +105,66 @@ def run(
             replay_graph, rig_name, models, speed_rpm=speed_rpm, controller_file=controller, gains=gains
         )
         _play_live(read, graph, rate, loop=loop)
-    recording = read()
+    try:
+        recording = read()
+    except InputError as refusal:
+        if not (export_file and export_rotor != "simulated" and is_bag(file) and file.exists()):
+            raise
+        return _export_without_replay(file, refusal, rig, export_file, report_file, compared, as_json)
+    has_rotor = rotor_namespace(recording.bag, recording.topic) is not None
+    if export_rotor == "recorded" and not has_rotor:
+        raise InputError(f"--export-rotor recorded: {file} holds no rotor/state that can be read")
+    exported = export_rotor or ("recorded" if has_rotor else "simulated")
+
     console.print(f"Reading {recording.description}. A first run may also compile, for half a minute.")
-    result = replay_recording(
-        recording, rig, models, health_models=health_models, speed_rpm=speed_rpm, on_progress=_progress_log()
-    )
-    rows = result.rows()
+    with Export(export_file) as export:
+        result = replay_recording(
+            recording,
+            rig,
+            models,
+            health_models=health_models,
+            speed_rpm=speed_rpm,
+            on_signals=export.add if exported == "simulated" else None,
+            on_recorded=export.add if exported == "recorded" else None,
+            on_progress=_progress_log(),
+        )
+    rows = result.rows() | export.rows(exported)
     if as_json:
         differences = [f"{name} {text}" for name, text in rows.items() if text.startswith(("DIFFER", "NOT COMPARED"))]
         judged = [result.judged] * (result.report.unjudged > 0)
         console.print("\n".join([result.rate_hides, *judged, *result.notices, *differences]))
-    extra = result.as_json() if as_json else None
-    result.report.publish(report_file, recording.path.resolve().name, result.introduction, rows, extra)
+    extra = result.as_json() | export.as_json(exported) if as_json else None
+    result.report.publish(report_file, recording.path.resolve().name, result.introduction, rows, extra, compared)
     return 0 if result.passes else 1
+
+
+def _export_without_replay(
+    file: Path,
+    refusal: InputError,
+    rig: Rig,
+    export_file: Path,
+    report_file: Path,
+    compared: Curves | None,
+    as_json: bool,
+) -> int:
+    """A bench on a table may have no IMU, and a black box one that had failed. Their rotor is still worth having."""
+    notices: list[str] = []
+    bag = Bag(file, notices)
+    if (namespace := rotor_namespace(bag)) is None:
+        raise refusal
+    with Export(export_file) as export:
+        runs = [recorded_curves(bag, namespace, rig, export.add), *([compared] if compared else [])]
+    has_imu = IMU_TYPE in bag.types.values()
+    introduction = (
+        f"The recorded rotor, against the limits of the rig '{rig.name}'. There is no replay and no verdict"
+        f"{f': {refusal}' if has_imu else ', since the bag holds no IMU'}."
+    )
+    written = write_runs(report_file, bag.path.resolve().name, introduction, runs)
+    rows = export.rows("recorded") | ({"Notices": "\n".join(notices)} if notices else {})
+    print_result(written, introduction, rows, export.as_json("recorded") | {"notices": notices} if as_json else None)
+    if has_imu:
+        raise refusal
+    return 0
 
 
 def _progress_log() -> Callable[[float, float], None]:

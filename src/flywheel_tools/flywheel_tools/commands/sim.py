@@ -1,6 +1,7 @@
 """`flywheel sim`: the live graph against the simulator."""
 
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -15,10 +16,13 @@ from flywheel_control.inference.modes import spans
 from flywheel_control.units import RPM
 from flywheel_sim.driving.scenario import Scenario
 from flywheel_sim.plant.trace import LIFT_OFF_TIME, after_lift_off
-from flywheel_sim.runs.result import RunResult
+from flywheel_sim.runs.result import RunPiece, RunResult
 from flywheel_tools.commands import options
+from flywheel_tools.reports.curves import Curves
 from flywheel_tools.reports.page import check_report_path
 from flywheel_tools.reports.run_report import RunReport
+from flywheel_tools.signals.export import Export, check_export_path
+from flywheel_tools.signals.table import simulated_signals
 from flywheel_tools.terminal.errors import RunError
 from flywheel_tools.terminal.progress import console
 
@@ -36,6 +40,8 @@ def run(
         typer.Option(case_sensitive=False, help="Samples travel over the bench link, or more slowly over topics."),
     ] = "direct",
     report: Annotated[Path | None, options.file("The HTML report.", "flywheel-SCENARIO.html")] = None,
+    export_file: options.Export = None,
+    compare: options.Compare = None,
     record: options.Record = None,
     health: options.Health = "none",
     health_models: options.HealthModels = None,
@@ -45,15 +51,32 @@ def run(
     simulation = Simulation.load(scenario, rig, models, controller, gains)
     report = report or Path(f"flywheel-{simulation.scenario_file.stem}.html")
     check_report_path(report)
-    with tempfile.TemporaryDirectory(prefix="flywheel-") as folder:
-        result_file = Path(folder) / "result.npz"
-        graph = simulation.graph(loop, result=result_file, record=record, health=estimators)
-        findings, diagnosis = _drive(graph, simulation.drive.duration)
+    if export_file:
+        check_export_path(export_file, [compare, controller])
+    compared, drive = Curves.read(simulation.rig, compare) if compare else None, simulation.drive
+    run_report = RunReport(simulation.rig, spans(drive.time, drive.mode, drive.duration))
+    with tempfile.TemporaryDirectory(prefix="flywheel-") as folder, Export(export_file) as export:
+        result_file, pieces = Path(folder, "result.npz"), Path(folder, "pieces")
+        pieces.mkdir()
+
+        def take_pieces() -> None:
+            """While the run goes on, so that a long one fills neither the memory nor the disk."""
+            for file in sorted(pieces.glob("*.npz")):
+                signals = simulated_signals(simulation.rig, RunPiece.load(file), drive)
+                file.unlink()
+                run_report.curves.add(signals)
+                export.add(signals)
+
+        graph = simulation.graph(loop, result=result_file, pieces=pieces, record=record, health=estimators)
+        findings, diagnosis = _drive(graph, drive.duration, take_pieces)
         if not result_file.exists():
             raise RunError("the simulator ended without a result")
+        take_pieces()
         result = RunResult.load(result_file)
 
-    run_report = _gather(simulation, result)
+    run_report.summary.add_modes(spans(result.mode_times, result.modes, drive.duration))
+    lifted = result.status_times >= LIFT_OFF_TIME
+    run_report.add_rotor(LIFT_OFF_TIME, after_lift_off(result.trace), result.statuses[lifted])
     run_report.summary.faults.add_diagnosis(diagnosis)
     place = "on a table" if load(simulation.scenario_file, Scenario).on_table else f"in {simulation.vehicle_file.stem}"
     speeds = [simulation.drive.rotor_speed, *(speed for _, speed in simulation.drive.speed_changes)]
@@ -67,22 +90,15 @@ def run(
         **{f"{kind.capitalize()} health": text for kind, text in findings.items()},
         "Real-time factor": f"{factor:.2f}",
         **({"Recording": str(record)} if record else {}),
+        **export.rows("simulated"),
     }
-    extra = {"real_time_factor": round(factor, 3), **({"health": findings} if findings else {})} if as_json else None
-    run_report.publish(report, simulation.scenario_file.stem, introduction, rows, extra)
+    extra = {"real_time_factor": round(factor, 3), **({"health": findings} if findings else {})}
+    extra |= export.as_json("simulated")
+    run_report.publish(report, simulation.scenario_file.stem, introduction, rows, extra if as_json else None, compared)
     return 0 if run_report.summary.passes else 1
 
 
-def _gather(simulation: Simulation, result: RunResult) -> RunReport:
-    drive, lifted = simulation.drive, result.status_times >= LIFT_OFF_TIME
-    report = RunReport(simulation.rig, spans(drive.time, drive.mode, drive.duration))
-    report.curves.motion.add(drive.time, drive.motion)
-    report.summary.add_modes(spans(result.mode_times, result.modes, drive.duration))
-    report.add_rotor(LIFT_OFF_TIME, after_lift_off(result.trace), result.status_times[lifted], result.statuses[lifted])
-    return report
-
-
-def _drive(graph: Graph, duration: float) -> tuple[dict[str, str], dict[str, str]]:
+def _drive(graph: Graph, duration: float, meanwhile: Callable[[], None]) -> tuple[dict[str, str], dict[str, str]]:
     """Run the graph until the simulator ends. Gives each health estimator's last word, and the controller's report."""
     from flywheel_tools.nodes.watcher import Watcher  # loads ROS
 
@@ -96,6 +112,7 @@ def _drive(graph: Graph, duration: float) -> tuple[dict[str, str], dict[str, str
         task, logged = progress.add_task("starting", total=duration), -_LOG_PERIOD
         lost: set[str] = set()
         while "vehicle_sim" not in (ended := running.exit_statuses()):
+            meanwhile()
             state = watcher.listen().get("vehicle_sim")
             time = float(state["time_s"]) if state else 0.0
             for name in ended.keys() - lost:

@@ -50,7 +50,7 @@ class Bag:
                     data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
                 message = (store.deserialize_ros1 if topic.is_ros1 else store.deserialize_cdr)(data, topic.type)
             except (SerdeError, AssertionError, IndexError, *DAMAGE):
-                self._notice(f"Skipped messages on {topic.name} that are not a {topic.type}.")
+                self.notice(f"Skipped messages on {topic.name} that are not a {topic.type}.")
                 continue
             yield topic.name, time_ns, message
 
@@ -81,7 +81,7 @@ class Bag:
             )
         listed = listed_files(self.path)
         for name in listed - {path.name.removesuffix(".zstd") for path in files}:
-            self._notice(f"{name} is missing from the bag.")
+            self.notice(f"{name} is missing from the bag.")
         # A file that the metadata does not list belongs to the bag only if it is the next of the series.
         series = {_series(name) for name in listed}
         files = [path for path in files if not listed or _series(path.name) in series] or files
@@ -105,9 +105,9 @@ class Bag:
                     raise InputError(f"{path}: {error.strerror}") from error
                 if last_ns is None and len(self._files) == 1:
                     raise InputError(f"{path}: empty, damaged or not a bag") from error
-                self._notice(f"{path.name} is cut short or damaged. It was read up to its last whole message.")
+                self.notice(f"{path.name} is cut short or damaged. It was read up to its last whole message.")
 
-    def _notice(self, text: str) -> None:
+    def notice(self, text: str) -> None:
         if text not in self._notices:
             self._notices.append(text)
 
