@@ -10,14 +10,13 @@ from flywheel_control.units import MICROMETRE
 from flywheel_tools.reports import style
 from flywheel_tools.reports.curves import Curves
 from flywheel_tools.reports.orbit_view import orbit_view
-from flywheel_tools.reports.orbits import LENGTH, Orbit
+from flywheel_tools.reports.orbits import Orbit
 
 _SMALLEST_REACH = 0.01  # µm
 
 
 def orbit_figures(runs: Sequence[Curves], prefix: str = "") -> list[go.Figure]:
-    at_peak = [(f"{run.name}, at {run.orbits.peak_time:.2f} s", run.orbits.at_peak) for run in runs]
-    last = [(f"{run.name}, at {run.orbits.last.times[-1]:.2f} s", run.orbits.last) for run in runs if run.orbits.last]
+    at_peak, last = [(run.name, run.orbits.at_peak) for run in runs], [(run.name, run.orbits.last) for run in runs]
     return [
         _figure(f"{prefix}Orbits at the largest radial displacement", runs[0], at_peak),
         _figure(f"{prefix}Orbits at the end of the run", runs[0], last),
@@ -32,16 +31,17 @@ def _figure(title: str, run: Curves, named: Sequence[tuple[str, Orbit | None]]) 
     radial = np.abs(np.hstack([orbit.displacement[:RADIAL_CHANNEL_COUNT] for _, orbit in orbits])) / MICROMETRE
     reach = 1.15 * float(radial.max(initial=_SMALLEST_REACH, where=np.isfinite(radial)))
     caption = (
-        f"Every sample of {LENGTH:g} s, {'as the sensors read it' if run.is_measured else 'at the bearings'}. The"
-        f" dashed circle{', outside this view,' * (limit > reach * 2**0.5)} is the limit of {limit:g} µm, and the backup"
-        f" bearings' clearance is {rig.radial_clearance / MICROMETRE:.3g} µm."
+        f"Every sample, {'as the sensors read it' if run.is_measured else 'at the bearings'}. The"
+        f" dashed circle{', outside this view,' * (limit > reach * 2**0.5)} is the limit of {limit:g} µm, and the"
+        f" backup bearings' clearance is {rig.radial_clearance / MICROMETRE:.3g} µm."
     )
     figure = style.new_figure(title, caption, height=440, cols=2, subplot_titles=view.titles)
     for col, first in enumerate((UPPER_X, LOWER_X), 1):
         for (name, orbit), colour in zip(orbits, style.COLOURS, strict=False):
             across, upwards = (orbit.displacement[first:][view.columns] / MICROMETRE).astype(np.float32)
             line = {"mode": "lines", "line": {"color": colour, "width": 0.8}, "opacity": 0.8}
-            legend = {"name": style.plain(name), "legendgroup": colour, "showlegend": col == 1}
+            label = f"{f'{name}, ' * (len(named) > 1)}{orbit.times[0]:.2f} to {orbit.times[-1]:.2f} s"
+            legend = {"name": style.plain(label), "legendgroup": colour, "showlegend": col == 1}
             figure.add_trace(go.Scatter(x=across, y=upwards, **line, **legend), 1, col)
         figure.add_shape(type="circle", x0=-limit, y0=-limit, x1=limit, y1=limit, line=style.LIMIT_LINE, row=1, col=col)
         span = [-reach, reach]

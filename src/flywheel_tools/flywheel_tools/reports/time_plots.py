@@ -18,6 +18,7 @@ _MODE_COLOURS = dict(zip(Mode, ("#e4e4e4", style.ORANGE, style.SKY_BLUE, style.G
 _UNJUDGED = {"fillcolor": "rgba(240,228,66,0.4)", "line": {"color": "#8a8000", "width": 0.5}}  # no mode is yellow
 _BETWEEN, _MARGINS = 46, 90  # px
 _AT_REST = 1e-6  # m/s² or rad/s
+_FAR_BELOW = 0.25  # of a limit
 _STEADY = 0.01  # of a gain, by which it may change and still count as constant
 
 
@@ -39,7 +40,7 @@ def timeline(title: str, runs: Sequence[Curves], modes: dict[str, list[Span]]) -
     inner_height = sum(heights) + _BETWEEN * (len(panels) - 1)
     caption = (
         f"From the end of the lift-off. Each point is the largest magnitude {'at any bearing ' * (len(runs) > 1)}"
-        "since the point before, so no peak is lost. Drag to zoom, and double-click to go back."
+        "until the next, so no peak is lost. Drag to zoom, and double-click to go back."
     )
     figure = style.new_figure(
         title,
@@ -94,8 +95,17 @@ def _against_limits(runs: Sequence[Curves]) -> Iterator[_Panel]:
                 else:
                     traces.append(_line(times, np.fmax.reduce(peaks, axis=1) / size, run.name, colour))
         if traces:
-            height = 170 if quantity == "displacement" else 115
-            yield _Panel(titles[quantity], height, _from_zero(unit), traces, _limit_labels(limits, unit))
+            panel = _Panel(titles[quantity], 115, _from_zero(unit), traces, _limit_labels(limits, unit))
+            yield _enlarged(panel) if quantity == "displacement" else panel
+
+
+def _enlarged(panel: _Panel) -> _Panel:
+    """A limit that would flatten the curves goes into the title."""
+    ((limit, label),) = panel.limits
+    peak = max(np.fmax.reduce(trace.y, initial=0) for trace in panel.traces)
+    if peak < _FAR_BELOW * limit:
+        return panel._replace(title=f"{panel.title}: at most {peak / limit:.0%} of the {label}", height=170, limits=())
+    return panel._replace(height=170)
 
 
 def _limit_labels(limits: Array, unit: str) -> list[tuple[float, str]]:
@@ -153,11 +163,11 @@ def _gains(run: Curves) -> Iterator[_Panel]:
     rotor, (times, gains) = run.rig.rotor, run.envelopes["gains"].lines()
     lever_squared = (rotor.upper_plane_m**2 + rotor.lower_plane_m**2) / 2
     gains = gains.reshape(-1, *GAINS_SHAPE) / np.array([1, 1, lever_squared])[:, None]
-    changes = (np.fmin.reduce(gains) < (1 - _STEADY) * np.fmax.reduce(gains)).any(axis=1)
-    names = [f"{name}{', at the bearings' * (group == TILT)}" for group, name in enumerate(GROUPS) if changes[group]]
-    if names:
-        yield _Panel("Gains: P", 90, _from_zero("N/µm"), _lines(times, gains[:, changes, P] * MICROMETRE, names))
-        yield _Panel("Gains: D", 90, _from_zero("kN·s/m"), _lines(times, gains[:, changes, D] / 1000, names))
+    shown = np.isfinite(gains).any(axis=(0, 2))
+    names = [f"{name}{', at the bearings' * (group == TILT)}" for group, name in enumerate(GROUPS) if shown[group]]
+    if (np.fmin.reduce(gains) < (1 - _STEADY) * np.fmax.reduce(gains)).any():
+        yield _Panel("Gains: P", 90, _from_zero("N/µm"), _lines(times, gains[:, shown, P] * MICROMETRE, names))
+        yield _Panel("Gains: D", 90, _from_zero("kN·s/m"), _lines(times, gains[:, shown, D] / 1000, names))
 
 
 def _from_zero(unit: str) -> dict[str, Any]:
