@@ -28,7 +28,9 @@ class Envelope:
 
     def lines(self) -> tuple[Array, Array]:
         """Times and values that pass through the least and the most of each bin."""
-        values = np.stack([self.lows, self.highs], axis=1).reshape(-1, self.lows.shape[1])
+        falls = np.diff(self.lows, axis=0, prepend=self.lows[:1]) < 0  # or a falling signal would look like a saw
+        ends = np.where(falls, self.highs, self.lows), np.where(falls, self.lows, self.highs)
+        values = np.stack(ends, axis=1).reshape(-1, self.lows.shape[1])
         return self._broken(np.repeat(self.times, 2), values)
 
     def peaks(self) -> tuple[Array, Array]:

@@ -30,10 +30,10 @@ def _figure(title: str, run: Curves, named: Sequence[tuple[str, Orbit | None]]) 
     limit = rig.offset_limit_m / MICROMETRE
     radial = np.abs(np.hstack([orbit.displacement[:RADIAL_CHANNEL_COUNT] for _, orbit in orbits])) / MICROMETRE
     reach = 1.15 * float(radial.max(initial=_SMALLEST_REACH, where=np.isfinite(radial)))
+    clearances = " and ".join(dict.fromkeys(f"{rig.clearances[each] / MICROMETRE:.3g}" for each in (UPPER_X, LOWER_X)))
     caption = (
-        f"Every sample, {'as the sensors read it' if run.is_measured else 'at the bearings'}. The"
-        f" dashed circle{', outside this view,' * (limit > reach * 2**0.5)} is the limit of {limit:g} µm, and the"
-        f" backup bearings' clearance is {rig.radial_clearance / MICROMETRE:.3g} µm."
+        f"Every sample, {'as the sensors read it' if run.is_measured else 'at the bearings'}. Where they are in view, "
+        f"a dashed circle is the limit of {limit:g} µm, and a grey one the backup bearing, at {clearances} µm."
     )
     figure = style.new_figure(title, caption, height=440, cols=2, subplot_titles=view.titles)
     for col, first in enumerate((UPPER_X, LOWER_X), 1):
@@ -43,7 +43,8 @@ def _figure(title: str, run: Curves, named: Sequence[tuple[str, Orbit | None]]) 
             label = f"{f'{name}, ' * (len(named) > 1)}{orbit.times[0]:.2f} to {orbit.times[-1]:.2f} s"
             legend = {"name": style.plain(label), "legendgroup": colour, "showlegend": col == 1}
             figure.add_trace(go.Scatter(x=across, y=upwards, **line, **legend), 1, col)
-        figure.add_shape(type="circle", x0=-limit, y0=-limit, x1=limit, y1=limit, line=style.LIMIT_LINE, row=1, col=col)
+        for radius, edge in ((limit, style.LIMIT_LINE), (rig.clearances[first] / MICROMETRE, {"color": style.GREY})):
+            figure.add_shape(type="circle", x0=-radius, y0=-radius, x1=radius, y1=radius, line=edge, row=1, col=col)
         span = [-reach, reach]
         square = {"constrain": "domain", "zeroline": True, "zerolinecolor": "#cccccc", "col": col}
         figure.update_xaxes(title=f"{view.labels[0]} (µm)", range=span, **square)

@@ -11,6 +11,7 @@ import plotly.graph_objects as go
 from flywheel_control.inference.modes import Span
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
+from flywheel_control.units import MICROMETRE
 from flywheel_tools.reports.curves import BEARINGS, Curves
 from flywheel_tools.reports.limits import limited_quantities
 from flywheel_tools.reports.orbit_plots import orbit_figures
@@ -26,7 +27,8 @@ class RunReport:
     def __init__(self, rig: Rig, true_modes: list[Span] | None = None) -> None:
         self.rig, self.true_modes = rig, true_modes
         bias_loss = 2 * rig.amplifier.coil_resistance_ohm * float(rig.bias @ rig.bias)  # two magnets to a channel
-        self.summary, self.curves = Summary(rig.offset_limit_m, bias_loss), Curves(rig)
+        self.summary = Summary(rig.offset_limit_m, bias_loss, has_own_controller=rig.controller is not None)
+        self.curves = Curves(rig)
         self.recorded: Curves | None = None  # the rotor that a bag holds, beside the simulated one
         self.unjudged = 0.0  # s
 
@@ -40,7 +42,9 @@ class RunReport:
         self.curves.add_unjudged(spans)
 
     def rows(self) -> dict[str, str]:
-        return self.summary.rows() | _speed_rows(self.curves) | _effort_rows(self.curves)
+        return (
+            self.summary.rows() | _speed_rows(self.curves) | _effort_rows(self.curves) | _recorded_rows(self.recorded)
+        )
 
     def write(
         self, path: Path, title: str, introduction: str, rows: dict[str, str], compared: Curves | None = None
@@ -118,6 +122,17 @@ def _effort_rows(run: Curves) -> dict[str, str]:
                 f"{peaks[at]:.1f} {unit} at the {BEARINGS[at]} bearing, {peaks[at] / limits[at]:.0%} of its limit"
             )
     return rows
+
+
+def _recorded_rows(run: Curves | None) -> dict[str, str]:
+    if not (run and run.has("displacement")):
+        return {}
+    times, peaks = run.bearing_peaks("displacement")
+    row, bearing = np.unravel_index(np.nanargmax(peaks), peaks.shape)
+    return {
+        "Recorded rotor": f"its sensors read up to {peaks[row, bearing] / MICROMETRE:.1f} µm, at the "
+        f"{BEARINGS[bearing]} bearing at {times[row]:.1f} s. The verdict and the rows above are the simulated rotor's."
+    }
 
 
 def _comparison_table(runs: Sequence[Curves]) -> Table:

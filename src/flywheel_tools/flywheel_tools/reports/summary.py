@@ -19,7 +19,8 @@ _DETECTION_TIME, _IN_OTHER_EVENT = 1.0, 0.2  # s before an event is named, in wh
 
 
 class Summary:
-    def __init__(self, displacement_limit: float, bias_loss: float = 0.0) -> None:
+    def __init__(self, displacement_limit: float, bias_loss: float = 0.0, *, has_own_controller: bool = False) -> None:
+        self._has_own_controller = has_own_controller
         self.displacement_limit, self._bias_loss = displacement_limit, bias_loss
         self.peak_displacement = self.peak_time = self.peak_current = 0.0
         self.touchdowns = 0
@@ -101,6 +102,7 @@ class Summary:
         events = [f"{span.mode.label} at {span.start:.1f} s" for span in self._events()]
         more = f", and {len(events) - _MOST_NAMED} more" if len(events) > _MOST_NAMED else ""
         fallback = f"fallback for {self.fallback_fraction:.0%} of the run"
+        heading, usual = ("Own controller", "in use throughout") if self._has_own_controller else ("Gains", "scheduled")
         peak = f"{self.peak_displacement / MICROMETRE:.1f} µm at {self.peak_time:.1f} s"
         bias = f", of which the bias currents take {self._bias_loss:.2f} W" if self._bias_loss else ""
         return {
@@ -109,7 +111,7 @@ class Summary:
             "Faults": self.faults.describe(),
             "Mean loss": f"{self.mean_loss:.2f} W{bias}",
             "Peak current": f"{self.peak_current:.1f} A{', beside the bias' if bias else ''}",
-            "Gains": fallback if self.fallback_fraction >= 0.005 else "scheduled",
+            heading: fallback if self.fallback_fraction >= 0.005 else usual,
             "Feedforward": ", ".join(f"{name} {part:.0%}" for name, part in self.feedforward_fractions.items()),
             "Events detected": (", ".join(events[:_MOST_NAMED]) + more) or "none",
         }

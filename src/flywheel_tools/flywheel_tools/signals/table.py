@@ -66,4 +66,4 @@ def held(times: Array, change_times: Array, columns: dict[str, Array]) -> dict[s
 
 
 def _has_gain(rig: Rig, name: str) -> bool:
-    return getattr(rig, "controller", None) is None and (rig.axial is not None or not name.startswith("axial"))
+    return rig.controller is None and (rig.axial is not None or not name.startswith("axial"))
