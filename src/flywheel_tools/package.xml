@@ -13,6 +13,7 @@
   <exec_depend>flywheel_msgs</exec_depend>
   <exec_depend>flywheel_sim</exec_depend>
   <exec_depend>qt_gui</exec_depend>
+  <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>rqt_gui</exec_depend>
   <exec_depend>rqt_gui_py</exec_depend>

@@ -63,6 +63,7 @@ def status_message(samples: Array, rig: Rig) -> BearingStatus:
         faults=labels(newest["latched_faults"]),
         rotor_speed=float(newest["speed"]),
         stored_energy=rig.rotor.polar_inertia_kg_m2 * float(newest["speed"]) ** 2 / 2,
+        permitted_speed=math.nan,  # not in the samples, so a black box's bag lacks it
         offset=math.sqrt(squares.max(initial=0, where=np.isfinite(squares))),
         peak_current=float(np.abs(currents).max()),
         loss=float(

@@ -10,7 +10,7 @@ from flywheel_bringup.graph import check_ros_name, environment
 from flywheel_control.files.config import InputError
 from flywheel_tools.commands import options
 
-_SIZE = (1200, 640)
+_SIZE = (1280, 740)
 
 
 def run(

@@ -8,29 +8,35 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from flywheel_control.core.faults import Fault
 from flywheel_control.machine.axes import AXIAL_BEARING, BEARING_COUNT, CHANNEL_COUNT
 from flywheel_control.machine.mounting import BODY_AXES
 from flywheel_control.recording.message_fields import sensor_frames, to_ns
 from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
+from flywheel_tools.monitor import spectrum
 from flywheel_tools.reports.orbit_view import OrbitView, orbit_view
 
 HISTORY = 20.0  # s
-_ORBIT_SAMPLES = 1000
+TREND = 600.0  # s
+_MOST_ROWS = 5000  # of a history
+_TREND_STEP = 0.25  # s
 _LIFETIME = 1.5  # s, after which news counts as stale
 
 
 class History:
-    def __init__(self, columns: int) -> None:
-        self._rows: deque[list[float]] = deque(maxlen=round(HISTORY * 250))
-        self._columns = columns
+    def __init__(self, columns: int, span: float = HISTORY, step: float = 0.0) -> None:
+        """It keeps `span` seconds, in rows that are at least `step` apart."""
+        self._rows: deque[list[float]] = deque(maxlen=_MOST_ROWS)
+        self._columns, self._span, self._step = columns, span, step
 
     def add(self, stamp: Any, values: list[float]) -> None:
         now = to_ns(stamp) / NS_PER_S
         if self._rows and now < self._rows[-1][0]:  # another run, or a looping bag
             self._rows.clear()
-        self._rows.append([now, *values])
-        while self._rows[0][0] < now - HISTORY:
+        if not self._rows or now - self._rows[-1][0] >= self._step:
+            self._rows.append([now, *values])
+        while self._rows[0][0] < now - self._span:
             self._rows.popleft()
 
     def series(self) -> tuple[Array, Array]:
@@ -56,16 +62,21 @@ class Readings:
     largest: History = field(default_factory=lambda: History(1))  # displacement
     currents: History = field(default_factory=lambda: History(CHANNEL_COUNT))
     displacements: Array = field(default_factory=lambda: np.empty((0, CHANNEL_COUNT)))  # as measured
+    times_ns: Array = field(default_factory=lambda: np.empty(0, np.uint64))  # of those
+    speeds: History = field(default_factory=lambda: History(2, TREND, _TREND_STEP))  # the rotor's, and the permitted
     response: str = ""  # to the last button
+    gains_response: str = ""
     view: OrbitView = field(default_factory=lambda: orbit_view(BODY_AXES))
     _clearances: tuple[float, ...] = ()  # m, of each bearing that the machine has
     _status: _News = _NO_NEWS
     _mode: _News = _NO_NEWS
+    _controller: _News = _NO_NEWS  # its diagnostic values
     _diagnoses: dict[str, _News] = field(default_factory=dict)  # by node
 
     def add_status(self, status: Any) -> None:
         self._status = _News(status, time.monotonic())
         self.largest.add(status.header.stamp, [status.offset])
+        self.speeds.add(status.header.stamp, [status.rotor_speed, status.permitted_speed])
 
     def add_mode(self, mode: Any) -> None:
         self._mode = _News(mode.name, time.monotonic())
@@ -77,14 +88,16 @@ class Readings:
             return
         if len(frames):
             with np.errstate(all="ignore"):  # frames may hold anything
-                self.displacements = np.concatenate([self.displacements, frames["displacement"]])[-_ORBIT_SAMPLES:]
+                self.displacements = np.concatenate([self.displacements, frames["displacement"]])[-spectrum.SAMPLES :]
+                self.times_ns = np.concatenate([self.times_ns, frames["time_ns"]])[-spectrum.SAMPLES :]
                 self.currents.add(rotor_state.header.stamp, frames["current"].mean(axis=0).tolist())
 
     def add_diagnosis(self, node: str, message: str, *, is_fine: bool) -> None:
         self._diagnoses[node] = _News(message, time.monotonic(), is_fine)
 
-    def add_machine(self, values: dict[str, str]) -> None:
-        """From bearing_controller's diagnostics. An earlier release's do not describe it."""
+    def add_controller_values(self, values: dict[str, str]) -> None:
+        """From bearing_controller's diagnostics. An earlier release's do not describe the machine."""
+        self._controller = _News(values, time.monotonic())
         with contextlib.suppress(KeyError, ValueError):
             clearances = tuple(map(float, values["clearances_m"].split()))
             if len(clearances) in (AXIAL_BEARING, BEARING_COUNT):
@@ -97,6 +110,22 @@ class Readings:
     def radial_clearances(self, status: Any) -> tuple[float, ...]:
         """Upper and lower. The status has only the smaller."""
         return self._clearances[:AXIAL_BEARING] or (float(status.clearance[0]),) * 2
+
+    def counted_faults(self, status: Any) -> dict[str, str]:
+        """By name, those that have occurred. The status alone names only three kinds."""
+        counts = self._controller.if_fresh() or {
+            Fault.LOST_FRAME.label: status.lost_frames,
+            Fault.LATE_FRAME.label: status.late_frames,
+            Fault.REJECTED_GAINS.label: status.rejected_gains,
+            "other": status.other_faults,
+        }
+        names = (*(fault.label for fault in Fault), "other")
+        return {name: count for name in names if (count := str(counts.get(name, 0))) != "0"}
+
+    def whose_gains(self, status: Any) -> str:
+        if (self._controller.value or {}).get("fixed_gains") == "True":
+            return "fallback, in place of your own" if status.fallback else "your own"
+        return "fallback" if status.fallback else "scheduled"
 
     def health(self, kind: str) -> str | None:
         return self._diagnoses.get(f"{kind}_health", _NO_NEWS).if_fresh()
@@ -132,3 +161,6 @@ class Feed(Protocol):
         """Bring the readings up to date, without waiting."""
 
     def ask(self, service: str) -> None: ...
+
+    def ask_for_gains(self, gains: Array | None) -> None:
+        """[group, P or D] in SI units, or None for the scheduler's."""

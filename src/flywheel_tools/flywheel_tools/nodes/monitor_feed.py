@@ -1,18 +1,29 @@
 """The panel's node. It is polled from Qt's thread, and subscribes best-effort, so it cannot hold a graph up."""
 
+import contextlib
 import os
 from typing import Any
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from rclpy.serialization import deserialize_message
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
 from flywheel_control.nodes.inputs import new_inputs
+from flywheel_control.records import Array
 from flywheel_msgs.msg import BearingStatus, DrivingMode, RotorState
 from flywheel_tools.monitor.readings import Readings
 
 _STATUS = "/bearing/status"
+_SET_PARAMETERS = "bearing_controller/set_parameters"
+
+
+def read_status(data: bytes) -> BearingStatus:
+    """Also one of release 0.4.0, from a vehicle or a played bag. The two fields that it lacks become NaN."""
+    return deserialize_message(data + b"\xff" * 8, BearingStatus)
 
 
 class MonitorFeed:
@@ -43,13 +54,14 @@ class MonitorFeed:
             self._node.destroy_client(client)
         self._namespace, self.readings, prefix = namespace, Readings(), namespace.rstrip("/")
         self._subscriptions = [
-            self._inputs.add(BearingStatus, prefix + _STATUS, self.readings.add_status),
+            self._inputs.add_serialized(BearingStatus, prefix + _STATUS, self._on_status),
             self._inputs.add(DrivingMode, f"{prefix}/driving_mode", self.readings.add_mode),
             self._inputs.add(RotorState, f"{prefix}/rotor/state", self.readings.add_rotor_state),
         ]
         self._clients = {
             name: self._node.create_client(Trigger, f"{prefix}/{name}") for name in ("levitate", "land", "reset_fault")
         }
+        self._clients[_SET_PARAMETERS] = self._node.create_client(SetParameters, f"{prefix}/{_SET_PARAMETERS}")
 
     def poll(self) -> None:
         self._inputs.handle(0)
@@ -68,8 +80,28 @@ class MonitorFeed:
         readings.response = f"{service}: waiting for a response"
         client.call_async(Trigger.Request()).add_done_callback(on_response)
 
+    def ask_for_gains(self, gains: Array | None) -> None:
+        client, readings = self._clients[_SET_PARAMETERS], self.readings
+        if not client.service_is_ready():
+            readings.gains_response = "Not sent: no controller takes gains"
+            return
+
+        def on_response(future: Any) -> None:
+            (result,) = future.result().results
+            outcome = "Refused" if not result.successful else "Back on the scheduler" if gains is None else "Applied"
+            readings.gains_response = ": ".join(filter(None, (outcome, result.reason)))
+
+        readings.gains_response = "Waiting for a response"
+        parameter = Parameter("fixed_gains", value=[0.0] * 6 if gains is None else gains.ravel().tolist())
+        request = SetParameters.Request(parameters=[parameter.to_parameter_msg()])
+        client.call_async(request).add_done_callback(on_response)
+
     def close(self) -> None:
         self._context.try_shutdown()
+
+    def _on_status(self, _: int, data: bytes) -> None:
+        with contextlib.suppress(RuntimeError):  # not a status of any release since 0.4.0
+            self.readings.add_status(read_status(data))
 
     def _on_diagnostics(self, report: DiagnosticArray) -> None:
         for status in report.status:
@@ -77,4 +109,4 @@ class MonitorFeed:
                 node, is_fine = status.name.rpartition("/")[2], status.level == DiagnosticStatus.OK
                 self.readings.add_diagnosis(node, status.message, is_fine=is_fine)
                 if node == "bearing_controller":
-                    self.readings.add_machine({each.key: each.value for each in status.values})
+                    self.readings.add_controller_values({each.key: each.value for each in status.values})
