@@ -94,6 +94,12 @@ def coupled_design(rig: Rig) -> CoupledDesign:
     return CoupledDesign(schedule.record(contact), float(held[-1]), problem, p_factors, noise, rejection)
 
 
+def best_law_at_rest(rig: Rig) -> StateSpace:
+    """Of a rig that is refused: the one that the refusal is about."""
+    _, _, schedule = next(_searches(rig, np.linspace(0, rig.motor.top_speed_rpm * RPM, _CHECKED_SPEEDS)))
+    return schedule.law(0.0)
+
+
 def _searches(rig: Rig, checked: Array) -> Iterator[tuple[float, str | None, "_Schedule"]]:
     """The first speed at which each one's result fails, why, and that result.
 

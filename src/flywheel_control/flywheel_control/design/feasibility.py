@@ -7,7 +7,7 @@ from flywheel_control.machine.rig import Rig
 from flywheel_control.units import RPM
 
 _LANDING_FRACTION = 0.2  # of the top speed, which leaves the backup bearings 4 % of the rotor's energy
-_LIFT_FRACTION = 0.8  # of a bearing's force; the rest is for errors in kx and ki, and for the load
+LIFT_FRACTION = 0.8  # of a bearing's force; the rest is for errors in kx and ki, and for the load
 _GAP_FRACTION = 0.9  # of the air gap; a backup bearing yields under a blow
 _SHORTEST_RUN_UP = 0.2  # s; the speed is measured over 30 ms
 _NOISE_PEAK = 3.0  # times the RMS
@@ -53,7 +53,7 @@ def _upper_bounds(rig: Rig) -> Iterator[tuple[str, float, float, str]]:
             yield key, bearing.clearance_m, _GAP_FRACTION * circuit.air_gap_m, why
         if bearing.kx > 0:
             why = "From further out, amplifier.max_current_a cannot lift the rotor against the negative stiffness"
-            yield key, bearing.clearance_m, _LIFT_FRACTION * bearing.ki * amplifier.max_current_a / bearing.kx, why
+            yield key, bearing.clearance_m, LIFT_FRACTION * bearing.ki * amplifier.max_current_a / bearing.kx, why
     why = "The rotor would whirl against its backup bearings, at radial.clearance_m"
     yield "rotor.eccentricity_m", rig.rotor.eccentricity_m, rig.radial_clearance / 2, why
     yield "displacement_sensor.runout_m", sum(sensor.runout_m), rig.radial_clearance / 2, why

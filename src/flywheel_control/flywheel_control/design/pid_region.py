@@ -49,7 +49,7 @@ def pid_region(rig: Rig) -> GainRegion:
     at_rest = {group: _acceptable(rig, model) for group, model in models.items()}
     failed = [group for group, model in models.items() if not _store(region, slice(None), group, model, at_rest[group])]
     if failed:
-        group = AXIAL if AXIAL in failed else max(failed, key=lambda group: _best_sensitivity(models[group]).max())
+        group = AXIAL if AXIAL in failed else max(failed, key=lambda group: best_sensitivity(models[group]).max())
         error = InputError if group == AXIAL else OutOfZoneError
         raise error(f"rig '{rig.name}': {_shortfall(rig, group, 0.0, models[group])}")
     check_feasible(rig)
@@ -80,7 +80,7 @@ def pid_shortfall(rig: Rig, region: GainRegion) -> str:
 
 
 def _shortfall(rig: Rig, group: int, speed: float, *models: AxisModel) -> str:
-    sensitivity, model = _best_sensitivity(*models), models[-1]
+    sensitivity, model = best_sensitivity(*models), models[-1]
     excited = model.frequency[np.abs(model.closed_loop[-1] / model.open_loop).argmax()]  # by more of the D term
     if np.isfinite(peak := sensitivity.max()):  # of a region that is too small, there is nothing more exact to say
         peak = max(peak / _GRID_SENSITIVITY, rig.max_sensitivity + 0.01)
@@ -90,13 +90,19 @@ def _shortfall(rig: Rig, group: int, speed: float, *models: AxisModel) -> str:
     return f"no {GROUPS[group]} PID gains hold this rotor: {why}"
 
 
-def _best_sensitivity(*models: AxisModel) -> Array:
+def best_sensitivity(*models: AxisModel) -> Array:
     """At each frequency, for the gains that give the lowest peak on all the models. Infinite if none is stable."""
     p, d = _grid(models[0])
     if not (stable := np.all([model.holds(p, d, np.inf) for model in models], axis=0)).any():
         return np.array([np.inf])
     sensitivities = np.max([model.sensitivity(p[stable], d[stable]) for model in models], axis=0)
     return sensitivities[sensitivities.max(axis=1).argmin()]
+
+
+def gains_in_zone(rig: Rig, model: AxisModel) -> tuple[Array, Array]:
+    """P and D of each point of the grid that keeps the sensitivity limit."""
+    (p, d), acceptable = _grid(model), _acceptable(rig, model)
+    return p[acceptable], d[acceptable]
 
 
 def _fill_bands(rig: Rig, region: GainRegion, models: dict[int, AxisModel], at_rest: dict[int, Array]) -> None:

@@ -41,10 +41,10 @@ def synchronous_voltage(rig: Rig, radial: AxisModel, p: Array, d: Array, speed: 
     return voltage
 
 
-def can_follow(rig: Rig, group: int, p: Array, d: Array, cross: Array, voltage: float) -> Array:
+def can_follow(rig: Rig, group: int, p: Array, d: Array, cross: Array, voltage: Array | float) -> Array:
     """For each pair of gains, whether that voltage (V) in each of the group's coils is enough."""
     axis, bearing = LAST_AXIS[group], rig.slowest_bearing(group)
-    voltage /= 1 if group == AXIAL else 2  # radial and tilt share their coils
+    voltage = voltage / (1 if group == AXIAL else 2)  # radial and tilt share their coils
     inertia = rig.inertias[axis]
     crossover = np.sqrt((d**2 + np.hypot(d**2, 2 * inertia * p)) / 2) / inertia  # where |P + iωD| = inertia·ω²
     swing = _SWING * bearing.clearance_m / np.abs(rig.channels_from_axes[:, axis]).max()
@@ -53,7 +53,7 @@ def can_follow(rig: Rig, group: int, p: Array, d: Array, cross: Array, voltage: 
     return carries_swing & (crossover * _delay_from_noise(rig, group, p, d, cross, voltage) <= _MOST_LAG)
 
 
-def _delay_from_noise(rig: Rig, group: int, p: Array, d: Array, cross: Array, voltage: float) -> Array:
+def _delay_from_noise(rig: Rig, group: int, p: Array, d: Array, cross: Array, voltage: Array | float) -> Array:
     """Noise that clips the voltage lowers the current loop's gain, by the describing function for a Gaussian input.
 
     The voltage's spectrum lies far above the crossover, where the rotor does not respond.

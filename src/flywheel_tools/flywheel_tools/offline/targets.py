@@ -40,17 +40,22 @@ def tuning_aim(rig: Rig, source: Source = Source.NONE) -> float:
 
 def force_fraction(rig: Rig, drive: Drive) -> float:
     """The most of a bearing's force that a drive takes, with the rotor held perfectly centred."""
+    return float(np.abs(holding_currents(rig, drive)).max() / rig.amplifier.max_current_a)
+
+
+def holding_currents(rig: Rig, drive: Drive) -> Array:
+    """A, [row, channel], that would hold the rotor so."""
     motion = drive.motion @ rig.machine_from_body.T
     forces = (motion[:, :3] - rig.carried_force) * rig.rotor.mass_kg
     moments = tilt_moments(rig, motion, STEP, drive.rotor_speed)
-    if _is_gimballed(rig):
+    if is_gimballed(rig):
         moments[:] = 0.0  # the housing does not follow the vehicle's tilt, so only the forces are sure to arrive
     currents = np.hstack([forces, moments]) @ np.linalg.inv(rig.channels_from_axes) / rig.ki
     currents[:, AXIAL_CHANNEL] *= rig.axial is not None
-    return float(np.abs(currents).max() / rig.amplifier.max_current_a)
+    return currents
 
 
-def _is_gimballed(rig: Rig) -> bool:
+def is_gimballed(rig: Rig) -> bool:
     mount = rig.mounts[TILT]
     return mount is not None and mount.frequency_hz < SOFT_MOUNT_HZ
 
