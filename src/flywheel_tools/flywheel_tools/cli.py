@@ -21,6 +21,9 @@ _BAD_PATH = {errno.ENAMETOOLONG, errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errn
 
 # By the panel of `flywheel --help` that lists them. Each is a module of `commands`.
 _COMMANDS = {
+    "Design": {
+        "analyze": "Report on a rig's design: sensitivity, margins, critical speeds and the loads that it holds."
+    },
     "Simulate and watch": {
         "sim": "Run the live graph against the simulator, and write a report.",
         "monitor": "Open the live panel, which is also an rqt plugin.",

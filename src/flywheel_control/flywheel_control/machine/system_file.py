@@ -20,7 +20,7 @@ _NAMES = ("A", "B", "C", "D", "dt", "speed_rpm")
 
 
 def read_system(path: Path) -> ScheduledSystem:
-    _check_suffix(path)
+    check_suffix(path)
     try:
         with path.open("rb") as file:
             arrays = (_npz_arrays if path.suffix.lower() == ".npz" else _mat_arrays)(file)
@@ -37,7 +37,7 @@ def read_system(path: Path) -> ScheduledSystem:
 
 
 def write_system(path: Path, system: ScheduledSystem) -> None:
-    _check_suffix(path)
+    check_suffix(path)
     values = (system.a, system.b, system.c, system.d, system.period, np.round(system.speeds / RPM, 9))
     arrays: dict[str, Any] = dict(zip(_NAMES, values, strict=True))
     with path.open("wb") as file:
@@ -116,6 +116,6 @@ def _check_size(size: int) -> None:
         raise ValueError(f"it is larger than the limit of {MOST_BYTES / 1e6:.0f} MB")
 
 
-def _check_suffix(path: Path) -> None:
+def check_suffix(path: Path) -> None:
     if path.suffix.lower() not in SUFFIXES:
         raise InputError(f"{path}: expected a file name that ends in {' or '.join(SUFFIXES)}")
