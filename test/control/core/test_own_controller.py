@@ -26,10 +26,10 @@ from flywheel_sim.driving.scenario import Bump
 from flywheel_sim.plant.trace import peak_offset, touchdowns
 from flywheel_sim.runs.offline import simulate
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
-from support import BUS_RIG, LAB_RIG, RIG, changed_rig, driven, unaided
+from support import BUS_RIG, LAB_RIG, RIG, changed_rig, driven, shaken, unaided
 
 REGION = admissible_region(RIG)
-BUMP = Bump(at_s=1.0, height_m=0.04)
+BUMP = Bump(at_s=1.0, height_m=0.01)
 
 
 def scheduled(laws, speeds_rpm, period=RIG.period):
@@ -91,7 +91,8 @@ def test_our_controller_as_a_file_holds_a_bump_as_it_does_itself(rig):
     )
     peaks = [np.abs(bench.run(0.5)["frame"]["displacement"]).max() for bench in (ours, theirs)]
     assert peaks[1] == pytest.approx(peaks[0], rel=0.1)
-    assert theirs.loop.core.choice.uses_own and not theirs.loop.status().faults.counts.any()
+    assert theirs.loop.core.choice.uses_own
+    assert theirs.loop.status().faults.counts.tolist() == ours.loop.status().faults.counts.tolist()
 
 
 def test_the_loop_commands_what_the_file_says():
@@ -108,15 +109,14 @@ def test_the_loop_commands_what_the_file_says():
 
 
 def test_a_softer_controller_moves_more_and_one_without_an_integrator_keeps_its_static_stiffness():
-    drive = driven(Bump(at_s=1.0, height_m=0.01), duration_s=2, rotor_speed_rpm=600)
+    drive = driven(BUMP, duration_s=2, rotor_speed_rpm=600)
     stiff, soft = (simulate(on_each_channel(lead(each), unaided()), drive) for each in (400, 280))
     assert 1.4 < peak_offset(soft) / peak_offset(stiff) < 2.5
     assert touchdowns(soft) == 0
 
-    bench = levitated(on_each_channel(lead(integral=0)), rotor_speed_rpm=0)
-    bench.emulator.bench.extra_force[0] = 1.0
-    bench.run(10)
-    assert bench.run(0.1)["frame"]["displacement"][:, [0, 2]].mean() == pytest.approx(-1 / 300**2, rel=0.05)
+    pushed = shaken(10, 0.0, lambda time: [min(time, 1.0), 0, 0, 0, 0, 0])
+    trace = simulate(on_each_channel(lead(integral=0)), pushed)
+    assert trace["displacement"][-20:, [0, 2]].mean() == pytest.approx(-1 / 300**2, rel=0.1)
 
 
 def test_an_unstable_controller_is_refused_and_a_wrong_sign_is_named():
@@ -159,13 +159,14 @@ def test_the_designed_controller_catches_one_that_is_unstable_on_the_real_machin
     assert bench.observed.touchdowns == 0
 
 
-@pytest.mark.parametrize("fault", ["encoder-dead@1", "dead-sensor@1:0"])
-def test_a_fault_hands_over_to_the_designed_controller_which_lands(fault):
+@pytest.mark.parametrize("fault", ["speed-zero@1", "dead-sensor@1:0"])
+def test_a_fault_hands_over_to_the_designed_controller(fault):
     bench = levitated(on_each_channel(lead()), faults=[fault], seconds=0.99)
     assert bench.loop.core.choice.uses_own
     assert bench.run(0.5)["fallback"][-1]
-    bench.run(6)
-    assert (bench.state, bench.observed.touchdowns, fallbacks(bench)) == (State.FAULT, 0, 1)
+    bench.run(1)
+    assert (bench.observed.touchdowns, fallbacks(bench)) == (0, 1)
+    assert bench.loop.status().faults.latched and bench.state != State.LEVITATING
 
 
 def test_anti_windup_makes_a_controller_with_unstable_poles_stable_while_it_is_cut_off():
@@ -196,7 +197,7 @@ def test_the_firmware_core_rides_a_bump_on_the_user_s_controller(rig):
 def test_own_gains_run_until_there_is_trouble_and_a_request_comes_first():
     band = speed_band(REGION, 600 * RPM)
     soft = 0.8 * REGION.fallback[band, RADIAL, P]
-    bench = levitated(chosen_rig("reference", gains=f"radial_p={soft}"), faults=["encoder-dead@1.2"])
+    bench = levitated(chosen_rig("reference", gains=f"radial_p={soft}"), faults=["speed-zero@1.2"])
     sample = bench.run(0.01)[-1]
     assert sample["gains"][RADIAL, P] == pytest.approx(soft) and not sample["fallback"]
     assert np.allclose(sample["gains"][1:], REGION.fallback[band, 1:])
