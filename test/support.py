@@ -16,12 +16,14 @@ from typer.testing import CliRunner
 
 from flywheel_bringup.shipped import find, shipped_vehicle
 from flywheel_control.core.feedforward.selection import Source, with_only
+from flywheel_control.design.linear_loop import linear_controller
 from flywheel_control.link.frames import AMPLIFIERS_ON, SENSOR_DTYPE, SENSOR_MAGIC
 from flywheel_control.machine.rig import Rig, load_rig
+from flywheel_control.machine.scheduled_system import ScheduledSystem
 from flywheel_control.runtime.discovery import discovery_environment
 from flywheel_control.runtime.locks import claim
 from flywheel_control.runtime.processes import Lifetime
-from flywheel_control.units import GRAVITY
+from flywheel_control.units import GRAVITY, RPM
 from flywheel_sim.driving.course import STEP
 from flywheel_sim.driving.drive import Drive, drive
 from flywheel_sim.driving.scenario import Scenario
@@ -53,6 +55,13 @@ LONG_RIG, FLEXIBLE_RIG, LAB_RIG, BUS_RIG = (
 
 def unaided(rig=RIG):
     return with_only(rig, Source.NONE)
+
+
+def exported(rig, speeds_rpm):
+    """Our own controller, as a user would give theirs."""
+    speeds = np.array(speeds_rpm) * RPM
+    laws = [linear_controller(rig, speed) for speed in speeds]
+    return ScheduledSystem(*(np.array([getattr(law, name) for law in laws]) for name in "abcd"), rig.period, speeds)
 
 
 def write_yaml(path, data):

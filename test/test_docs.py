@@ -41,7 +41,7 @@ def undocumented(model, heading, texts):
     for key, field in model.model_fields.items():
         inner_models, own_heading = models_in(field.annotation), HEADINGS.get(key, key)
         has_heading = inner_models and own_heading in texts and heading != "health"  # which has its own `motor`
-        if not has_heading and key not in documented:
+        if not (has_heading or field.exclude) and key not in documented:
             yield f"{heading}: {key}"
         for inner in inner_models:
             yield from undocumented(inner, own_heading if has_heading else heading, texts)

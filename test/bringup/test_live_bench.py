@@ -318,11 +318,15 @@ def test_nothing_from_outside_has_an_effect_on_a_levitating_bench(bench, monkeyp
 
         def set_gains(value):
             request = SetParameters.Request(parameters=[Parameter("fixed_gains", value=value).to_parameter_msg()])
-            return ros.call(SetParameters, "bearing_controller/set_parameters", request).results[0].successful
+            return ros.call(SetParameters, "bearing_controller/set_parameters", request).results[0]
 
         wanted = (0.9 * admissible_region(RIG).fallback[12]).astype(int).ravel().tolist()
-        assert not any(set_gains(value) for value in ([1e9] * 6, [float("nan")] * 6, [1.0], "stiff"))
-        assert set_gains(wanted)
+        assert not any(set_gains(value).successful for value in ([1e9] * 6, [float("nan")] * 6, [1.0], "stiff"))
+        beyond = set_gains(
+            [int(1.1 * admissible_region(RIG).p_range[:, 0, 1].max()), *(int(1.4 * wanted[1]), *wanted[2:])]
+        )
+        assert beyond.successful and beyond.reason.startswith("trimmed") and "radial_p" in beyond.reason
+        assert set_gains(wanted).successful
         ros.wait_until(lambda: statuses[-1].gains.radial_p == wanted[0])
 
     os.kill(bench.memory.published.loop_pid, signal.SIGTERM)

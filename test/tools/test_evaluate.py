@@ -4,16 +4,19 @@ import numpy as np
 import pytest
 
 from browser import check_report
+from flywheel_bringup.own_control import chosen_rig
 from flywheel_control.inference.network import SHIPPED_MODELS
+from flywheel_control.machine.system_file import write_system
 from flywheel_sim.plant.trace import peak_offset
 from flywheel_sim.runs.offline import simulate
+from flywheel_tools.evaluation.own_control import own_rows
 from flywheel_tools.evaluation.shortfall import score_sources
 from flywheel_tools.offline.paper_suite import Suite, paper_suite
 from flywheel_tools.offline.scheduled_run import Networks
 from flywheel_tools.offline.targets import force_fraction
 from flywheel_tools.tuning.frontier import explore, fixed_policy
 from flywheel_tools.tuning.gain_sweep import GainSweep
-from support import RIG, changed_rig, driven, flywheel, in_process, shaken, unaided
+from support import LONG_RIG, RIG, changed_rig, driven, exported, flywheel, in_process, shaken, unaided
 
 BUMP = driven({"type": "bump", "at_s": 1.6, "height_m": 0.07}, roughness="B", duration_s=2.6)
 
@@ -39,8 +42,23 @@ def test_every_target_is_met_and_reported(tmp_path, small_suite):
 
 
 def test_models_of_another_rig_are_refused(tmp_path):
-    run = flywheel("evaluate", "--rig", "long", folder=tmp_path)
+    run = flywheel("evaluate", "--rig", "long", "--models", SHIPPED_MODELS, folder=tmp_path)
     assert (run.returncode, run.stdout) == (2, "") and "flywheel train --rig long" in run.stderr
+
+
+def test_the_user_s_controller_is_evaluated_also_without_trained_models(tmp_path):
+    write_system(file := tmp_path / "ours.mat", exported(LONG_RIG, [0, 3000]))
+    options = ("--rig", "long", "--controller", file, "--report", tmp_path / "report.html")
+    result = in_process("evaluate", "--suite", "random", "--drives", 2, *options)
+    assert not result["scheduled"] and result["random_drives"]["touchdowns"] == 0
+    assert sum(target["case"].startswith("Your controller") for target in result["targets"]) == 4
+
+    suite = Suite(LONG_RIG, cases=[case for case in paper_suite(LONG_RIG) if case.name.endswith("car1")][-2:])
+    theirs = own_rows(chosen_rig("long", file), suite)["Your controller"]
+    ours = suite.score(unaided(LONG_RIG), [None] * 2, "")
+    assert (
+        theirs["peak_offset_um"] == pytest.approx(ours["peak_offset_um"], rel=0.2) and not theirs["cases_with_fallback"]
+    )
 
 
 @pytest.mark.parametrize("target", [10e-6, 20e-6])

@@ -26,19 +26,10 @@ from flywheel_sim.driving.scenario import Bump
 from flywheel_sim.plant.trace import peak_offset, touchdowns
 from flywheel_sim.runs.offline import simulate
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
-from support import BUS_RIG, LAB_RIG, RIG, changed_rig, driven, shaken, unaided
+from support import BUS_RIG, LAB_RIG, RIG, changed_rig, driven, exported, shaken, unaided
 
 REGION = admissible_region(RIG)
 BUMP = Bump(at_s=1.0, height_m=0.01)
-
-
-def scheduled(laws, speeds_rpm, period=RIG.period):
-    matrices = (np.array([getattr(law, name) for law in laws]) for name in "abcd")
-    return ScheduledSystem(*matrices, period, np.array(speeds_rpm) * RPM)
-
-
-def exported(rig, speeds_rpm):
-    return scheduled([linear_controller(rig, speed * RPM) for speed in speeds_rpm], speeds_rpm, rig.period)
 
 
 def on_each_channel(transfer, rig=RIG):

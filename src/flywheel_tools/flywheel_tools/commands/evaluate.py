@@ -9,14 +9,14 @@ from typing import Annotated, Any
 import typer
 
 from flywheel_bringup.graph import checked_models
-from flywheel_bringup.shipped import find
-from flywheel_control.design.speed_limits import permitted_speed, speed_shortfall
+from flywheel_bringup.own_control import check_control, chosen_rig
 from flywheel_control.files.config import InputError
-from flywheel_control.machine.rig import Rig, load_rig
-from flywheel_control.units import MICROMETRE, RPM
+from flywheel_control.machine.rig import Rig
+from flywheel_control.units import MICROMETRE
 from flywheel_tools.commands import options
 from flywheel_tools.evaluation.comparison import Comparison, compare, law_name
-from flywheel_tools.evaluation.hard_cases import Finding, hard_cases
+from flywheel_tools.evaluation.hard_cases import Finding, hard_cases, top_speed
+from flywheel_tools.evaluation.own_control import design_findings, named, own_rows, speed_finding, suite_finding
 from flywheel_tools.evaluation.plot import displacement_against_loss
 from flywheel_tools.evaluation.random_suite import score_random_drives
 from flywheel_tools.evaluation.sensitivity import peak_sensitivities
@@ -38,6 +38,8 @@ class SuiteName(StrEnum):
 
 def run(
     rig_name: options.Rig = "reference",
+    controller: options.Controller = None,
+    gains: options.Gains = None,
     models: options.Models = None,
     chosen: Annotated[
         list[SuiteName] | None,
@@ -48,22 +50,24 @@ def run(
     report: Annotated[Path, options.file("The HTML report.")] = Path("flywheel-evaluate.html"),
     as_json: options.Json = False,
 ) -> int:
-    rig, networks = load_rig(find("rig", rig_name)), Networks(checked_models(models))
-    if networks.scheduler.mismatch(rig):
+    own = chosen_rig(rig_name, controller, gains)
+    check_control(own)
+    rig, networks = own.without_own_control, Networks(checked_models(models))
+    is_trained, has_own = networks.scheduler.mismatch(rig) is None, own != rig
+    if models and not is_trained:
         raise InputError(
-            f"the models were trained for another rig. Run `flywheel train --rig {rig_name}`, and give its folder "
-            "as --models"
+            f"the models in {models} were trained for another rig. Run `flywheel train --rig {rig_name}`, or leave out "
+            "--models to evaluate the fallback gains"
         )
     check_report_path(report)
     suites = set(chosen or SuiteName)
-    result: dict[str, Any] = {"simulated": True, "rig": rig.name, "seed": seed}
+    result: dict[str, Any] = {"simulated": True, "rig": rig.name, "seed": seed, "scheduled": is_trained}
     sensitivity = result["peak_sensitivity"] = peak_sensitivities(rig, networks.scheduler)
     note = f"{sensitivity['worst_over_tolerances']} with mass and bearing coefficients off the file"
     findings = [
         Finding("Peak sensitivity, at any speed", sensitivity["nominal"], rig.max_sensitivity, unit="", note=note)
     ]
-    permitted, top = round(permitted_speed(rig) / RPM), rig.motor.top_speed_rpm
-    findings.append(Finding("Permitted speed", permitted, top, "r/min", at_least=True, note=speed_shortfall(rig) or ""))
+    findings += [speed_finding(rig), *(design_findings(own) if has_own else [])]
 
     comparison = None
     if suites & {"paper", "hard"}:
@@ -72,33 +76,44 @@ def run(
     if "paper" in suites:
         by_source = score_sources(rig, suite, schedules)
         comparison = compare(sweep, networks, suite, by_source)
-        result["controllers"] = comparison.rows
         for source, score in by_source.items():
             note = "; ".join(filter(None, [f"cruise loss {score['cruise_loss_w']:.3f} W", score.get("why")]))
             case = f"Paper suite, {SOURCE_NAMES[source]}"
             findings.append(Finding(case, score["peak_offset_um"], score["target_um"], note=note))
-        first, *_, last = (row["cruise_loss_w"] for row in comparison.rows.values())
-        percent = round(100 * last / max(first, 1e-9), 1)
-        bias_loss = 2 * rig.amplifier.coil_resistance_ohm * float(rig.bias @ rig.bias)
-        note = f"both include {bias_loss:.1f} W of bias, which no gains change" if bias_loss else ""
-        case = f"Cruise loss of the whole system, of the stiffest {law_name(rig)}'s"
-        findings.append(Finding(case, percent, _LOSS_FRACTION, "%", note=note))
+        findings += [_loss_finding(rig, comparison)] * is_trained
+        if has_own:
+            comparison.rows.update(rows := own_rows(own, suite))
+            findings.append(suite_finding(own, *rows.popitem()))
+        result["controllers"] = comparison.rows
     if "hard" in suites:
         findings += hard_cases(sweep, networks, suite, schedules)
+        findings += named(own, [top_speed(own, networks)]) if has_own else []
     if "random" in suites:
         result["random_drives"] = score_random_drives(rig, networks, drives, seed)
         findings += _random_findings(rig, result["random_drives"])
+        findings += (
+            named(own, _random_findings(own, score_random_drives(own, networks, drives, seed))) if has_own else []
+        )
 
     result["targets"] = [asdict(finding) | {"met": finding.met} for finding in findings]
     tables = [*([_controller_table(comparison)] if comparison else []), _target_table(findings)]
     missed = sum(not finding.met for finding in findings)
     verdict = f"{missed} of {len(findings)} targets missed" if missed else "Every target is met"
-    introduction = f"Simulated: the rig '{rig.name}'. {verdict}."
+    untrained = "" if is_trained else ", on fallback gains until `flywheel train` has made a scheduler for it"
+    introduction = f"Simulated: the rig '{rig.name}'{untrained}. {verdict}."
     figures = [displacement_against_loss(comparison, rig.offset_limit_m / MICROMETRE)] if comparison else []
     publish_tables(
-        report, f"Evaluation: {rig.name}", introduction, figures, tables, result if as_json else None, rig=rig
+        report, f"Evaluation: {rig.name}", introduction, figures, tables, result if as_json else None, rig=own
     )
     return int(missed > 0)
+
+
+def _loss_finding(rig: Rig, comparison: Comparison) -> Finding:
+    first, *_, last = (row["cruise_loss_w"] for row in comparison.rows.values())
+    bias_loss = 2 * rig.amplifier.coil_resistance_ohm * float(rig.bias @ rig.bias)
+    note = f"both include {bias_loss:.1f} W of bias, which no gains change" if bias_loss else ""
+    case = f"Cruise loss of the whole system, of the stiffest {law_name(rig)}'s"
+    return Finding(case, round(100 * last / max(first, 1e-9), 1), _LOSS_FRACTION, "%", note=note)
 
 
 def _random_findings(rig: Rig, score: dict[str, Any]) -> list[Finding]:

@@ -12,6 +12,7 @@ import typer
 from ruamel.yaml import YAML
 
 from flywheel_bringup.graph import checked_models
+from flywheel_bringup.own_control import own_control_notices
 from flywheel_bringup.shipped import find
 from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.design.speed_limits import permitted_speed, speed_shortfall
@@ -158,9 +159,10 @@ def _copy(file: Path, like: str) -> str:
 
 def describe(name: str, models: Path | None, as_json: bool, **also_in_json: Any) -> None:
     rig = load_rig(find("rig", name))
+    notices = own_control_notices(rig, [0.0, permitted_speed(rig)])
     speed_rpm, fallback = round(permitted_speed(rig) / RPM), admissible_region(rig).fallback[0]
     scenario_speed_rpm = round(_scenario_speed(rig) / RPM)
-    has_models = GainScheduler(checked_models(models)).mismatch(rig) is None
+    has_models = GainScheduler(checked_models(models)).mismatch(rig.without_own_control) is None
     if as_json:
         result = {
             "name": rig.name,
@@ -169,6 +171,7 @@ def describe(name: str, models: Path | None, as_json: bool, **also_in_json: Any)
             "fallback_gains": dict(zip(GAIN_NAMES, fallback.ravel().tolist(), strict=True)),
             "outstanding": outstanding(rig),
             "has_models": has_models,
+            "notices": notices,
         }
         print(json.dumps(result | also_in_json))
         return
@@ -184,6 +187,7 @@ def describe(name: str, models: Path | None, as_json: bool, **also_in_json: Any)
         "Fallback gains": "; ".join(
             f"{group} P {p:.3g}, D {d:.3g}" for group, (p, d) in zip(GROUPS, fallback, strict=True)
         ),
+        **({"Your gains": "\n".join(notices) or "run as given, in place of the scheduler's"} if rig.gains else {}),
         "Commissioning": "\n".join(outstanding(rig)) or "complete",
         "Models": f"{models or 'the shipped ones'} {'fit this rig' if has_models else no_models}",
     }

@@ -10,6 +10,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from flywheel_bringup.graph import Graph
 from flywheel_bringup.health import Health
+from flywheel_bringup.own_control import own_control_notices
 from flywheel_bringup.simulation import Simulation
 from flywheel_control.files.config import load
 from flywheel_control.inference.modes import spans
@@ -53,6 +54,9 @@ def run(
     check_report_path(report)
     if export_file:
         check_export_path(export_file, [compare, controller])
+    speeds = [simulation.drive.rotor_speed, *(speed for _, speed in simulation.drive.speed_changes)]
+    for notice in (notices := own_control_notices(simulation.rig, speeds)):
+        console.print(notice)
     compared, drive = Curves.read(simulation.rig, compare) if compare else None, simulation.drive
     run_report = RunReport(simulation.rig, spans(drive.time, drive.mode, drive.duration))
     with tempfile.TemporaryDirectory(prefix="flywheel-") as folder, Export(export_file) as export:
@@ -79,7 +83,6 @@ def run(
     run_report.add_rotor(LIFT_OFF_TIME, after_lift_off(result.trace), result.statuses[lifted])
     run_report.summary.faults.add_diagnosis(diagnosis)
     place = "on a table" if load(simulation.scenario_file, Scenario).on_table else f"in {simulation.vehicle_file.stem}"
-    speeds = [simulation.drive.rotor_speed, *(speed for _, speed in simulation.drive.speed_changes)]
     speed_range = " to ".join(f"{speed / RPM:.0f}" for speed in sorted({min(speeds), max(speeds)}))
     introduction = (
         f"Simulated: the rig '{simulation.rig.name}' at {speed_range} r/min, "
@@ -88,11 +91,12 @@ def run(
     factor = simulation.drive.duration / result.wall_time
     rows = {
         **{f"{kind.capitalize()} health": text for kind, text in findings.items()},
+        **({"Notices": "\n".join(notices)} if notices else {}),
         "Real-time factor": f"{factor:.2f}",
         **({"Recording": str(record)} if record else {}),
         **export.rows("simulated"),
     }
-    extra = {"real_time_factor": round(factor, 3), **({"health": findings} if findings else {})}
+    extra = {"real_time_factor": round(factor, 3), "notices": notices, **({"health": findings} if findings else {})}
     extra |= export.as_json("simulated")
     run_report.publish(report, simulation.scenario_file.stem, introduction, rows, extra if as_json else None, compared)
     return 0 if run_report.summary.passes else 1

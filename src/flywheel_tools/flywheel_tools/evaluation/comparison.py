@@ -51,13 +51,14 @@ def compare(sweep: GainSweep, networks: Networks, suite: Suite, by_source: dict[
     equal = plain.tightest(
         by_source[best]["mean_loss_w"], lambda levels: fixed(unaided, levels, "trial")["mean_loss_w"]
     )
+    unaided_name = f"Scheduled {law}, {'as in the paper' if as_designed(rig).uses_pid else 'no feedforward'}"
+    if networks.scheduler.mismatch(rig):
+        unaided_name = "Fallback gains, no feedforward"
     rows = {
         f"Stiffest fixed {law}": fixed(unaided, np.full(GROUP_COUNT, TOP), "stiffest"),
         f"Fixed {law} with our mean loss": fixed(unaided, equal, "equal loss"),
         "One gain set per mode": _mode_table(unaided, plain, drives, networks, suite),
-        f"Scheduled {law}, {'as in the paper' if as_designed(rig).uses_pid else 'no feedforward'}": by_source[
-            Source.NONE
-        ],
+        unaided_name: by_source[Source.NONE],
     }
     curves = {f"fixed {law}": _curve(plain, rows[f"Fixed {law} with our mean loss"])}
     if best != Source.NONE:

@@ -55,8 +55,9 @@ class Finding:
 
 def hard_cases(sweep: GainSweep, networks: Networks, suite: Suite, schedules: list[Schedule]) -> list[Finding]:
     rig = sweep.rig
-    findings = [_top_speed(rig, networks)]
-    if rig.machine_from_body[X, X]:  # the swing is measured along the machine's x, which braking has to load
+    findings = [top_speed(rig, networks)]
+    # The swing is measured along the machine's x, which braking has to load.
+    if rig.machine_from_body[X, X] and not networks.scheduler.mismatch(rig):
         findings.append(_braking(sweep, networks))
     if Source.HOUSING in confirmed_sources(rig):
         findings = [_housing_failure(rig, networks), *findings, _off_file(rig, networks)]
@@ -97,7 +98,7 @@ def _housing_failure(rig: Rig, networks: Networks) -> Finding:
     return _displacement_finding(case, max(peaks), rig.offset_limit_m)
 
 
-def _top_speed(rig: Rig, networks: Networks) -> Finding:
+def top_speed(rig: Rig, networks: Networks) -> Finding:
     speed_rpm = min(rig.motor.top_speed_rpm, permitted_speed(rig) / RPM)
     drives = [high_bump(rig, car, speed_rpm)[0] for car in CARS]
     peaks = [peak_offset(simulate(rig, each, networks.schedule(rig, each))) for each in drives]

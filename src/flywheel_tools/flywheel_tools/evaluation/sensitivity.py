@@ -40,7 +40,7 @@ def peak_sensitivities(rig: Rig, scheduler: GainScheduler) -> dict[str, float]:
         baseline = scheduler.gains(at_rest, np.zeros(1, int), np.array([speed]))[0]
         members = [
             np.array([nearest_member(region, band, group, *pair) for group, pair in enumerate(gains)])
-            for gains in baseline
+            for gains in ([] if scheduler.mismatch(rig) else baseline)
         ]
         near_spin = speed + unbalance.LEARNING_RATE * np.linspace(-8, 8, 32)
         frequency = np.concatenate([frequencies(rig), near_spin[near_spin > 1]])

@@ -43,8 +43,8 @@ def _why(rig: Rig, drive: Drive, target: float) -> str:
     trace, still = simulate(rig, drive, stiffest), peak_offset(simulate(rig, standing, stiffest))
     if peak_offset(trace) <= target:
         return (
-            f"the stiffest gains hold that case to {peak_offset(trace) / MICROMETRE:.1f} µm, so the scheduler is too "
-            "soft there; train with a higher --effort"
+            f"the stiffest gains hold that case to {peak_offset(trace) / MICROMETRE:.1f} µm, so those in use are too "
+            "soft there; run `flywheel train`, with a higher --effort if it has been run"
         )
     if still > 0.7 * target:
         sags = rig.weight_carried_by == "coils" and rig.rotor.bending_modes

@@ -10,6 +10,7 @@ import numpy as np
 from flywheel_bringup.shipped import shipped_vehicle
 from flywheel_control.inference.modes import Mode
 from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 from flywheel_control.units import KM_H, MICROMETRE, RPM
 from flywheel_sim.driving.drive import Drive, drive
 from flywheel_sim.driving.scenario import Brake, Bump, Event, Ramp, Scenario, Turn
@@ -93,7 +94,9 @@ class Suite:
         self, rig: Rig, schedules: Sequence[Schedule | None], name: str, plant: Rig | None = None
     ) -> dict[str, Any]:
         jobs = list(zip(self.drives, schedules, strict=True))
-        traces = in_parallel(lambda job: simulate(rig, *job, plant=plant), jobs, f"Suite: {name}")
+        return self.score_traces(in_parallel(lambda job: simulate(rig, *job, plant=plant), jobs, f"Suite: {name}"))
+
+    def score_traces(self, traces: Sequence[Array]) -> dict[str, Any]:
         peaks = np.array([peak_offset(trace) / MICROMETRE for trace in traces])
         losses, modes = np.array([mean_loss(trace) for trace in traces]), np.array([case.mode for case in self.cases])
         return {

@@ -3,10 +3,13 @@
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from flywheel_control.imu.resampling import EvenSamples, resample
 from flywheel_control.inference.classifier import ModeClassifier
 from flywheel_control.inference.scheduler import SCHEDULER_PERIOD_NS, GainScheduler, modes_before
 from flywheel_control.inference.window import is_due
+from flywheel_control.machine.axes import GAINS_SHAPE
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
@@ -36,6 +39,9 @@ class Networks:
         return Detection(even, modes_before(even.stamps_ns, detected.stamps_ns, detected.modes))
 
     def schedule(self, rig: Rig, drive: Drive) -> Schedule:
+        """Like the node, it asks for nothing on a rig that the scheduler does not fit."""
+        if self.scheduler.mismatch(rig):
+            return Schedule(np.empty(0, np.int64), np.empty((0, *GAINS_SHAPE)))
         even, modes = self.detect(rig, drive)
         speeds = expected_speed(rig, drive, even.stamps_ns / NS_PER_S)
         due, gains = self.scheduler.run(even.stamps_ns, even.samples, modes, speeds)

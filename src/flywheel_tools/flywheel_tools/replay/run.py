@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from flywheel_bringup.own_control import own_control_notices
 from flywheel_control.design.speed_limits import permitted_speed
 from flywheel_control.files.config import InputError
 from flywheel_control.inference.classifier import ModeClassifier
@@ -99,6 +100,7 @@ def replay_recording(
 
     notices = [
         *recording.notices,
+        *own_control_notices(rig, [speed]),
         *([f"{mismatch}."] if mismatch else []),
         *ingestion.notices(),
         *rotor.notices(),
