@@ -1,4 +1,4 @@
-"""The time and memory that `flywheel replay` takes, as a recording grows tenfold."""
+"""The time and memory that `flywheel replay` takes, and the size of its report, as a recording grows tenfold."""
 
 import argparse
 import os
@@ -52,8 +52,8 @@ def main() -> None:
     parser.add_argument("--minutes", type=int, default=60, help="Of the shorter recording.")
     minutes = parser.parse_args().minutes
     print(
-        "| Recording | Time (s) | Times real time | Memory (MB) | Time and memory, of the first row's |\n"
-        + "|---" * 5
+        "| Recording | Time (s) | Times real time | Memory (MB) | Time and memory, of the first row's | Report (MB) |\n"
+        + "|---" * 6
         + "|"
     )
     first = None
@@ -65,8 +65,10 @@ def main() -> None:
             seconds, megabytes = replay(Path(folder) / name)
             first = first or (seconds, megabytes)
             ratios = f"{seconds / first[0]:.2f}, {megabytes / first[1]:.2f}"
+            report = Path(folder, name).with_suffix(".html").stat().st_size / 1e6
             print(
-                f"| {length} min, {kind} | {seconds:.0f} | {60 * length / seconds:.0f} | {megabytes:.0f} | {ratios} |",
+                f"| {length} min, {kind} | {seconds:.0f} | {60 * length / seconds:.0f} | {megabytes:.0f} | {ratios} "
+                f"| {report:.1f} |",
                 flush=True,
             )
 

@@ -1,6 +1,7 @@
 """A run's signals, against the trace and against mechanics."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,10 @@ def test_every_sample_is_there_and_agrees_with_the_trace():
     assert signals.time_s.to_numpy() == pytest.approx(np.arange(105_000) * RIG.period)
     currents = signals[list(names.CURRENT)].abs().to_numpy().reshape(len(trace), -1, 5)
     assert np.array_equal(currents.max(axis=1), trace["current_envelope"])
+    described = re.findall(r"`(\w+)`", (Path(__file__).parents[2] / "docs/reports.md").read_text())
+    assert {re.sub(r"(?<=_)((upper|lower)_[xy]|axial)(?=_[manv]$)", "CHANNEL", name) for name in signals} <= {
+        *described
+    }
     last = signals.iloc[-1]
     assert last.stored_energy_j == pytest.approx(RIG.rotor.polar_inertia_kg_m2 * drive.rotor_speed**2 / 2)
     assert last.rotor_speed_rpm == pytest.approx(drive.rotor_speed / RPM)

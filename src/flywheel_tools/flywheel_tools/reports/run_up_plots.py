@@ -26,7 +26,7 @@ def run_up_figures(runs: Sequence[Curves], prefix: str = "") -> list[go.Figure]:
 
 def _waterfall(title: str, run: Curves) -> go.Figure:
     speeds, spectra, _ = map(np.array, zip(*run.run_up.speeds(), strict=True))
-    modes = [1.3 * mode.frequency_hz for mode in run.rig.rotor.bending_modes]
+    modes = [1.3 * mode.frequency_hz for mode in run.rig.rotor.bending_modes[:1]]
     lines = min(round(max([_ORDERS * speeds[-1] / 60, *modes]) * WINDOW) + 1, _MOST_LINES, spectra.shape[1])
     levels = 20 * np.log10(np.clip(spectra[:, :lines] / MICROMETRE, _FLOOR, 1 / _FLOOR))
     caption = (
@@ -41,7 +41,7 @@ def _waterfall(title: str, run: Curves) -> go.Figure:
         zmin=levels.max() - _RANGE,
         zmax=levels.max(),
         colorscale=style.COLOUR_SCALE,
-        colorbar={"title": "dB", "thickness": 14},
+        colorbar={"title": "dB", "thickness": 14, "len": 0.6, "y": 0, "yanchor": "bottom"},
         hovertemplate="%{x} Hz at %{y:.0f} r/min: %{z} dB<extra></extra>",
     )
     for order in range(1, int(_ORDERS) + 1):

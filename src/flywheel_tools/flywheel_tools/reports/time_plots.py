@@ -68,8 +68,9 @@ def _draw(figure: go.Figure, row: int, panel: _Panel) -> None:
     legend, top = f"legend{row if row > 1 else ''}", figure.get_subplot(row, 1).yaxis.domain[1]
     for trace in panel.traces:
         figure.add_trace(trace.update(legend=legend), row, 1)
-    for value, label in panel.limits:
+    for (value, label), position in zip(panel.limits, ("start", "middle", "end"), strict=False):
         style.add_limit(figure, value, label, row=row)
+        figure.layout.shapes[-1].label.textposition = position  # so that the labels of close limits stay apart
     figure.update_yaxes(panel.axis, row=row)
     above = {"y": top, "yref": "paper", "yanchor": "bottom", "xref": "paper"}
     figure.add_annotation(text=f"<b>{panel.title}</b>", x=0, xanchor="left", **above)

@@ -53,10 +53,13 @@ def read_signals(path: Path, wanted: Collection[str]) -> Iterator[pd.DataFrame]:
     try:
         found = kind.columns(path)
         if names.TIME not in found:
-            raise InputError(f"{path}: has no column {names.TIME}; expected a file as --export writes it")
+            hint = ", whose first line has the names with commas between them" * (path.suffix.lower() == ".csv")
+            raise InputError(f"{path}: has no column {names.TIME}; expected a file as --export writes it{hint}")
         for piece in kind.pieces(path, [name for name in found if name in wanted]):
             if not np.isfinite(piece[names.TIME]).all():
-                raise InputError(f"{path}: {names.TIME} has an empty value; expected a file as --export writes it")
+                raise InputError(
+                    f"{path}: {names.TIME} has a value that is no number; expected a file as --export writes it"
+                )
             yield piece.astype(float)
     except _UNREADABLE as error:
         raise InputError(f"{path}: expected a file as --export writes it. {str(error)[:200]}") from error
@@ -82,7 +85,7 @@ def _csv_pieces(path: Path, columns: list[str]) -> Iterator[pd.DataFrame]:
     options = pyarrow.csv.ConvertOptions(include_columns=columns, column_types=dict.fromkeys(columns, pa.float64()))
     with path.open("rb") as file:
         for batch in pyarrow.csv.open_csv(file, pyarrow.csv.ReadOptions(block_size=2**22), convert_options=options):
-            yield batch.to_pandas()
+            yield batch.to_pandas().dropna(how="all")  # a spreadsheet may add empty rows
 
 
 @contextlib.contextmanager
