@@ -54,7 +54,8 @@ def recorded_signals(bag: Bag, namespace: str) -> Iterator[pd.DataFrame]:
 def _pieces(bag: Bag, namespace: str) -> Iterator[tuple[Array, Array, Array]]:
     """Frames, commands and statuses, as they arrived together."""
     frames: list[Array] = []
-    commands, statuses, count = [np.zeros(0, COMMAND_DTYPE)], [], 0
+    statuses: list[tuple[Any, ...]] = []
+    commands, count = [np.zeros(0, COMMAND_DTYPE)], 0
     for topic, _, message in bag.messages({namespace + topic for topic in (_STATE, _COMMAND, _STATUS)}):
         if count >= _PIECE and topic.endswith(_STATE):
             yield _joined(frames), _joined(commands), np.array(statuses, _STATUS_DTYPE)
