@@ -1,6 +1,6 @@
 <library path=".">
   <class name="Monitor" type="flywheel_tools.nodes.rqt_plugin.MonitorPlugin" base_class_type="rqt_gui_py::Plugin">
-    <description>Orbits, offset, mode, gains, currents, state and faults of a flywheel, with levitate and land buttons.</description>
+    <description>Orbits, spectrum, speed, currents, gains and faults of a flywheel, with buttons to levitate, land and set gains.</description>
     <qtgui>
       <group>
         <label>Flywheel</label>

@@ -80,11 +80,13 @@ def test_the_panel_finds_a_graph_shows_it_and_lifts_and_lands_its_rotor(bench, p
     shows(lambda: panel.gains.apply.click() or panel.gains.confirm.click() or panel.facts["Gains"].text() == "your own")
     shows(lambda: panel.gains.reply.text().startswith("Applied"))
     shows(lambda: bench.newest()["gains"][:2] == pytest.approx(own[:2], rel=0.01))
-    type_gains(panel, 1000 * own)
-    shows(panel.gains.apply.isEnabled)
-    panel.gains.apply.click()
-    panel.gains.confirm.click()
-    shows(lambda: panel.gains.reply.text().startswith("Refused: outside the admissible gain region"))
+    stiffest = [admissible_region(RIG).p_range[12, 1, 1], admissible_region(RIG).d_range[12, 1, 1]]
+    for gains, reply in (([own[0], 1.05 * np.array(stiffest), own[2]], "Applied: trimmed"), (1000 * own, "Refused")):
+        type_gains(panel, gains)
+        shows(panel.gains.apply.isEnabled)
+        panel.gains.apply.click()
+        panel.gains.confirm.click()
+        shows(lambda reply=reply: panel.gains.reply.text().startswith(reply))
     shows(panel.gains.release.isEnabled)
     panel.gains.release.click()
     shows(lambda: panel.gains.reply.text() == "Back on the scheduler" and panel.facts["Gains"].text() == "scheduled")
@@ -183,9 +185,13 @@ def test_a_large_change_waits_for_a_second_button_which_an_edit_withdraws(panel,
 
 
 def test_gains_typed_for_one_graph_never_reach_another(panel, sent):
+    panel.graphs.addItems(["/first", "/other"])
+    panel.graphs.setCurrentText("/first")
+    show_status(panel, gains=gains_message(GAINS))
+    panel.gains.copy.click()
     panel.gains.fields[0, 0].setText("50e6")
     panel.gains.apply.click()
-    panel.graphs.addItem("/other")
+    assert not panel.gains.confirm.isHidden()
     panel.graphs.setCurrentText("/other")
     assert panel.gains.confirm.isHidden() and not panel.gains.apply.isEnabled()
     show_status(panel, gains=gains_message(GAINS))
@@ -199,6 +205,13 @@ def test_without_an_axial_bearing_its_gains_are_not_asked_for(panel, sent):
     panel.refresh()
     panel.gains.apply.click()
     assert panel.gains.fields[1, 0].isHidden() and sent == [pytest.approx(GAINS)]
+
+
+def test_an_own_controller_has_no_gains_to_show_or_set(panel, sent):
+    panel._feed.readings.add_controller_values({"gains": "own controller"})
+    panel.refresh()
+    assert (panel.facts["Gains"].text(), panel.facts["Radial"].text()) == ("own controller", "–")
+    assert not panel.gains.apply.isEnabled()
 
 
 def test_faults_are_named_from_the_diagnostics_or_else_from_the_status(panel):

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from browser import check_report, opened
+from flywheel_control.machine.scheduled_system import ScheduledSystem
 from flywheel_tools.reports.page import check_report_path, write_report
 from flywheel_tools.reports.rig_values import rig_values
 from flywheel_tools.reports.style import add_limit, new_figure, plain
@@ -87,3 +88,6 @@ def test_the_rigs_values_have_the_keys_of_its_file():
     values = rig_values(RIG)
     assert float(values["rotor.mass_kg"]) == RIG.rotor.mass_kg and values["name"] == "reference"
     assert values["cautious"] == "false" and "controller" not in values
+    own = ScheduledSystem(*np.zeros((4, 2, 5, 5)), RIG.period, np.array([0, 100]))
+    line = rig_values(RIG.model_copy(update={"controller": own}))["controller"]
+    assert "5 states at 2 speeds" in line and len(line) < 80

@@ -224,7 +224,8 @@ class BearingController(FlywheelNode):
         status, arriving, self._frames_arriving = self._loop.status(), self._frames_arriving, False
         values: dict[str, object] = {fault.label: status.faults.counts[fault] for fault in Fault}
         values["feedforward"], values["axes"] = Source(status.feedforward).label, self._rig.axes
-        values["fixed_gains"] = self._fixed_gains is not None
+        unfixed = "own controller" if self._rig.controller else "from the rig" if self._rig.gains else "scheduled"
+        values["gains"] = unfixed if self._fixed_gains is None else "your own"
         clearances = self._rig.clearances[list(FIRST_CHANNEL)][: None if self._rig.axial else AXIAL_BEARING]
         values["clearances_m"] = " ".join(f"{each:g}" for each in clearances)  # so that a monitor needs no rig file
         if isinstance(self._loop, DirectLoop):

@@ -36,9 +36,9 @@ class Inputs:
         """Topics are read in the order of adding. One that does not wake the node may wait until another does."""
         return self._subscribe(message_type, topic, lambda message, _: callback(message), wakes=wakes, raw=False)
 
-    def add_serialized(self, message_type: type, topic: str, callback: Callable[[int, bytes], None]) -> None:
+    def add_serialized(self, message_type: type, topic: str, callback: Callable[[int, bytes], None]) -> Subscription:
         """For a recorder: each message as it was sent, with the time (ns) of sending."""
-        self._subscribe(
+        return self._subscribe(
             message_type, topic, lambda data, info: callback(info["source_timestamp"], data), wakes=False, raw=True
         )
 

@@ -58,7 +58,7 @@ class GainEditor(QtWidgets.QGroupBox):
         grid.addWidget(reply, len(GROUPS) + 1, 0, 1, -1)
 
     def show_state(self, in_force: Array | None, has_axial: bool, reply: str) -> None:
-        """`in_force` is None without a fresh status."""
+        """`in_force` is None without a fresh status, and for a controller that has no such gains."""
         if in_force is None:
             self._withdraw()
         else:

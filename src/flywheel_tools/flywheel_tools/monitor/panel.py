@@ -151,7 +151,8 @@ class Panel(QtWidgets.QWidget):
             line.setText(f"{kind.capitalize()}: {text}" if (text := readings.health(kind)) else "")
         for each in self.buttons.values():
             each.setEnabled(status is not None)
-        self.gains.show_state(status and gains_array(status.gains), readings.has_axial, readings.gains_response)
+        in_force = gains_array(status.gains) if status and not readings.has_own_controller else None
+        self.gains.show_state(in_force, readings.has_axial, readings.gains_response)
 
     def _list_graphs(self) -> None:
         """A graph is chosen unasked only if it is the only one, so the buttons never act on a rotor by surprise."""
@@ -188,12 +189,14 @@ class Panel(QtWidgets.QWidget):
             "Coil loss": f"{status.loss:.1f} W",
             "Spin permit": "yes" if status.spin_permit else "no",
             "Feedforward": Source(status.feedforward % len(Source)).label,
-            "Gains": readings.whose_gains(status),
+            "Gains": "fallback" if status.fallback else readings.whose_gains,
         }
         for group, (p, d) in enumerate(gains_array(status.gains)):
             tilt = f"P {_figure(p / 1e3)} kN·m/rad, D {_figure(d)} N·m·s"
             translation = f"P {_figure(p / 1e6)} N/µm, D {_figure(d / 1e3)} kN·s/m"
             facts[_GAIN_ROWS[group]] = tilt if group == TILT else translation
+        if readings.has_own_controller and not status.fallback:
+            facts |= dict.fromkeys(_GAIN_ROWS, "–")
         for name, text in facts.items():
             self.facts[name].setText(text)
 

@@ -122,10 +122,14 @@ class Readings:
         names = (*(fault.label for fault in Fault), "other")
         return {name: count for name in names if (count := str(counts.get(name, 0))) != "0"}
 
-    def whose_gains(self, status: Any) -> str:
-        if (self._controller.value or {}).get("fixed_gains") == "True":
-            return "fallback, in place of your own" if status.fallback else "your own"
-        return "fallback" if status.fallback else "scheduled"
+    @property
+    def whose_gains(self) -> str:
+        """While the loop is not on its fallback gains."""
+        return (self._controller.value or {}).get("gains", "scheduled")
+
+    @property
+    def has_own_controller(self) -> bool:
+        return self.whose_gains == "own controller"
 
     def health(self, kind: str) -> str | None:
         return self._diagnoses.get(f"{kind}_health", _NO_NEWS).if_fresh()

@@ -8,10 +8,9 @@ from flywheel_control.machine.rig import Rig
 
 def rig_values(rig: Rig) -> dict[str, str]:
     """Defaults are included, since a later release may have others."""
-    values = dict(_flattened("", rig.model_dump(mode="json", exclude={"controller"}, exclude_none=True)))
-    if controller := getattr(rig, "controller", None):
-        speeds, states = controller.a.shape[:2]
-        values["controller"] = f"the user's own, with {states} states" + f", at {speeds} speeds" * (speeds > 1)
+    values = dict(_flattened("", rig.model_dump(mode="json", exclude_none=True)))
+    if rig.controller:
+        values["controller"] = f"the user's own: {rig.controller!r}"
     return values
 
 
