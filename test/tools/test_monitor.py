@@ -10,6 +10,7 @@ from pyqtgraph.Qt import QtCore, QtTest
 from rcl_interfaces.srv import DescribeParameters, ListParameters
 from rclpy.serialization import serialize_message
 
+from flywheel_control.core.gain_region import trimmed
 from flywheel_control.core.supervisor import State
 from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.design.speed_limits import permitted_speed
@@ -32,6 +33,8 @@ def panel(monkeypatch):
         panel = Panel(feed)
         panel.timer.stop()
         yield panel
+    panel.deleteLater()  # the garbage collector would take its parts in the wrong order
+    QtCore.QCoreApplication.sendPostedEvents(None, QtCore.QEvent.Type.DeferredDelete)
 
 
 def type_gains(panel, values):
@@ -75,13 +78,14 @@ def test_the_panel_finds_a_graph_shows_it_and_lifts_and_lands_its_rotor(bench, p
     assert not panel.grab().isNull()
     shows(lambda: panel._feed.readings._clearances == (250e-6,) * 3)
 
-    own = admissible_region(RIG).fallback[12] * [[0.8], [0.8], [1]]
+    region = admissible_region(RIG)
+    own = region.fallback[12] * [[0.8], [0.8], [1]]
     type_gains(panel, own)
     shows(lambda: panel.gains.apply.click() or panel.gains.confirm.click() or panel.facts["Gains"].text() == "your own")
     shows(lambda: panel.gains.reply.text().startswith("Applied"))
     shows(lambda: bench.newest()["gains"][:2] == pytest.approx(own[:2], rel=0.01))
-    stiffest = [admissible_region(RIG).p_range[12, 1, 1], admissible_region(RIG).d_range[12, 1, 1]]
-    for gains, reply in (([own[0], 1.05 * np.array(stiffest), own[2]], "Applied: trimmed"), (1000 * own, "Refused")):
+    beyond_the_edge = 1.05 * trimmed(region, 12, own * [[1, 1], [100, 100], [1, 1]])
+    for gains, reply in ((beyond_the_edge, "Applied: trimmed"), (1000 * own, "Refused")):
         type_gains(panel, gains)
         shows(panel.gains.apply.isEnabled)
         panel.gains.apply.click()

@@ -1,6 +1,5 @@
 """A report as one HTML file that needs nothing else, and its parts as text."""
 
-import io
 import json
 import re
 from collections.abc import Sequence
@@ -82,11 +81,7 @@ def write_report(
 
     Figures without data are left out.
     """
-    plots = [
-        figure_html(figure) if isinstance(figure, Figure) else _inline_svg(figure)
-        for figure in figures
-        if not isinstance(figure, Figure) or has_data(figure)
-    ]
+    plots = [figure_html(figure) for figure in figures if has_data(figure)]
     written = datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z")
     body = [
         f"<header><h1>{escape(title)}</h1><p>Written on {written} by flywheel {_version()}</p></header>",
@@ -139,15 +134,6 @@ def _grid(table: Table) -> str:
     )
     rows = "".join("<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>" for row in table[1:])
     return f'<div class="wide"><table class="grid"><tr>{heading}</tr>{rows}</table></div>'
-
-
-def _inline_svg(figure: Any) -> str:
-    import matplotlib
-
-    text = io.StringIO()
-    with matplotlib.rc_context({"svg.fonttype": "none"}):
-        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return "<svg" + text.getvalue().partition("<svg")[2]
 
 
 def publish_tables(
