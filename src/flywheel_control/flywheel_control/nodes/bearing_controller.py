@@ -65,6 +65,7 @@ class BearingController(FlywheelNode):
         self._lift_if_due()
 
         self._fixed_gains: Array | None = None
+        self._trimming = ""  # of the last parameters set
         self.add_on_set_parameters_callback(self._on_parameters)
         ranges = describe_ranges(self._loop.gain_region)
         descriptor = ParameterDescriptor(description=_FIXED_GAINS, additional_constraints=ranges, dynamic_typing=True)
@@ -150,10 +151,17 @@ class BearingController(FlywheelNode):
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         try:
-            replies = [self._fix_gains(each) for each in parameters if each.name == "fixed_gains"]
+            self._trimming = "".join(self._fix_gains(each) for each in parameters if each.name == "fixed_gains")
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
-        return SetParametersResult(successful=True, reason="".join(replies))
+        return SetParametersResult(successful=True)
+
+    def set_parameters_atomically(self, parameter_list: list[Parameter]) -> SetParametersResult:
+        """The parameter services call this. rclpy drops the reason that a callback gives for a success."""
+        result = super().set_parameters_atomically(parameter_list)
+        if result.successful:
+            result.reason = self._trimming
+        return result
 
     def _fix_gains(self, parameter: Parameter) -> str:
         """Says how they were trimmed, if they were."""
