@@ -1,7 +1,7 @@
 /* BOARD: your chip's memory. These addresses suit QEMU's mps2-an500. */
 MEMORY
 {
-    FLASH (rx) : ORIGIN = 0x00000000, LENGTH = 128K
+    FLASH (rx) : ORIGIN = 0x00000000, LENGTH = 2M
     RAM (rw) : ORIGIN = 0x20000000, LENGTH = 32K
 }
 
