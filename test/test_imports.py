@@ -12,16 +12,17 @@ import sys
 from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "src"
-PACKAGES = tuple(f"flywheel_{name}" for name in ("control", "sim", "health", "bringup", "tools"))
+FOLDERS = sorted(path.parent for path in SOURCE.glob("*/*/__init__.py"))
+PACKAGES = tuple(folder.name for folder in FOLDERS)
 SYSTEM_ROS_ONLY = re.compile(r"(import|from) (launch|launch_ros|rqt_\w+|qt_gui|python_qt_binding)\b")
 
 
 def our_modules():
     """For each, the statements at its top level that import other people's libraries."""
     modules = {}
-    for package in PACKAGES:
-        for path in sorted((SOURCE / package / package).rglob("*.py")):
-            name = ".".join(path.relative_to(SOURCE / package).with_suffix("").parts).removesuffix(".__init__")
+    for folder in FOLDERS:
+        for path in sorted(folder.rglob("*.py")):
+            name = ".".join(path.relative_to(folder.parent).with_suffix("").parts).removesuffix(".__init__")
             nodes = (
                 node for node in ast.parse(path.read_bytes()).body if isinstance(node, ast.Import | ast.ImportFrom)
             )

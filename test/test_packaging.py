@@ -27,7 +27,12 @@ def test_every_import_is_declared(package):
     manifest = ElementTree.parse(ROOT / "src" / name / "package.xml")
     keys = [key.text.removeprefix("python3-") for key in manifest.findall("exec_depend")]
     declared = {re.match(r"\w+", each)[0] for each in (*keys, *FROM_PIP, *PROJECT["optional-dependencies"]["train"])}
-    assert imported(ROOT / "src" / name / name) - declared <= {name, "pydantic_core", "llvmlite"}
+    folders = [path.parent for path in (ROOT / "src" / name).glob("*/__init__.py")]
+    assert set().union(*map(imported, folders)) - declared <= {
+        *(folder.name for folder in folders),
+        "pydantic_core",
+        "llvmlite",
+    }
     assert manifest.findtext("version") == PROJECT["version"]
 
 

@@ -10,6 +10,6 @@ setup(
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml", "plugin.xml", "flywheel.perspective"]),
     ],
-    package_data={PACKAGE: ["policy/models/*.onnx"]},
+    package_data={PACKAGE: ["policy/models/*.onnx"], "flywheel": ["py.typed"]},
     entry_points={"console_scripts": [f"flywheel = {PACKAGE}.cli:main"]},
 )

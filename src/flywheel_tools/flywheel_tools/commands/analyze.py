@@ -7,36 +7,18 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
-import scipy
-
 from flywheel_bringup.own_control import chosen_rig
 from flywheel_control.files.config import InputError
 from flywheel_control.machine.scheduled_system import ScheduledSystem
-from flywheel_control.machine.system_file import check_suffix, read_system, write_system
+from flywheel_control.machine.system_file import check_suffix, write_system
 from flywheel_control.units import RPM
 from flywheel_tools.analysis import findings
 from flywheel_tools.analysis.report import write_analysis_report
 from flywheel_tools.analysis.rig_analysis import analyze
 from flywheel_tools.commands import options
 from flywheel_tools.reports.page import check_report_path, rows_as_text
-from flywheel_tools.terminal.outputs import Kind, check_output, write_or_go_on
-
-
-def _is_system_file(path: Path) -> bool:
-    """With nothing else in it, unlike a saved workspace."""
-    try:
-        read_system(path)
-    except InputError:
-        return False
-    if path.suffix.lower() == ".mat":
-        return len(scipy.io.whosmat(path)) == _ARRAY_COUNT
-    with np.load(path) as arrays:
-        return len(arrays) == _ARRAY_COUNT
-
-
-_ARRAY_COUNT = 6
-_SYSTEM_FILE = Kind("a plant or a controller alone", _is_system_file)
+from flywheel_tools.terminal.file_kinds import SYSTEM_FILE
+from flywheel_tools.terminal.outputs import check_output, write_or_go_on
 
 
 def run(
@@ -58,7 +40,7 @@ def run(
     for option, path in (("--export-controller", export_controller), ("--export-plant", export_plant)):
         if path:
             check_suffix(path)
-            check_output(path, option, _SYSTEM_FILE, [controller])
+            check_output(path, option, SYSTEM_FILE, [controller])
     if export_controller and export_plant and os.path.realpath(export_controller) == os.path.realpath(export_plant):
         raise InputError(f"{export_plant}: --export-controller and --export-plant need different names")
 
@@ -85,4 +67,4 @@ def _export(path: Path, option: str, system: ScheduledSystem | None) -> Path | N
     if system is None:
         print(f"{path}: not written, since this rig has no controller", file=sys.stderr)
         return None
-    return path if write_or_go_on(path, option, _SYSTEM_FILE, functools.partial(write_system, system=system)) else None
+    return path if write_or_go_on(path, option, SYSTEM_FILE, functools.partial(write_system, system=system)) else None

@@ -16,13 +16,13 @@ from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.runtime.loop_memory import LoopMemory
 from flywheel_control.units import MICROMETRE
 from flywheel_tools.commands import options
-from flywheel_tools.commands.rig import RIG_FILE
 from flywheel_tools.commissioning import findings, levitation, nudge, rig_edits, rounds, running_loop, wiring
 from flywheel_tools.commissioning.bode import bode_plots
 from flywheel_tools.commissioning.channels import channels
 from flywheel_tools.commissioning.first_lift import first_measurement
 from flywheel_tools.commissioning.open_loop import OpenLoop
 from flywheel_tools.reports.page import check_report_path, rows_as_text, write_report
+from flywheel_tools.terminal.file_kinds import RIG_FILE
 from flywheel_tools.terminal.outputs import check_output, write_or_go_on
 
 

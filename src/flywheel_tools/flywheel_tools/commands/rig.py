@@ -16,7 +16,7 @@ from flywheel_bringup.own_control import own_control_notices
 from flywheel_bringup.shipped import find
 from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.design.speed_limits import permitted_speed, speed_shortfall
-from flywheel_control.files.config import InputError, read_yaml
+from flywheel_control.files.config import InputError
 from flywheel_control.inference.scheduler import GainScheduler
 from flywheel_control.machine.axes import GAIN_NAMES, GROUPS
 from flywheel_control.machine.rig import Rig, load_rig
@@ -28,7 +28,8 @@ from flywheel_tools.importing.reduction import Nodes, reduced
 from flywheel_tools.importing.rig_update import DAMPING_RATIO, with_rotor
 from flywheel_tools.importing.ross_file import read_ross
 from flywheel_tools.reports.page import rows_as_text
-from flywheel_tools.terminal.outputs import Kind, check_output, head, replacing
+from flywheel_tools.terminal.file_kinds import RIG_FILE
+from flywheel_tools.terminal.outputs import check_output, head, replacing
 
 SCENARIO_TILT_RATE = 1.1  # rad/s, the most in the shipped scenarios and the paper suite: the 20° ramp at 24 km/h
 
@@ -37,18 +38,6 @@ _HEADING = """\
 # Put in your own machine's values; docs/files.md explains every key, and `flywheel rig` checks the file.
 # Leave the `confirmed` keys to `flywheel commission`: with a wrong sign, what they switch on would throw the rotor.
 """
-
-
-def _is_rig_file(path: Path) -> bool:
-    """By its sections, so that one with a wrong value counts too."""
-    try:
-        values = read_yaml(path)
-    except InputError:
-        return False
-    return isinstance(values, dict) and {"format_version", "rotor", "motor"} <= {str(key).lower() for key in values}
-
-
-RIG_FILE = Kind("a rig file", _is_rig_file)
 
 
 def _node_option(text: str) -> Any:

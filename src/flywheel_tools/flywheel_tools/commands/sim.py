@@ -12,13 +12,10 @@ from flywheel_bringup.graph import Graph
 from flywheel_bringup.health import Health
 from flywheel_bringup.own_control import own_control_notices
 from flywheel_bringup.simulation import Simulation
-from flywheel_control.files.config import load
 from flywheel_control.inference.modes import spans
-from flywheel_control.units import RPM
-from flywheel_sim.driving.scenario import Scenario
-from flywheel_sim.plant.trace import LIFT_OFF_TIME, after_lift_off
 from flywheel_sim.runs.result import RunPiece, RunResult
 from flywheel_tools.commands import options
+from flywheel_tools.offline.scenario_run import add_result, introduction, rotor_speeds
 from flywheel_tools.reports.curves import Curves
 from flywheel_tools.reports.page import check_report_path
 from flywheel_tools.reports.run_report import RunReport
@@ -54,8 +51,7 @@ def run(
     check_report_path(report)
     if export_file:
         check_export_path(export_file, [compare, controller])
-    speeds = [simulation.drive.rotor_speed, *(speed for _, speed in simulation.drive.speed_changes)]
-    for notice in (notices := own_control_notices(simulation.rig, speeds)):
+    for notice in (notices := own_control_notices(simulation.rig, rotor_speeds(simulation.drive))):
         console.print(notice)
     compared, drive = Curves.read(simulation.rig, compare) if compare else None, simulation.drive
     run_report = RunReport(simulation.rig, spans(drive.time, drive.mode, drive.duration))
@@ -78,16 +74,9 @@ def run(
         take_pieces()
         result = RunResult.load(result_file)
 
-    run_report.summary.add_modes(spans(result.mode_times, result.modes, drive.duration))
-    lifted = result.status_times >= LIFT_OFF_TIME
-    run_report.add_rotor(LIFT_OFF_TIME, after_lift_off(result.trace), result.statuses[lifted])
+    add_result(run_report, drive, result)
     run_report.summary.faults.add_diagnosis(diagnosis)
-    place = "on a table" if load(simulation.scenario_file, Scenario).on_table else f"in {simulation.vehicle_file.stem}"
-    speed_range = " to ".join(f"{speed / RPM:.0f}" for speed in sorted({min(speeds), max(speeds)}))
-    introduction = (
-        f"Simulated: the rig '{simulation.rig.name}' at {speed_range} r/min, "
-        f"{place}, on the {loop} loop. {run_report.summary.verdict}."
-    )
+    opening = introduction(run_report, drive, simulation.scenario_file, simulation.vehicle_file, f"on the {loop} loop")
     factor = simulation.drive.duration / result.wall_time
     rows = {
         **{f"{kind.capitalize()} health": text for kind, text in findings.items()},
@@ -98,7 +87,7 @@ def run(
     }
     extra = {"real_time_factor": round(factor, 3), "notices": notices, **({"health": findings} if findings else {})}
     extra |= export.as_json("simulated")
-    run_report.publish(report, simulation.scenario_file.stem, introduction, rows, extra if as_json else None, compared)
+    run_report.publish(report, simulation.scenario_file.stem, opening, rows, extra if as_json else None, compared)
     return 0 if run_report.summary.passes else 1
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flywheel_control.imu.resampling import EvenSamples, resample
-from flywheel_control.inference.classifier import ModeClassifier
+from flywheel_control.inference.classifier import Classification, ModeClassifier
 from flywheel_control.inference.scheduler import SCHEDULER_PERIOD_NS, GainScheduler, modes_before
 from flywheel_control.inference.window import is_due
 from flywheel_control.machine.axes import GAINS_SHAPE
@@ -22,6 +22,7 @@ from flywheel_sim.runs.node_inputs import Schedule
 class Detection(NamedTuple):
     imu: EvenSamples
     modes: Array  # that the scheduler would know at each sample
+    classified: Classification
 
     def look_up(self, gains_by_mode: Array) -> Schedule:
         """With a table in the place of the scheduler's network, asked just as often."""
@@ -36,13 +37,13 @@ class Networks:
     def detect(self, rig: Rig, drive: Drive) -> Detection:
         even = resample(*read_imu(drive, rig.imu))
         detected = self.classifier.run(even.stamps_ns, even.samples)
-        return Detection(even, modes_before(even.stamps_ns, detected.stamps_ns, detected.modes))
+        return Detection(even, modes_before(even.stamps_ns, detected.stamps_ns, detected.modes), detected)
 
-    def schedule(self, rig: Rig, drive: Drive) -> Schedule:
+    def schedule(self, rig: Rig, drive: Drive, detection: Detection | None = None) -> Schedule:
         """Like the node, it asks for nothing on a rig that the scheduler does not fit."""
         if self.scheduler.mismatch(rig):
             return Schedule(np.empty(0, np.int64), np.empty((0, *GAINS_SHAPE)))
-        even, modes = self.detect(rig, drive)
+        even, modes, _ = detection or self.detect(rig, drive)
         speeds = expected_speed(rig, drive, even.stamps_ns / NS_PER_S)
         due, gains = self.scheduler.run(even.stamps_ns, even.samples, modes, speeds)
         return Schedule(even.completed_ns[due], gains)

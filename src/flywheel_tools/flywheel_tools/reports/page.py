@@ -59,11 +59,11 @@ _OPENING = re.compile(
 _REPORT = Kind("a report of ours", lambda path: bool(_OPENING.match(head(path))), "the report")
 
 
-def check_report_path(report: Path) -> None:
+def check_report_path(report: Path, option: str = "--report") -> None:
     """Before the work, rather than after it. No command reads a report, so this also protects every input."""
     if report.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--report {report}: expected a file name that ends in .html")
-    check_output(report, "--report", _REPORT)
+        raise InputError(f"{option} {report}: expected a file name that ends in .html")
+    check_output(report, option, _REPORT)
 
 
 def write_report(
