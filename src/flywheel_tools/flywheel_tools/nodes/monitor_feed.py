@@ -44,6 +44,8 @@ class MonitorFeed:
         self._namespace, self.readings = "", Readings()
 
     def namespaces(self) -> list[str]:
+        if not self._context.ok():
+            return []
         topics = (name for name, _ in self._node.get_topic_names_and_types() if name.endswith(_STATUS))
         return sorted(name.removesuffix(_STATUS) or "/" for name in topics if self._node.count_publishers(name))
 
@@ -64,6 +66,8 @@ class MonitorFeed:
         self._clients[_SET_PARAMETERS] = self._node.create_client(SetParameters, f"{prefix}/{_SET_PARAMETERS}")
 
     def poll(self) -> None:
+        if not self._context.ok():  # under rqt, a signal shuts every context down
+            return
         self._inputs.handle(0)
         for _ in range(3):  # a response takes one turn to arrive, and one to be passed on
             self._inputs.serve()
