@@ -56,7 +56,7 @@ class BearingController(FlywheelNode):
         )
         self._status = BearingStatus(state_name=State.LANDED.label, fallback=True)
         self._gains_stamp = self._imu_stamp = self._status.gains_stamp
-        self._frames_arriving, self._next_report = False, 0.0
+        self._frames_arriving, self._next_report, self._next_request = False, 0.0, 0.0
         self._told: set[str] = set()
         self._statuses = self.output(BearingStatus, "bearing/status")
         self._commands = self.output(BearingCommand, "bearing/command")
@@ -123,18 +123,19 @@ class BearingController(FlywheelNode):
     def run(self) -> int:
         while True:
             self.spin_once(_STATUS_PERIOD)
+            if self._fixed_gains is not None and time.monotonic() >= self._next_request:  # the scheduler is silent
+                self._next_request = time.monotonic() + _STATUS_PERIOD
+                self._loop.ask_for_gains(self._fixed_gains)
             if time.monotonic() >= self._next_report:
                 if isinstance(self._loop, DirectLoop) and self._loop.restart_if_dead():
                     self.get_logger().error("the bearing loop and its standby had died; a new loop is running")
                 self._lift_if_due()
-                if self._fixed_gains is not None:
-                    self._loop.ask_for_gains(self._fixed_gains)
                 self._report()
 
     def _on_gains(self, message: BearingGains) -> None:
         gains = requested_gains(message) if self._fixed_gains is None else self._fixed_gains
         self._loop.ask_for_gains(gains, self._due_ns(to_ns(message.header.stamp)))
-        self._gains_stamp = message.header.stamp
+        self._gains_stamp, self._next_request = message.header.stamp, time.monotonic() + _STATUS_PERIOD
         self._report()
 
     def _on_imu(self, message: Imu) -> None:

@@ -61,7 +61,7 @@ class OrbitChart(_Chart):
                 ring.setData(radius * np.cos(_ANGLES), radius * np.sin(_ANGLES))
                 label.setText(f"{name}{size / MICROMETRE:.3g} µm")
                 label.setPos(0, -radius if view.is_inverted else radius)
-            reach = 1.25 * np.arcsinh(clearance / inner)
+            reach = 1.3 * np.arcsinh(clearance / inner)
             self.setRange(xRange=(-reach, reach), yRange=(-reach, reach), padding=0)
         with np.errstate(all="ignore"):
             radii = np.hypot(*points.T)
@@ -72,7 +72,7 @@ class _LineChart(_Chart):
     def __init__(self, title: str, names: Sequence[str], colours: Sequence[str] = COLOURS, **options: Any) -> None:
         super().__init__(title, **options)
         self.showGrid(y=True, alpha=0.2)
-        self.getAxis("left").setWidth(45)
+        self.getAxis("left").setWidth(self.fontMetrics().horizontalAdvance("0" * 6))
         if len(names) > 1:
             legend = self.addLegend(offset=(5, 1), colCount=len(names), labelTextColor=_INK, brush="#ffffffc0")
             legend.layout.setContentsMargins(0, 0, 0, 0)

@@ -31,7 +31,7 @@ from flywheel_tools.monitor.spectrum import amplitude_spectrum
 from flywheel_tools.monitor.widgets import button, label, scrolling
 
 _REFRESH_MS = 100
-_FACTS_WIDTH = 370  # pixels
+_FACTS_WIDTH = 47  # digits
 _ORBIT_SAMPLES = 1000
 _SLOW_CHARTS_EVERY = 5  # refreshes
 _SEARCH_PERIOD = 1.0  # s between looks for graphs
@@ -110,7 +110,7 @@ class Panel(QtWidgets.QWidget):
             facts.addRow(line)
         side = QtWidgets.QVBoxLayout()
         for widget in (scrolling(facts), self.gains):
-            widget.setFixedWidth(_FACTS_WIDTH)
+            widget.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * _FACTS_WIDTH))
             side.addWidget(widget)
         side.setStretch(0, 1)
         self._currents.setLabel("bottom", "seconds ago")
