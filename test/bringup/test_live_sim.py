@@ -62,7 +62,7 @@ def test_the_tour_holds_the_rotor_and_names_every_mode(tmp_path):
     assert events == ["bump", "bump", "turn", "ramp", "brake"]
 
     report = (tmp_path / "flywheel-tour.html").read_text()
-    for text in ("Simulated", "Disturbance", "detected", "Gains", "25 µm limit", "Orbit", "Control current"):
+    for text in ("Simulated", "Disturbance", "detected", "Gains", "100 V limit", "Orbit", "Compensation currents"):
         assert text in report
 
 

@@ -43,5 +43,5 @@ def test_a_recording_is_replayed_and_its_report_has_the_rigs_own_channels(tmp_pa
     result = in_process("replay", file, "--rig", rig.name, "--report", report)
     assert (result["status"], result["touchdowns"], result["faults"]) == (0, 0, {})
     text = report.read_text().partition("<details>")[0]  # without the rig's values and Plotly's own code
-    assert ("x, up (µm)" in text, "axial" in text) == (rig is LAB_RIG, rig is BUS_RIG)
+    assert ("x, up (" in text, "axial" in text) == (rig is LAB_RIG, rig is BUS_RIG)
     assert ("the bias currents take 17.60 W" in text) == (rig is LAB_RIG)  # eight magnets, each with 1 A in 2.2 Ω

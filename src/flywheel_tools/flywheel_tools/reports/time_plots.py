@@ -79,14 +79,16 @@ def _draw(figure: go.Figure, row: int, panel: _Panel) -> None:
 
 
 def _against_limits(runs: Sequence[Curves]) -> Iterator[_Panel]:
-    is_biased = runs[0].rig.bias.any()
+    rig = runs[0].rig
+    # Where magnets carry the weight, the static current i₀ of the paper's equation 2 is zero.
+    currents = "Control currents" if rig.weight_carried_by == "coils" else "Compensation currents"
     titles = {
         "displacement": "Displacement, as measured" if runs[0].is_measured else "Displacement",
         "force": "Bearing force",
         "voltage": "Coil voltage",
-        "current": f"Control current{', beside the bias' * bool(is_biased)}",
+        "current": f"{currents}{', beside the bias' * bool(rig.bias.any())}",
     }
-    for quantity, (unit, size, limits) in limited_quantities(runs[0].rig).items():
+    for quantity, (unit, size, limits) in limited_quantities(rig).items():
         traces = []
         for run, colour in zip(runs, style.COLOURS, strict=False):
             if run.has(quantity):
