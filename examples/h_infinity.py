@@ -67,6 +67,7 @@ pid = flywheel.load_rig("reference")
 h_infinity = flywheel.with_controller(pid, design(pid))
 flywheel.save_controller(h_infinity, "h_infinity.npz")
 
+# The PID's sensitivity is that of its fallback gains. On the bump it has the scheduler's, and both have feedforward.
 runs, figures = {}, {}
 for name, rig in {"PID": pid, "H∞": h_infinity}.items():
     runs[name] = flywheel.simulate(rig, "bump")

@@ -80,9 +80,9 @@ def test_the_example_sizes_a_bearing_from_a_script_without_a_main_guard(tmp_path
     printed = python(ROOT / "examples/size_bearing.py", folder=tmp_path)
     assert printed.count("Simulated:") == 1 and "15 N/A is refused" in printed
     sized = flywheel.load_rig(tmp_path / "sized.yaml")
-    verdicts = dict(re.findall(r"^(\d+) .* (True|False) ", printed, re.MULTILINE))
-    assert verdicts == {size: str(int(size) >= sized.radial.ki) for size in verdicts}
-    assert set(verdicts.values()) == {"True", "False"} and sized.radial.ki < RIG.radial.ki
+    currents = {int(ki): float(amperes) for ki, amperes in re.findall(r"^(\d+) +[\d.]+ +([\d.]+)", printed, re.M)}
+    assert min(currents) < sized.radial.ki == min(ki for ki in currents if currents[ki] <= 0.8 * 8) < max(currents)
+    assert 45 * currents[45] == pytest.approx(60 * currents[60], rel=0.1)  # the route needs the same force of each
     assert "The rotor stayed within its limit" in (tmp_path / "sized.html").read_text()
 
 
