@@ -65,6 +65,11 @@ def test_a_wrong_change_is_named(key, value, message):
         flywheel.change_rig(RIG, {key: value})
 
 
+def test_changes_are_a_dict():
+    with pytest.raises(InputError, match="expected a dict"):
+        flywheel.change_rig(RIG, "rotor.mass_kg=25")
+
+
 def test_saving_replaces_only_a_rig_file(tmp_path):
     (notes := tmp_path / "notes.yaml").write_text("mine: 1")
     with pytest.raises(InputError, match="is not a rig file"):

@@ -45,6 +45,8 @@ def test_a_run_is_exported_and_laid_over_another(bump, tmp_path):
     assert "first run" in page and "&lt;b&gt;second" in page and "<b>second" not in page
     with pytest.raises(InputError, match="labels"):
         bump.write_report(tmp_path / "one.html", labels=("a", "b"))
+    with pytest.raises(InputError, match="compare: expected"):
+        bump.write_report(tmp_path / "one.html", compare="bump.parquet")
 
 
 def test_no_file_of_another_kind_is_replaced(bump, tmp_path):

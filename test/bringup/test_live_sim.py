@@ -11,6 +11,7 @@ import sys
 import pandas as pd
 import pytest
 
+import flywheel as api
 from flywheel_bringup.simulation import Simulation
 from flywheel_control.inference.network import SHIPPED_MODELS
 from flywheel_sim.plant import trace
@@ -56,7 +57,10 @@ def test_the_tour_holds_the_rotor_and_names_every_mode(tmp_path):
     result = json.loads(run.stdout)
     assert result["peak_offset_um"] <= 2.5
     assert result["feedforward_share"] == {"housing": 1}
-    assert result["peak_offset_um"] == pytest.approx(offline_peak_um("tour"), rel=0.02)
+    offline = api.simulate(RIG, "tour", keep_signals=False).summary
+    for figure in ("peak_offset_um", "peak_current_a", "mean_loss_w"):
+        assert result[figure] == pytest.approx(offline[figure], rel=0.02)
+    assert result["modes"] == offline["modes"]
     assert (result["touchdowns"], result["fallback_share"]) == (0, 0)
     events = [span["mode"] for span in result["modes"] if span["mode"] != "cruise"]
     assert events == ["bump", "bump", "turn", "ramp", "brake"]

@@ -34,6 +34,8 @@ def change_rig(rig: Rig, changes: Mapping[str, Any]) -> Rig:
             units that the keys name. A key under `radial` changes both radial bearings. None removes a key.
     """
     check_rig(rig)
+    if not isinstance(changes, Mapping):
+        raise InputError(f"changes: expected a dict such as {{'rotor.mass_kg': 25}}, found {type(changes).__name__}")
     return changed_rig(rig, changes)
 
 

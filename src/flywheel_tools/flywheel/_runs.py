@@ -70,6 +70,8 @@ class Run:
             compare: Another run, whose curves are laid over this one's.
             labels: With `compare`, what the legends call this run and the other one.
         """
+        if not isinstance(compare, Run | None):
+            raise InputError(f"compare: expected what simulate or replay returns, found {type(compare).__name__}")
         if labels and (compare is None or len(set(labels)) != 2):
             raise InputError("labels: expected two different names, together with `compare`")
         report, compared = copy.copy(self._report), None
@@ -99,7 +101,7 @@ def simulate(
     files = find_drive_files(os.fspath(scenario))
     check_control(rig)
     drive, networks = load_drive(*files, rig), Networks(checked_models(optional_path(models)))
-    mismatch = networks.scheduler.mismatch(rig) if scheduled else None
+    mismatch = networks.scheduler.mismatch(rig) if scheduled and not rig.controller else None
     pieces: list[pd.DataFrame] = []
     report = run_drive(rig, drive, networks, scheduled=scheduled, on_signals=pieces.append if keep_signals else None)
     notices = [*([f"{mismatch}."] if mismatch else []), *own_control_notices(rig, rotor_speeds(drive))]

@@ -68,7 +68,7 @@ def with_controller(rig: Rig, system: control.LTI | Mapping[float, control.LTI] 
         return rig.without_own_control
     if isinstance(system, str | os.PathLike):
         return own_controller.with_controller(rig.without_own_control, read_system(Path(system)))
-    by_speed = system if isinstance(system, Mapping) else {0: system}
+    by_speed = system if isinstance(system, Mapping) else {0.0: system}
     return own_controller.with_controller(rig.without_own_control, scheduled_controller(by_speed, rig.period))
 
 
