@@ -61,7 +61,7 @@ def bode_plots(rig: Rig, measurement: Measurement, identified: Identified, verdi
                 legend = {"name": label, "legendgroup": label, "showlegend": (channel, row) == (0, _GAIN)}
                 figure.add_scatter(x=at, y=values, row=row, col=channel + 1, **legend, **_STYLES[label])
         _add_sensitivity(figure, rig, measurement, verdict, channel)
-    figure.update_xaxes(type="log", dtick=1).update_xaxes(title="frequency (Hz)", row=_SENSITIVITY)
+    figure.update_xaxes(type="log", dtick=1).update_xaxes(title="Hz", row=_SENSITIVITY)
     figure.update_yaxes(type="log", row=_GAIN).update_yaxes(dtick=90, row=_PHASE)
     for row, label in ((_GAIN, "gain (µm/A)"), (_PHASE, "phase (°)"), (_SENSITIVITY, "sensitivity")):
         figure.update_yaxes(title=label, row=row, col=1)

@@ -25,7 +25,11 @@ const plots = [...document.querySelectorAll(".plot")];
 const drawn = Promise.all(
   plots.map(plot => Plotly.newPlot(plot, {...JSON.parse(plot.nextElementSibling.textContent), config}))
 );
-addEventListener("beforeprint", () => plots.forEach(plot => Plotly.relayout(plot, {width: 700})));
+addEventListener("beforeprint", () => plots.forEach(plot => {  // each within a sheet of A4 or Letter
+  const fit = Math.min(1, 850 / parseFloat(plot.style.height));
+  plot.style.setProperty("--fit", fit);
+  Plotly.relayout(plot, {width: 700 / fit});
+}));
 addEventListener("afterprint", () => plots.forEach(plot => Plotly.relayout(plot, {width: null, autosize: true})));
 """
 

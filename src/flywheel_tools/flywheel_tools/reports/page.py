@@ -46,7 +46,8 @@ details th { font: inherit; font-family: ui-monospace, monospace }
 }
 @media print {
   body { margin: 0; padding: 0 } table { font-size: .8rem } figure, tr { break-inside: avoid }
-  .wide { overflow: visible } .modebar { display: none } details::details-content { content-visibility: visible }
+  .wide { overflow: visible } .modebar { display: none !important } .plot { zoom: var(--fit) }
+  details::details-content { content-visibility: visible }
 }
 """
 # The browser itself then keeps the page off the network.
