@@ -10,6 +10,7 @@
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>flywheel_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
+  <exec_depend>nav_msgs</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>

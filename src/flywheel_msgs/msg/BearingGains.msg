@@ -10,3 +10,5 @@ Gains gains_with_housing
 uint8 mode           # a DrivingMode constant
 float32 rotor_speed  # rad/s
 uint64 unbroken_samples  # of imu/data, since it last missed one
+bool has_vehicle_speed
+float32 vehicle_speed    # m/s, as DrivingMode gave it

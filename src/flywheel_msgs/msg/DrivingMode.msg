@@ -14,3 +14,7 @@ float32[5] probabilities  # the network's output before debouncing, indexed by m
 # For `flywheel replay`, to join in at any point of a recording.
 uint64 samples          # that the filters have taken
 float64[] filter_state  # once a second
+
+# The vehicle's speed, if there is a fresh one that agrees with the IMU. The scheduler uses no other.
+bool has_vehicle_speed
+float32 vehicle_speed  # m/s, positive forward
