@@ -21,6 +21,9 @@ def run_up_figures(runs: Sequence[Curves], prefix: str = "") -> list[go.Figure]:
     if not (run_ups := [run for run in runs if run.run_up.speeds()]):
         return []
     waterfalls = [_waterfall(f"{prefix}Waterfall{f': {run.name}' * (len(runs) > 1)}", run) for run in run_ups]
+    top = max(int(figure.data[0].z.max()) for figure in waterfalls)
+    for figure in waterfalls:  # on one scale
+        figure.update_traces(zmin=top - _RANGE, zmax=top)
     return [*waterfalls, _once_a_turn(f"{prefix}Once-a-turn displacement", runs)]
 
 
@@ -38,8 +41,6 @@ def _waterfall(title: str, run: Curves) -> go.Figure:
         x=np.arange(lines) / WINDOW,
         y=speeds,
         z=levels.round().astype(np.int8),
-        zmin=levels.max() - _RANGE,
-        zmax=levels.max(),
         colorscale=style.COLOUR_SCALE,
         colorbar={"title": "dB", "thickness": 14, "len": 0.6, "y": 0, "yanchor": "bottom"},
         hovertemplate="%{x} Hz at %{y:.0f} r/min: %{z} dB<extra></extra>",

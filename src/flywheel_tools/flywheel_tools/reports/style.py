@@ -58,9 +58,11 @@ def plain(text: str) -> str:
     return escape(text, quote=False)
 
 
-def add_limit(figure: go.Figure, value: float, label: str = "", *, row: int = 1, col: int = 1) -> None:
+def add_limit(
+    figure: go.Figure, value: float, label: str = "", *, row: int = 1, col: int = 1, at: str = "start"
+) -> None:
     """A dashed line across a subplot, whose y axis may be logarithmic. The axis's range takes it in."""
-    text = {"text": plain(label), "textposition": "start", "yanchor": "top", "font": {"color": LIMIT_COLOUR}}
+    text = {"text": plain(label), "textposition": at, "yanchor": "top", "font": {"color": LIMIT_COLOUR}}
     figure.add_hline(value, row, col, exclude_empty_subplots=False, line=LIMIT_LINE, label=text)
     # Room above it. The axis's own `autorangeoptions.include` would cut off the data on a logarithmic axis.
     figure.add_hline(1.1 * value, row, col, exclude_empty_subplots=False, opacity=0)

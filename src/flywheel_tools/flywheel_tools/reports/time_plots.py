@@ -40,7 +40,7 @@ def timeline(title: str, runs: Sequence[Curves], modes: dict[str, list[Span]]) -
     inner_height = sum(heights) + _BETWEEN * (len(panels) - 1)
     caption = (
         f"From the end of the lift-off. Each point is the largest magnitude {'at any bearing ' * (len(runs) > 1)}"
-        "until the next, so no peak is lost. Drag to zoom, and double-click to go back."
+        "until the next, so no peak is lost. Drag to zoom."
     )
     figure = style.new_figure(
         title,
@@ -69,8 +69,7 @@ def _draw(figure: go.Figure, row: int, panel: _Panel) -> None:
     for trace in panel.traces:
         figure.add_trace(trace.update(legend=legend), row, 1)
     for (value, label), position in zip(panel.limits, ("start", "middle", "end"), strict=False):
-        style.add_limit(figure, value, label, row=row)
-        figure.layout.shapes[-1].label.textposition = position  # so that the labels of close limits stay apart
+        style.add_limit(figure, value, label, row=row, at=position)  # so that the labels of close limits stay apart
     figure.update_yaxes(panel.axis, row=row)
     above = {"y": top, "yref": "paper", "yanchor": "bottom", "xref": "paper"}
     figure.add_annotation(text=f"<b>{panel.title}</b>", x=0, xanchor="left", **above)
@@ -96,7 +95,8 @@ def _against_limits(runs: Sequence[Curves]) -> Iterator[_Panel]:
                 if len(runs) == 1:
                     traces += _lines(times, peaks / size, BEARINGS)
                 else:
-                    traces.append(_line(times, np.fmax.reduce(peaks, axis=1) / size, run.name, colour))
+                    worst = np.fmax.reduce(peaks, axis=1) / size
+                    traces.append(_line(times, worst, run.name, colour).update(opacity=0.75))
         if traces:
             panel = _Panel(titles[quantity], 115, _from_zero(unit), traces, _limit_labels(limits, unit))
             yield _enlarged(panel) if quantity == "displacement" else panel
@@ -107,7 +107,9 @@ def _enlarged(panel: _Panel) -> _Panel:
     ((limit, label),) = panel.limits
     peak = max(np.fmax.reduce(trace.y, initial=0) for trace in panel.traces)
     if peak < _FAR_BELOW * limit:
-        return panel._replace(title=f"{panel.title}: at most {peak / limit:.0%} of the {label}", height=170, limits=())
+        return panel._replace(
+            title=f"{panel.title}: its peak is {peak / limit:.0%} of the {label}", height=170, limits=()
+        )
     return panel._replace(height=170)
 
 
