@@ -23,7 +23,7 @@ from flywheel_tools.analysis.loop import margins
 from flywheel_tools.analysis.poles import Whirl, free_whirl
 from flywheel_tools.analysis.rig_analysis import analyze
 from flywheel_tools.cli import app
-from support import LAB_RIG, RIG, changed_rig, in_process
+from support import FLEXIBLE_RIG, LAB_RIG, RIG, changed_rig, in_process
 
 analysed = functools.cache(analyze)
 RIGS = pytest.mark.parametrize("rig", [RIG, LAB_RIG], ids=lambda rig: rig.name)
@@ -44,8 +44,11 @@ def test_sensitivity_and_critical_speeds_are_python_controls(rig):
 
 
 def test_commissioning_measures_the_stated_sensitivity():
-    found = [each.peak().height for each in agreement.commissioned(RIG, 0.0).sensitivities]
-    assert analysed(RIG).loops[0].peaks == pytest.approx(found, rel=0.02)
+    """On a rig whose feedforward closes a second loop, and so lowers the peak."""
+    analysis = analyze(FLEXIBLE_RIG, 0.0)
+    found = agreement.measured_peaks(agreement.commissioned(FLEXIBLE_RIG, 0.0, noise_factor=0.1))
+    assert analysis.peaks_in_operation[0] == pytest.approx(found, rel=0.02)
+    assert analysis.loops[0].peaks[0] > 1.03 * found[0]
 
 
 def test_margins_are_python_controls():

@@ -41,5 +41,5 @@ def shade_forbidden_speeds(figure: go.Figure, analysis: Analysis) -> None:
     """In every subplot, once it has its curves."""
     if analysis.shortfall:
         ends = analysis.permitted_speed / RPM, analysis.rig.motor.top_speed_rpm
-        label = {"text": "not permitted", "textposition": "top right", "font": {"color": GREY}}
+        label = {"text": "not permitted", "textposition": "bottom left", "font": {"color": GREY}}
         figure.add_vrect(*ends, fillcolor=GREY, opacity=0.15, line_width=0, label=label)
