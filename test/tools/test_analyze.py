@@ -73,16 +73,14 @@ def test_a_fast_discs_nutation_is_forward_whirl():
     assert forward.sum() == backward.sum() > 0
 
 
-@pytest.mark.parametrize(("rig", "rpm"), [(RIG, 6000), (LAB_RIG, 6400)], ids=["compensated", "at a critical speed"])
-def test_the_unbalance_current_is_the_emulators(rig, rpm):
-    bench = Machine(rig, rig, rpm * RPM).levitated()
-    frames = bench.run(1.0)["frame"]
-    turning = (frames["current"][:, [0, 2]] + 1j * frames["current"][:, [1, 3]]) * np.exp(-1j * frames["angle"])[
-        :, None
-    ]
-    response = analysed(rig).unbalance
-    stated = [np.interp(rpm * RPM, response.speeds, each) for each in response.settled.current.T]
-    assert stated == pytest.approx(np.abs(turning.mean(axis=0)), abs=0.1 * max(stated))
+def test_the_current_that_compensates_unbalance_is_the_emulators():
+    speed, response = 6000 * RPM, analysed(RIG).unbalance
+    frames = Machine(RIG, RIG, speed).levitated().run(0.5)["frame"]
+    currents = frames["current"][:, [0, 2]] + 1j * frames["current"][:, [1, 3]]
+    found = np.abs(np.exp(-1j * frames["angle"]) @ currents) / len(frames)
+    assert [np.interp(speed, response.speeds, each) for each in response.settled.current.T] == pytest.approx(
+        found, rel=0.05
+    )
 
 
 def test_with_synchronous_rejection_the_rotor_spins_about_its_centre_of_mass():

@@ -17,6 +17,7 @@ from flywheel_tools.offline.targets import is_gimballed
 from flywheel_tools.reports.page import Table
 
 HZ = 2 * math.pi  # rad/s
+_NOTABLE = 0.02
 
 
 def problems(analysis: Analysis) -> list[str]:
@@ -33,6 +34,12 @@ def problems(analysis: Analysis) -> list[str]:
         found.append(_instability(analysis))
     elif (peak := max(analysis.peak_sensitivity.values())) > rig.max_sensitivity:
         found.append(f"a peak sensitivity of {peak:.2f} is beyond zone {rig.sensitivity_zone} of ISO 14839-3")
+    elif (peak := analysis.peaks_in_operation.max()) > rig.max_sensitivity:
+        name = analysis.channels[analysis.peaks_in_operation.max(axis=0).argmax()]
+        found.append(
+            f"with feedforward, the adaptive filters and the rotor's weight, {name} has a peak sensitivity of "
+            f"{peak:.2f}, beyond zone {rig.sensitivity_zone} of ISO 14839-3"
+        )
     return found
 
 
@@ -77,6 +84,9 @@ def introduction(analysis: Analysis) -> str:
             f"The loop is stable {_speeds(analysis)}, with a peak sensitivity of {peak:.2f}: zone {analysis.zone} of "
             "ISO 14839-3."
         )
+        operating = peak if analysis.refusal else analysis.peaks_in_operation.max()
+        if abs(operating / peak - 1) > _NOTABLE:
+            sentences.append(f"In operation it is {operating:.2f}: zone {zone(operating)}.")
     return " ".join(
         [*sentences, _scenario_sentence(analysis), "All is computed from the rig file; nothing is measured."]
     )

@@ -22,10 +22,11 @@ from flywheel_tools.analysis.drawing import (
 from flywheel_tools.analysis.findings import HZ
 from flywheel_tools.analysis.loop import ZONES, Loop, plant_diagonal
 from flywheel_tools.analysis.rig_analysis import Analysis
-from flywheel_tools.reports.style import BLACK, COLOURS, GREEN, GREY, LIMIT_COLOUR, ORANGE, new_figure
+from flywheel_tools.reports.style import BLACK, COLOURS, GREEN, GREY, LIMIT_COLOUR, new_figure
 
-_ZONE_COLOURS = (GREEN, "#d5c900", ORANGE, LIMIT_COLOUR)
+_ZONE_COLOURS = (GREEN, "#e6d800", "#ff6a00", LIMIT_COLOUR)
 _LOWEST_HZ = 1.0
+_HIGHEST_PEAK = 20.0  # that the axis takes in
 _BOTH = " and y"
 _NYQUIST_REACH = 30  # beyond it, a curve is too far out to draw
 
@@ -59,7 +60,9 @@ def peak_plot(analysis: Analysis) -> go.Figure:
             add_curve(figure, analysis.speeds / RPM, operating[:, merged].max(axis=1), name, colour, dash="dot")
     if not is_stable.all():
         add_points(figure, speeds[~is_stable], 0.2 + 0 * speeds[~is_stable], "unstable", color=LIMIT_COLOUR, symbol="x")
-    add_zones(figure, min(peaks[is_stable].max(initial=0), 10))
+    add_zones(
+        figure, min(max(peaks[is_stable].max(initial=0), analysis.peaks_in_operation.max(initial=0)), _HIGHEST_PEAK)
+    )
     shade_forbidden_speeds(figure, analysis)
     return figure.update_xaxes(title_text=SPEED_TITLE).update_yaxes(title_text="peak of |S|")
 
@@ -233,4 +236,4 @@ def _filled(colour: str) -> dict[str, str]:
 
 
 def _faint(colour: str) -> str:
-    return "rgba({}, {}, {}, 0.12)".format(*bytes.fromhex(colour[1:]))
+    return "rgba({}, {}, {}, 0.16)".format(*bytes.fromhex(colour[1:]))
