@@ -76,6 +76,8 @@ def run(
 
     add_result(run_report, drive, result)
     run_report.summary.faults.add_diagnosis(diagnosis)
+    if diagnosis.get("gains") == "your own":
+        run_report.summary.gains = "your own, set while running"
     opening = introduction(run_report, drive, simulation.scenario_file, simulation.vehicle_file, f"on the {loop} loop")
     factor = simulation.drive.duration / result.wall_time
     rows = {

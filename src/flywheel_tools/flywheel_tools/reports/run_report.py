@@ -27,7 +27,12 @@ class RunReport:
     def __init__(self, rig: Rig, true_modes: list[Span] | None = None) -> None:
         self.rig, self.true_modes = rig, true_modes
         bias_loss = 2 * rig.amplifier.coil_resistance_ohm * float(rig.bias @ rig.bias)  # two magnets to a channel
-        self.summary = Summary(rig.offset_limit_m, bias_loss, has_own_controller=rig.controller is not None)
+        self.summary = Summary(
+            rig.offset_limit_m,
+            bias_loss,
+            has_own_controller=rig.controller is not None,
+            has_own_gains=rig.gains is not None,
+        )
         self.curves = Curves(rig)
         self.recorded: Curves | None = None  # the rotor that a bag holds, beside the simulated one
         self.unjudged = 0.0  # s

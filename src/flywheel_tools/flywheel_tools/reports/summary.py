@@ -19,10 +19,18 @@ _DETECTION_TIME, _IN_OTHER_EVENT = 1.0, 0.2  # s before an event is named, in wh
 
 
 class Summary:
-    def __init__(self, displacement_limit: float, bias_loss: float = 0.0, *, has_own_controller: bool = False) -> None:
+    def __init__(
+        self,
+        displacement_limit: float,
+        bias_loss: float = 0.0,
+        *,
+        has_own_controller: bool = False,
+        has_own_gains: bool = False,
+    ) -> None:
         self._has_own_controller = has_own_controller
         self.displacement_limit, self._bias_loss = displacement_limit, bias_loss
         self.peak_displacement = self.peak_time = self.peak_current = 0.0
+        self.gains = "your own" if has_own_gains else "scheduled"  # whose, apart from the fallback's
         self.touchdowns = 0
         self.modes: list[Span] = []
         self._peaks: dict[float, float] = {}  # by the start of a span
@@ -102,7 +110,7 @@ class Summary:
         events = [f"{span.mode.label} at {span.start:.1f} s" for span in self._events()]
         more = f", and {len(events) - _MOST_NAMED} more" if len(events) > _MOST_NAMED else ""
         fallback = f"fallback for {self.fallback_fraction:.0%} of the run"
-        heading, usual = ("Own controller", "in use throughout") if self._has_own_controller else ("Gains", "scheduled")
+        heading, usual = ("Own controller", "in use throughout") if self._has_own_controller else ("Gains", self.gains)
         peak = f"{self.peak_displacement / MICROMETRE:.1f} µm at {self.peak_time:.1f} s"
         bias = f", of which the bias currents take {self._bias_loss:.2f} W" if self._bias_loss else ""
         return {
