@@ -22,7 +22,7 @@ STAMPS_NS, SAMPLES, _ = resample(*read_imu(BUMP, RIG.imu))
 def classify(drives):
     classifier, score = ModeClassifier(SHIPPED_MODELS), ClassifierScore()
     for drive in drives:
-        stamps_ns, modes, _ = classifier.run(*resample(*read_imu(drive, RIG.imu))[:2])
+        stamps_ns, modes, *_ = classifier.run(*resample(*read_imu(drive, RIG.imu))[:2])
         score.add(drive, stamps_ns * 1e-9, modes)
     return score.summary()
 

@@ -46,6 +46,7 @@ class Classification(NamedTuple):
     stamps_ns: Array
     modes: Array
     probabilities: Array
+    speeds: Array  # m/s: the vehicle's, as validated against the IMU, or NaN
 
 
 class ModeClassifier:
@@ -59,19 +60,20 @@ class ModeClassifier:
         for stamp_ns in (1, NS_PER_S):
             stream.add(np.array([stamp_ns]), np.zeros((1, 6)))
 
-    def add(self, stamps_ns: Array, samples: Array) -> Classification:
+    def add(self, stamps_ns: Array, samples: Array, speeds: Array | None = None) -> Classification:
         """Take the next unbroken samples of the resampled stream, and classify once a period."""
         if self.features.is_rewound_by(int(stamps_ns[0])):
             self.debouncer = Debouncer()
-        return self._classify(self.features, self.debouncer, stamps_ns, samples)
+        return self._classify(self.features, self.debouncer, stamps_ns, samples, speeds)
 
-    def run(self, stamps_ns: Array, samples: Array) -> Classification:
+    def run(self, stamps_ns: Array, samples: Array, speeds: Array | None = None) -> Classification:
         """What a new classifier gives for a whole unbroken stream. Threads may share this."""
-        return self._classify(FeatureStream(), Debouncer(), stamps_ns, samples)
+        return self._classify(FeatureStream(), Debouncer(), stamps_ns, samples, speeds)
 
     def _classify(
-        self, stream: FeatureStream, debouncer: Debouncer, stamps_ns: Array, samples: Array
+        self, stream: FeatureStream, debouncer: Debouncer, stamps_ns: Array, samples: Array, speeds: Array | None
     ) -> Classification:
         due_ns, features = stream.add(stamps_ns, samples)
         probabilities = self._network(features=features) if len(due_ns) else np.empty((0, len(Mode)))
-        return Classification(due_ns, debouncer.add_all(probabilities), probabilities)
+        speeds = np.full(len(due_ns), np.nan) if speeds is None else speeds[np.searchsorted(stamps_ns, due_ns)]
+        return Classification(due_ns, debouncer.add_all(probabilities), probabilities, speeds)

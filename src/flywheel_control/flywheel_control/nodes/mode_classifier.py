@@ -21,7 +21,7 @@ class ModeClassifierNode(FlywheelNode):
         self.inputs.add(Imu, "imu/data", self._on_sample)
 
     def _on_sample(self, message: Imu) -> None:
-        for stamp_ns, mode, probabilities in zip(*self._classifier.add(*imu_block(message)), strict=True):
+        for stamp_ns, mode, probabilities, _ in zip(*self._classifier.add(*imu_block(message)), strict=True):
             self._recent_mode, state = Mode(mode).label, self._classifier.features.filter_state
             self._output.publish(
                 DrivingMode(

@@ -71,7 +71,7 @@ class SchedulingCheck:
         stream = self._classifier.features
         if stream.is_rewound_by(int(stamps_ns[0])):
             self._debouncer, self._whole_from = Debouncer(), 0
-        due_ns, _, all_probabilities = self._classifier.add(stamps_ns, samples)
+        due_ns, _, all_probabilities, _ = self._classifier.add(stamps_ns, samples)
         counts = stream.filter_state[0] - (stamps_ns[-1] - due_ns) // IMU_PERIOD_NS
         for stamp_ns, count, probabilities in zip(due_ns.tolist(), counts, all_probabilities, strict=True):
             recorded = self._recorded_modes.pop(stamp_ns, None)
