@@ -1,4 +1,4 @@
-"""Asks a network for the bearing gains, from the recent IMU samples, the driving mode and the rotor speed."""
+"""Asks a network for the bearing gains, from the recent IMU samples, the driving mode and both speeds."""
 
 from pathlib import Path
 
@@ -23,10 +23,16 @@ def modes_before(stamps_ns: Array, mode_stamps_ns: Array, modes: Array, earlier:
     return np.concatenate([[earlier], modes])[np.searchsorted(mode_stamps_ns, stamps_ns)].astype(np.int64)
 
 
+def vehicle_speeds_before(stamps_ns: Array, mode_stamps_ns: Array, speeds: Array, earlier: float = np.nan) -> Array:
+    """The validated vehicle speed that came with each of those modes."""
+    return np.concatenate([[earlier], speeds])[np.searchsorted(mode_stamps_ns, stamps_ns)]
+
+
 class GainScheduler:
     def __init__(self, models: Path) -> None:
         self._path = models / SCHEDULER_FILE
         self._network = Network(self._path, "scheduler")
+        self.takes_vehicle_speed = self._network.metadata["format_version"] != "1"
         self.window = Window(SCHEDULER_WINDOW)
 
     def mismatch(self, rig: Rig) -> str | None:
@@ -40,19 +46,30 @@ class GainScheduler:
             f"'{rig.name}' is running on fallback gains. `flywheel train --rig FILE` makes a model for it"
         )
 
-    def add(self, stamps_ns: Array, samples: Array, modes: Array, speeds: Array) -> tuple[Array, Array]:
-        """Take the next unbroken samples of the resampled stream, each with its mode and rotor speed.
+    def add(
+        self, stamps_ns: Array, samples: Array, modes: Array, speeds: Array, vehicle_speeds: Array | None = None
+    ) -> tuple[Array, Array]:
+        """Take the next unbroken samples of the resampled stream, each with its mode, rotor speed and vehicle speed.
 
-        Gives, once a period, the sample's index and the gains [source, group, term].
+        The vehicle's speed is in m/s, and NaN where it is not known. Gives, once a period, the sample's index and the
+        gains [source, group, term].
         """
-        return self._schedule(self.window, stamps_ns, samples, modes, speeds)
+        return self._schedule(self.window, stamps_ns, samples, modes, speeds, vehicle_speeds)
 
-    def run(self, stamps_ns: Array, samples: Array, modes: Array, speeds: Array) -> tuple[Array, Array]:
+    def run(
+        self, stamps_ns: Array, samples: Array, modes: Array, speeds: Array, vehicle_speeds: Array | None = None
+    ) -> tuple[Array, Array]:
         """What a new scheduler gives for a whole unbroken stream. Threads may share this."""
-        return self._schedule(Window(SCHEDULER_WINDOW), stamps_ns, samples, modes, speeds)
+        return self._schedule(Window(SCHEDULER_WINDOW), stamps_ns, samples, modes, speeds, vehicle_speeds)
 
     def _schedule(
-        self, window: Window, stamps_ns: Array, samples: Array, modes: Array, speeds: Array
+        self,
+        window: Window,
+        stamps_ns: Array,
+        samples: Array,
+        modes: Array,
+        speeds: Array,
+        vehicle_speeds: Array | None,
     ) -> tuple[Array, Array]:
         window.add(stamps_ns, samples)
         indices, gains = [np.empty(0, int)], [np.empty((0, *REQUEST_SHAPE))]
@@ -61,8 +78,12 @@ class GainScheduler:
             # A frozen IMU would hide every bump, so without gains the loop is better off.
             alive = (windows[:, -FROZEN_SAMPLES - 1 :] != windows[:, -1:]).any(axis=(1, 2))
             indices.append(batch[alive])
-            gains.append(self.gains(windows, modes[batch], speeds[batch])[alive])
+            driven = None if vehicle_speeds is None else vehicle_speeds[batch]
+            gains.append(self.gains(windows, modes[batch], speeds[batch], driven)[alive])
         return np.concatenate(indices), np.concatenate(gains)
 
-    def gains(self, windows: Array, modes: Array, speeds: Array) -> Array:
-        return self._network(window=windows, mode=np.eye(len(Mode))[modes], speed=speeds).astype(float)
+    def gains(self, windows: Array, modes: Array, speeds: Array, vehicle_speeds: Array | None = None) -> Array:
+        inputs = {"window": windows, "mode": np.eye(len(Mode))[modes], "speed": speeds}
+        if self.takes_vehicle_speed:
+            inputs["vehicle_speed"] = np.full(len(speeds), np.nan) if vehicle_speeds is None else vehicle_speeds
+        return self._network(**inputs).astype(float)
