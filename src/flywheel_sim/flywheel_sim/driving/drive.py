@@ -34,6 +34,7 @@ class Drive:
     mode: Array
     initial_rotor_speed: float = 0.0  # rad/s; a rotor that spins from the start is also levitated
     speed_changes: tuple[tuple[float, float], ...] = ()  # in order: from when (s) the motor is asked for what (rad/s)
+    speed_signal: bool = True  # whether the vehicle reports its speed
 
     @property
     def time(self) -> Array:
@@ -61,6 +62,7 @@ def drive(scenario: Scenario, vehicle: Vehicle, rig: Rig) -> Drive:
         mode=_true_modes(scenario, vehicle, course, slope),
         initial_rotor_speed=rotor_speed * RPM * scenario.start_at_speed,
         speed_changes=_speed_changes(scenario, rotor_speed),
+        speed_signal=scenario.speed_signal,
     )
 
 

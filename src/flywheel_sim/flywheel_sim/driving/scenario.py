@@ -96,6 +96,7 @@ class Scenario(Document):
     on_table: bool = False  # the rig is bolted to one, so the vehicle and the road have no part
     duration_s: Annotated[Number, Field(ge=1, le=MAX_DURATION)]
     speed_kmh: Speed  # at the start
+    speed_signal: bool = True  # the vehicle reports its speed to the networks
     rotor_speed_rpm: NonNegative | None = None  # the rig's nominal speed if not given
     start_at_speed: bool = False  # levitated, rather than at rest on the backup bearings
     roughness: Literal["smooth", "A", "B", "C", "D", "E"] = "B"  # the class of ISO 8608

@@ -15,6 +15,7 @@ from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
 from flywheel_sim.driving.drive import Drive
 from flywheel_sim.driving.imu_sensor import read_imu
+from flywheel_sim.driving.speed_sensor import read_speed
 from flywheel_sim.plant.bench import expected_speed
 from flywheel_sim.runs.node_inputs import Schedule
 
@@ -36,7 +37,7 @@ class Networks:
 
     def detect(self, rig: Rig, drive: Drive) -> Detection:
         even = resample(*read_imu(drive, rig.imu))
-        detected = self.classifier.run(even.stamps_ns, even.samples)
+        detected = self.classifier.run(even.stamps_ns, even.samples, read_speed(drive).at(even.stamps_ns))
         return Detection(even, modes_before(even.stamps_ns, detected.stamps_ns, detected.modes), detected)
 
     def schedule(self, rig: Rig, drive: Drive, detection: Detection | None = None) -> Schedule:
