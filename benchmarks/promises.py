@@ -8,10 +8,12 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
-from flywheel_bringup.shipped import find, shipped_vehicle
+from flywheel_bringup.own_control import chosen_rig
+from flywheel_bringup.shipped import shipped_vehicle
 from flywheel_control.core.faults import Fault, latched_channels, latched_text
 from flywheel_control.core.feedforward.selection import Source, with_only
 from flywheel_control.core.supervisor import Request, is_down
@@ -20,7 +22,7 @@ from flywheel_control.imu.resampling import AT_REST
 from flywheel_control.inference.network import SHIPPED_MODELS
 from flywheel_control.link.frames import SPIN_PERMIT
 from flywheel_control.machine.axes import CHANNELS
-from flywheel_control.machine.rig import Rig, load_rig
+from flywheel_control.machine.rig import Rig
 from flywheel_control.runtime.clients import TopicsLoop
 from flywheel_control.runtime.inheritance import Inheritance
 from flywheel_control.units import RPM
@@ -256,8 +258,9 @@ def main() -> None:
     parser.add_argument("--rigs", nargs="+", default=RIG_NAMES, help="rig files, or shipped rigs' names")
     parser.add_argument("--trials", type=int, nargs=4, default=[1000, 400, 400, 4000], help="for each promise")
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--controller", type=Path, help="a controller of your own, for each of the rigs")
     arguments = parser.parse_args()
-    rigs = [load_rig(find("rig", name)) for name in arguments.rigs]
+    rigs = [chosen_rig(name, arguments.controller) for name in arguments.rigs]
     for number, (promise, trials) in enumerate(zip(PROMISES, arguments.trials, strict=True), 1):
         seeds = range(arguments.first_seed, arguments.first_seed + trials)
         broken = list(filter(None, in_parallel(functools.partial(attempt, promise, rigs), seeds, promise.__name__)))

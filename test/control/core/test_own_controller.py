@@ -12,7 +12,7 @@ from flywheel_control.core.gain_region import speed_band
 from flywheel_control.core.supervisor import Request, State
 from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.design.law_response import law_response
-from flywheel_control.design.linear_loop import closed_loop_poles, linear_controller, linear_plant
+from flywheel_control.design.linear_loop import closed_loop_poles, linear_controller, linear_plant, peak_sensitivity
 from flywheel_control.design.own_controller import UnstableControllerError, with_controller
 from flywheel_control.design.own_gains import running_gains
 from flywheel_control.design.own_tables import own_matrices
@@ -122,12 +122,12 @@ def test_an_unstable_controller_is_refused_and_a_wrong_sign_is_named():
         with_controller(LAB_RIG, system)
 
 
-def test_the_permitted_speed_ends_where_the_controller_stops_being_stable():
+def test_the_permitted_speed_ends_where_the_controller_loses_its_margin():
     rig = on_each_channel(lead(integral=150))
     assert RIG.motor.nominal_speed_rpm * RPM < permitted_speed(rig) < 0.9 * permitted_speed(RIG)
     assert np.abs(closed_loop_poles(rig, permitted_speed(rig))).max() < 1
-    assert np.abs(closed_loop_poles(rig, permitted_speed(rig) + 1000 * RPM)).max() > 1
-    assert "unstable" in speed_shortfall(rig)
+    assert peak_sensitivity(rig, permitted_speed(rig)) < 5 < peak_sensitivity(rig, permitted_speed(rig) + 500 * RPM)
+    assert "zone D" in speed_shortfall(rig)
     assert own_control_notices(rig, [])[0].startswith("No spin permit above")
 
 

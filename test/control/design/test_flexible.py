@@ -9,8 +9,11 @@ from flywheel_control.core.controller.cross_feedback import factors
 from flywheel_control.core.faults import Fault
 from flywheel_control.core.feedforward.selection import Source, with_only
 from flywheel_control.core.supervisor import Request
+from flywheel_control.design.assembly import new_control_loop
+from flywheel_control.design.feedforward_loop import feedforward_design
 from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.design.law_response import law_response
+from flywheel_control.design.linear_loop import linear_controller, linear_plant
 from flywheel_control.files.config import InputError
 from flywheel_control.machine.axes import AXIS_COUNT
 from flywheel_control.machine.identity import fingerprint
@@ -20,6 +23,9 @@ from flywheel_control.units import RPM
 from flywheel_sim.plant.trace import peak_offset
 from flywheel_sim.runs.offline import simulate
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
+from flywheel_tools.analysis.loop import loop_at
+from flywheel_tools.analysis.operation import peaks_in_operation
+from flywheel_tools.analysis.poles import whirl_poles
 from flywheel_tools.evaluation.hard_cases import high_bump
 from flywheel_tools.offline.variations import flexible, on_mount
 from support import FLEXIBLE_RIG, LONG_RIG, RIG, changed_rig, driven, shaken, unaided
@@ -103,3 +109,14 @@ def test_the_sensitivity_that_evaluate_reports_is_python_controls(rig):
     ours = np.diagonal(np.linalg.inv(np.eye(5) + loop), axis1=1, axis2=2)
     theirs = linear_reference.sensitivity(rig, speed, gains, factors(region.cross, speed))
     assert ours == pytest.approx(np.diagonal(theirs.frequency_response(frequency).complex), abs=0.06)
+
+
+@pytest.mark.parametrize(("frequency_hz", "damping_ratio"), [(80, 0.1), (150, 0.05)])
+def test_feedforward_through_a_low_mount_keeps_the_loop_in_its_zone(frequency_hz, damping_ratio):
+    mount = {"frequency_hz": frequency_hz, "damping_ratio": damping_ratio}
+    mounts = dict.fromkeys(("radial_mount", "axial_mount", "tilt_mount"), mount)
+    rig = changed_rig(housing={"mass_kg": 60, "transverse_inertia_kg_m2": 1.2, **mounts}, state_feedback=False)
+    plant, law = linear_plant(rig, 0.0), linear_controller(rig, 0.0)
+    assert peaks_in_operation(rig, loop_at(plant, law, whirl_poles(plant, law, 0.0))).max() < 3.02
+    assert feedforward_design(rig).is_fed.any()
+    assert new_control_loop(rig).feedforward.housing.is_fed.tolist() == feedforward_design(rig).is_fed.tolist()

@@ -26,6 +26,7 @@ from flywheel_control.core.monitors.tilt_limit import new_tilt_limit
 from flywheel_control.core.parameters import new_parameters
 from flywheel_control.design.axis_model import axis_model
 from flywheel_control.design.coupled_design import CoupledDesign
+from flywheel_control.design.feedforward_loop import feedforward_design
 from flywheel_control.design.gain_region import admissible_region, as_designed, lateral_design
 from flywheel_control.design.law_response import closed_loop_stiffnesses, new_notch
 from flywheel_control.design.linear_loop import new_controller
@@ -71,7 +72,7 @@ def _assembled(rig: Rig, identity: int) -> ControlLoop:
         virtual_sensor=new_virtual_sensor(designed),
         clearance_check=new_clearance_check(rig),
         ringing=new_ringing(rig, _noise_currents(rig, region, coupled), region.d_range[0, :, 0, 0]),
-        feedforward=new_feedforward(rig),
+        feedforward=new_feedforward(rig, *feedforward_design(rig)),
         response_check=response_check,
         unbalance=new_unbalance(rig),
         allocation=new_allocation(rig),

@@ -8,7 +8,7 @@ import numpy as np
 
 from flywheel_control.core.gain_region import SPEED_BANDS
 from flywheel_control.core.own_controller import MOST_SPEEDS, MOST_STATES, MOST_VALUES
-from flywheel_control.design.linear_loop import feedback_poles, linear_controller, linear_plant
+from flywheel_control.design.linear_loop import feedback_poles, linear_controller, linear_plant, peak_sensitivity
 from flywheel_control.files.config import InputError
 from flywheel_control.machine.axes import AXIS_COUNT, CHANNELS
 from flywheel_control.machine.rig import Rig
@@ -16,6 +16,7 @@ from flywheel_control.machine.scheduled_system import ScheduledSystem
 from flywheel_control.units import RPM
 
 _LARGEST_POLE = 1 - 1e-9  # one on the unit circle holds nothing
+_ZONE_D = 5.0  # the peak sensitivity from which ISO 14839-3 expects damage
 _LARGEST_ENTRY = 1e30  # a product of two must stay finite
 
 
@@ -58,7 +59,7 @@ def most_speeds(states: int, entries_of_a: int) -> int:
 def stable_range(rig: Rig, fallback_speed: float) -> StableRange:
     """Up to the highest speed that the fallback holds.
 
-    Raises UnstableControllerError if it ends below the rig's nominal speed, or among the controller's own speeds.
+    Raises UnstableControllerError if it is unstable below the rig's nominal speed, or among its own speeds.
     """
     assert rig.controller
     given, band_ends = rig.controller.speeds, np.linspace(0, rig.motor.top_speed_rpm * RPM, SPEED_BANDS + 1)
@@ -70,6 +71,8 @@ def stable_range(rig: Rig, fallback_speed: float) -> StableRange:
             if speed <= needed:
                 raise UnstableControllerError(f"the controller is {why}. {_advice(rig, speed)}")
             return StableRange(highest, f"the controller is {why}")
+        if speed > needed and peak_sensitivity(rig, speed) > _ZONE_D:  # a real machine would be unstable soon
+            return StableRange(highest, f"the controller's peak sensitivity is above {_ZONE_D:g}, in zone D")
         if not rig.motor.direction_confirmed and _instability(rig, -speed, speed):
             why = "the controller needs motor.direction_confirmed; run `flywheel commission` at speed"
             return StableRange(highest, why)

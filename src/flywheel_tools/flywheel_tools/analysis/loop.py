@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 
 from flywheel_control.core.controller.linear_form import StateSpace
+from flywheel_control.design.linear_loop import swept_response
 from flywheel_control.machine.rig import ZONE_LIMITS
 from flywheel_control.records import Array
 from flywheel_tools.analysis.poles import Poles, damping_ratio
@@ -63,7 +63,7 @@ def zone(peak_sensitivity: float) -> str:
 
 def loop_at(plant: StateSpace, controller: StateSpace, poles: Poles) -> Loop:
     frequency = _frequencies(plant, poles.values)
-    p, k, unit = _response(plant, frequency), _response(controller, frequency), np.eye(len(plant.d))
+    p, k, unit = swept_response(plant, frequency), swept_response(controller, frequency), np.eye(len(plant.d))
     responses = k, np.linalg.inv(unit - k @ p), np.linalg.inv(unit - p @ k)
     return Loop(poles.speed, poles, frequency, *(each.diagonal(axis1=1, axis2=2).copy() for each in responses))
 
@@ -71,7 +71,7 @@ def loop_at(plant: StateSpace, controller: StateSpace, poles: Poles) -> Loop:
 def plant_diagonal(plant: StateSpace) -> tuple[Array, Array]:
     """Frequencies (rad/s) that resolve it, and each channel's own response (m/A), [frequency, channel]."""
     frequency = _frequencies(plant, np.array([]))
-    return frequency, _response(plant, frequency).diagonal(axis1=1, axis2=2)
+    return frequency, swept_response(plant, frequency).diagonal(axis1=1, axis2=2)
 
 
 def margins(frequency: Array, sensitivity: Array) -> Margins:
@@ -108,16 +108,3 @@ def _frequencies(plant: StateSpace, closed_loop_poles: Array) -> Array:
     widths = np.maximum(np.abs(sharp.real), 1e-4 * sharp.imag)  # a free rotor's nutation has no damping
     spread, near = _SPREAD / plant.period, (sharp.imag + np.outer(_ROUND_POLE + 0.01, widths)).ravel()
     return np.unique(np.append(spread, near[(spread[0] < near) & (near < spread[-1])]).round(2))
-
-
-def _response(system: StateSpace, frequency: Array) -> Array:
-    """As `StateSpace.response`, but by back substitution in the Schur form, which is ten times quicker for a sweep."""
-    if not len(system.a):
-        return system.response(frequency)
-    balanced, (scale, _) = scipy.linalg.matrix_balance(system.a, permute=False, separate=True)
-    triangle, basis = scipy.linalg.schur(balanced, output="complex")
-    b, z = basis.conj().T / scale @ system.b, np.exp(1j * frequency * system.period)[:, None]
-    states = np.zeros((len(b), len(frequency), b.shape[1]), complex)
-    for row in reversed(range(len(b))):
-        states[row] = (b[row] + np.tensordot(triangle[row, row + 1 :], states[row + 1 :], 1)) / (z - triangle[row, row])
-    return np.tensordot(system.c * scale @ basis, states, 1).swapaxes(0, 1) + system.d

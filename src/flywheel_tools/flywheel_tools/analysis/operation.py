@@ -4,15 +4,16 @@ An adaptive filter acts close to the rotor's speed. Feedforward closes a second 
 mount. And a biased bearing that carries the rotor's weight has other coefficients than at no load.
 """
 
+from itertools import compress
+
 import numpy as np
 
-from flywheel_control.core.feedforward.housing_filter import STAGES, new_housing_filter
-from flywheel_control.core.feedforward.source import fed_groups
 from flywheel_control.core.feedforward.unbalance import LEARNING_RATE
+from flywheel_control.design.feedforward_loop import fed_currents, feedforward_design
 from flywheel_control.design.law_response import law_response
 from flywheel_control.design.own_gains import running_gains
-from flywheel_control.machine.axes import CHANNEL_COUNT, FIRST_AXIS, GROUP_COUNT, TILT
-from flywheel_control.machine.modal_model import in_x_and_y, modal_model
+from flywheel_control.machine.axes import CHANNEL_COUNT
+from flywheel_control.machine.modal_model import modal_model
 from flywheel_control.machine.responses import actuator, lag
 from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
@@ -25,10 +26,11 @@ _NEAR_PEAK = 0.9  # of its height
 
 def peaks_in_operation(rig: Rig, loop: Loop) -> Array:
     """Of each channel, at its coil."""
-    sensors = rig.housing_sensors
-    is_fed = fed_groups(rig) & [bool(mount and sensors and sensors.axes_confirmed) for mount in rig.mounts]
-    is_fed &= not rig.cautious
-    matters = (np.abs(loop.sensitivity) > _NEAR_PEAK * loop.peaks).any(axis=1) | is_fed.any()
+    sensors, feedforward = rig.housing_sensors, feedforward_design(rig)
+    is_looped = bool(sensors and sensors.axes_confirmed and not rig.cautious) and any(
+        compress(rig.mounts, feedforward.is_fed)
+    )
+    matters = (np.abs(loop.sensitivity) > _NEAR_PEAK * loop.peaks).any(axis=1) | is_looped
     near = loop.speed + _NEAR_SPEED
     frequency, speed = np.union1d(near[near > loop.frequency[0]], loop.frequency[matters]), loop.speed
 
@@ -45,24 +47,8 @@ def peaks_in_operation(rig: Rig, loop: Loop) -> Array:
     drive = ki * np.stack([actuator(rig, bearing, frequency) for bearing in rig.bearings], axis=-1)
     forces = np.linalg.inv(np.eye(CHANNEL_COUNT) - kx[:, None] * pushed) * drive[:, None, :]
     feedback = law @ sensed * lag(frequency, rig.displacement_sensor.bandwidth_hz)[:, None, None]
-    if is_fed.any():
-        whirls = (_fed_forward(rig, is_fed, each, speed) for each in (frequency, -frequency))
-        feedback -= in_x_and_y(*whirls)[:, :CHANNEL_COUNT, :CHANNEL_COUNT] / rig.ki[:, None]
+    if is_looped:
+        feedback -= fed_currents(rig, feedforward, frequency, speed)
     count = rig.channel_count
     sensitivity = np.linalg.inv(np.eye(count) + (feedback @ forces)[:, :count, :count])
     return np.abs(sensitivity.diagonal(axis1=1, axis2=2)).max(axis=0)
-
-
-def _fed_forward(rig: Rig, is_fed: Array, frequency: Array, speed: float) -> Array:
-    """[frequency, bearing, bearing]: the force that is fed forward for each unit that shakes the housing."""
-    assert rig.housing_sensors
-    model, housing, sensors, s = modal_model(rig), new_housing_filter(rig), rig.housing_sensors, 1j * frequency[:, None]
-    delay = np.exp(-s * rig.period)
-    stages = (housing.smoothing / (1 - (1 - housing.smoothing) * delay)) ** np.arange(1, STAGES + 1)
-    predicted = stages @ housing.weights[:, FIRST_AXIS] * (1 + sensors.scale_error) * is_fed
-    predicted *= lag(frequency, sensors.bandwidth_hz)[:, None] * np.exp(-s * sensors.latency_s)
-    inertia = model.mass[:GROUP_COUNT]
-    tilting = s * (inertia * (1 - delay) / rig.period - 1j * speed * rig.rotor.polar_inertia_kg_m2)  # from the rate
-    loads = predicted * np.where(np.arange(GROUP_COUNT) == TILT, tilting, inertia * s**2)
-    motion = model.housing @ model.receptance(frequency, speed) @ model.at_bearings.T
-    return np.linalg.inv(model.at_bearings[:, :GROUP_COUNT]).T @ (loads[..., None] * motion)

@@ -50,7 +50,8 @@ class HousingFilter(Record):
     slope: Array = np.zeros(AXIS_COUNT)  # the result: how fast the prediction changes
 
 
-def new_housing_filter(rig: Rig) -> HousingFilter:
+def new_housing_filter(rig: Rig, attenuation: float = 1.0) -> HousingFilter:
+    """`attenuation` multiplies the weight of the stop band."""
     if (sensors := rig.housing_sensors) is None:
         return HousingFilter()
     mount_hz, stop_weight = _ASSUMED_MOUNT_HZ, _STOP_WEIGHT
@@ -73,7 +74,7 @@ def new_housing_filter(rig: Rig) -> HousingFilter:
         to_force = sensed * actuator(rig, rig.slowest_bearing(group), frequency)
         responses = to_force[:, None] * stage[:, None] ** np.arange(2, STAGES + 1)  # one lag alone rolls off too slowly
         noise = _TILT_NOISE_WEIGHT if group == TILT else _NOISE_WEIGHT
-        quiet = width * np.where(hertz >= _STOP_BAND * mount_hz, max(stop_weight, noise), noise)
+        quiet = width * np.where(hertz >= _STOP_BAND * mount_hz, attenuation * max(stop_weight, noise), noise)
         road_corner_hz = _TILT_CORNER_HZ if group == TILT else _ROAD_CORNER_HZ
         following = width / np.sqrt((1 + (hertz / road_corner_hz) ** 2) * (1 + (hertz / _LOOP_CORNER_HZ) ** 4))
         rows = np.vstack([responses * following[:, None], responses * quiet[:, None]])

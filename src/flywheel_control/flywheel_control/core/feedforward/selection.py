@@ -48,15 +48,15 @@ class Feedforward(Record):
     force: Array = np.zeros(AXIS_COUNT)  # the result
 
 
-def new_feedforward(rig: Rig) -> Feedforward:
+def new_feedforward(rig: Rig, designed_filter: housing_filter.HousingFilter, is_fed: Array) -> Feedforward:
     housing_confirmed = rig.housing_sensors is not None and rig.housing_sensors.axes_confirmed
     moves_with_vehicle = all(mount is None or mount.frequency_hz >= SOFT_MOUNT_HZ for mount in rig.mounts)
     return Feedforward(
         controller_finds_load=not rig.uses_pid,
-        housing_filter=housing_filter.new_housing_filter(rig),
+        housing_filter=designed_filter,
         imu_predictor=imu_predictor.new_imu_predictor(rig),
-        housing=source.new_source(rig, confirmed=housing_confirmed, **_HOUSING_RESIDUAL),
-        imu=source.new_source(rig, confirmed=rig.imu.axes_confirmed and moves_with_vehicle, **_IMU_RESIDUAL),
+        housing=source.new_source(rig, is_fed, confirmed=housing_confirmed, **_HOUSING_RESIDUAL),
+        imu=source.new_source(rig, is_fed, confirmed=rig.imu.axes_confirmed and moves_with_vehicle, **_IMU_RESIDUAL),
     )
 
 

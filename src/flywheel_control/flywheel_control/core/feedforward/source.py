@@ -71,10 +71,10 @@ def fed_groups(rig: Rig) -> Array:
     return is_fed
 
 
-def new_source(rig: Rig, *, confirmed: bool, tolerated_fraction: float, memory: float) -> SourceState:
+def new_source(rig: Rig, is_fed: Array, *, confirmed: bool, tolerated_fraction: float, memory: float) -> SourceState:
     return SourceState(
         confirmed=confirmed and not rig.cautious,
-        is_fed=fed_groups(rig),
+        is_fed=is_fed,
         largest=rig.largest_forces,
         tolerated_fraction=tolerated_fraction,
         memory=memory,
