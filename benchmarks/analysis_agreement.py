@@ -4,14 +4,12 @@ python benchmarks/analysis_agreement.py [RIG ...] [--no-emulator]
 
 python-control closes the exported controller round `linear_reference`'s plant, which shares no code with ours.
 Commissioning measures each channel's sensitivity at standstill and at the nominal speed. It does not look for critical
-speeds, so its are those of the machine that it identifies at that speed, under the same controller. Its sensors'
-noise scatters each line by a few percent, so a peak that misses the tolerance is measured again with less noise.
+speeds, so its are those of the machine that it identifies at that speed, under the same controller.
 """
 
 import argparse
 import functools
 from collections.abc import Iterator
-from typing import Any
 
 import control
 import numpy as np
@@ -28,8 +26,6 @@ from flywheel_tools.analysis.poles import Poles, critical_speeds, whirl_poles
 from flywheel_tools.analysis.rig_analysis import Analysis, analyze
 from flywheel_tools.commissioning.frequency_response import Measurement
 from flywheel_tools.commissioning.identification import identify
-
-TOLERANCE = 0.02
 
 
 def reference_sensitivity(analysis: Analysis, speed: float) -> control.StateSpace:
@@ -67,15 +63,8 @@ def _poles(loop: control.StateSpace) -> Array:
     return np.log(poles[poles.imag > 0]) / loop.dt
 
 
-def commissioned(rig: Rig, speed: float, noise_factor: float = 1.0) -> Measurement:
-    def scaled(sensors: Any, *keys: str) -> Any:
-        return sensors and sensors.model_copy(update={key: noise_factor * getattr(sensors, key) for key in keys})
-
-    quieter = {
-        "displacement_sensor": scaled(rig.displacement_sensor, "noise_m"),
-        "housing_sensors": scaled(rig.housing_sensors, "force_noise_m_s2", "rate_noise_rad_s"),
-    }
-    return measured(rig, Machine(rig, rig.model_copy(update=quieter), speed).levitated())
+def commissioned(rig: Rig, speed: float) -> Measurement:
+    return measured(rig, Machine(rig, rig, speed).levitated())
 
 
 def measured_peaks(measurement: Measurement) -> Array:
@@ -114,8 +103,6 @@ def comparisons(rig: Rig, with_emulator: bool) -> Iterator[tuple[str, str, Array
         figure, stated = f"peak in operation at {speed / RPM:.0f} r/min", analyze(rig, speed).peaks_in_operation[0]
         found = measured_peaks(measurement := commissioned(rig, speed))
         yield figure, "commissioning", stated, found
-        if difference(stated, found) > TOLERANCE:
-            yield figure, "commissioning, a tenth of the noise", stated, measured_peaks(commissioned(rig, speed, 0.1))
     yield "critical speeds", "commissioning", critical, identified_critical_speeds(analysis, measurement) / RPM
 
 

@@ -46,7 +46,7 @@ def test_sensitivity_and_critical_speeds_are_python_controls(rig):
 def test_commissioning_measures_the_stated_sensitivity():
     """On a rig whose feedforward closes a second loop, and so lowers the peak."""
     analysis = analyze(FLEXIBLE_RIG, 0.0)
-    found = agreement.measured_peaks(agreement.commissioned(FLEXIBLE_RIG, 0.0, noise_factor=0.1))
+    found = agreement.measured_peaks(agreement.commissioned(FLEXIBLE_RIG, 0.0))
     assert analysis.peaks_in_operation[0] == pytest.approx(found, rel=0.02)
     assert analysis.loops[0].peaks[0] > 1.03 * found[0]
 

@@ -18,6 +18,7 @@ _DEVIATION = 0.15  # of the sensitivity: less is the curvature of a broad peak
 _MODEL_ERROR = 0.02  # of the sensitivity
 _FITTED, _AROUND = 7, 4  # lines to each side of a resonance: that are fitted, and that are measured again
 _SMOOTH_DEGREE, _ROUGH_SHARE = 4, 0.35  # such a polynomial leaves about 0.6 of one line's deviation
+_BROAD_REACHES, _LEAST_FREEDOM = (6, 9, 13, 19, 27, 40), 3  # lines to each side, and beyond a fit's coefficients
 _NEARLY_AS_WELL = 6.0  # in the sum of squared errors, each over its variance
 _POLES = (np.geomspace(0.005, 20, 60)[:, None] - 1j * np.linspace(-2.5, 2.5, 251)).ravel()  # width - j·centre, in lines
 _ROUND_POLE = np.tan(np.linspace(-1.5, 1.5, 41))  # widths
@@ -59,9 +60,26 @@ class Sensitivity:
         # The very highest of many noisy lines is too high, so a broad peak is smoothed, as far as noise allows.
         smooth = savgol_filter(sizes, 9, 2).clip(sizes - margins / 2, sizes + margins / 2)
         surest = int((smooth - margins / 2).argmax())
-        peaks = [Peak(self.lines[surest], smooth[surest], (sizes + margins).max()), *resonances]
+        peaks = [
+            Peak(self.lines[surest], self._broad_height(surest) or smooth[surest], (sizes + margins).max()),
+            *resonances,
+        ]
         highest = max(peaks, key=lambda peak: peak.height)
         return Peak(float(highest.line), float(highest.height), float(max(peak.bound for peak in peaks)))
+
+    def _broad_height(self, index: int) -> float | None:
+        """Of a polynomial through as many lines round that one as it fits within their noise."""
+        x, sizes, deviations = self.lines - self.lines[index], np.abs(self.values), self.errors / np.sqrt(2)
+        height = None
+        for reach in _BROAD_REACHES:
+            near = np.abs(x) <= reach
+            if (freedom := near.sum() - _SMOOTH_DEGREE - 1) < _LEAST_FREEDOM:
+                continue
+            curve = np.polynomial.Polynomial.fit(x[near], sizes[near], _SMOOTH_DEGREE, w=1 / deviations[near])
+            if (((curve(x) - sizes) / deviations)[near] ** 2).sum() > freedom + 2 * np.sqrt(2 * freedom):
+                break
+            height = float(curve(x[np.abs(x) < 0.7 * reach]).max())  # its ends are the least sure
+        return height
 
     def lines_that_may_exceed(self, limit: float) -> Array:
         return self.lines[self._bounds() > limit]
@@ -84,7 +102,10 @@ class Sensitivity:
 
     def _resonances(self) -> list[Peak]:
         lines, values, errors = self.lines, self.values, self.errors
-        usual = median_filter(values.real, 9, mode="nearest") + 1j * median_filter(values.imag, 9, mode="nearest")
+        filled = np.interp(LINES, lines, values)  # or the lines that rotation masks would look like a step
+        usual = (median_filter(filled.real, 9, mode="nearest") + 1j * median_filter(filled.imag, 9, mode="nearest"))[
+            lines
+        ]
         deviations = np.abs(values - usual)
         deviations[deviations < np.maximum(_SIGMAS * errors, _DEVIATION * np.maximum(np.abs(usual), 1))] = 0
         peaks = []

@@ -98,7 +98,7 @@ def _status(message: Any) -> tuple[Any, ...]:
         message.fallback,
         message.feedforward,
         message.state,
-        message.state in (State.LANDED, State.LIFTING),
+        message.state not in (State.LEVITATING, State.SPINNING_DOWN),
     )
 
 
