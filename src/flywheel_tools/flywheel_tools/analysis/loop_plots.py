@@ -1,6 +1,7 @@
 """The figures of the loop: sensitivity, Bode and Nyquist plots, and the gains."""
 
 import math
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -96,7 +97,7 @@ def nyquist_plot(analysis: Analysis) -> go.Figure:
         for colour, loop in zip(COLOURS, _shown_loops(analysis), strict=False):
             curve = loop.open_loop[:, channel]
             curve = np.where(np.abs(curve) < _NYQUIST_REACH, curve, math.nan)
-            hover = {"customdata": (loop.frequency / HZ).round(1), "hovertemplate": "%{customdata} Hz"}
+            hover: dict[str, Any] = {"customdata": (loop.frequency / HZ).round(1), "hovertemplate": "%{customdata} Hz"}
             add_curve(figure, curve.real, curve.imag, _name(loop.speed), colour, (1, column), **hover)
         for colour, (name, limit) in zip(_ZONE_COLOURS[:-1], ZONES.items(), strict=False):
             edge = circle / limit - 1
@@ -114,7 +115,7 @@ def gain_plots(analysis: Analysis) -> list[go.Figure]:
     if region is None or rig.controller:
         return []
     groups = {group: name for group, name in enumerate(GROUPS) if rig.axial or group != AXIAL}
-    layout = {"cols": len(groups), "subplot_titles": list(groups.values()), "horizontal_spacing": 0.09}
+    layout: dict[str, Any] = {"cols": len(groups), "subplot_titles": list(groups.values()), "horizontal_spacing": 0.09}
     caption = "The gains that the loop accepts. Dots are the fallback gains."
     caption += "" if as_designed(rig).uses_pid else " Under state feedback, D follows from P."
     plane = new_figure("Admissible gain region", caption, **layout)
@@ -127,16 +128,33 @@ def gain_plots(analysis: Analysis) -> list[go.Figure]:
             band, name = speed_band(region, float(speed)), _name(speed)
             p = np.linspace(region.p_range[band, group, 0], region.p_range[band, group, 1], P_POINTS)
             add_curve(plane, *_outline(p, region.d_range[band, group]), name, colour, at, **_filled(colour))
-            add_points(plane, *region.fallback[band, group, :, None], name, at, color=colour, size=9)
+            add_points(
+                plane,
+                region.fallback[band, group, [P]],
+                region.fallback[band, group, [D]],
+                name,
+                at,
+                color=colour,
+                size=9,
+            )
             if analysis.gains is not None and rig.gains:
-                ring = {"color": colour, "symbol": "circle-open", "size": 15}
-                add_points(plane, *analysis.gains[band, group, :, None], "your gains, as they run", at, **ring)
+                ring: dict[str, Any] = {"color": colour, "symbol": "circle-open", "size": 15}
+                add_points(
+                    plane,
+                    analysis.gains[band, group, [P]],
+                    analysis.gains[band, group, [D]],
+                    "your gains, as they run",
+                    at,
+                    **ring,
+                )
         ranges = region.p_range[:bands, group].repeat(2, axis=0)
         add_curve(sweep, *_outline(speeds, ranges), "admissible", GREY, at, **_filled(GREY))
         add_curve(sweep, speeds, region.fallback[:bands, group, P].repeat(2), "fallback gains", BLACK, at)
         if rig.gains and not np.isnan(given := rig.gains.as_array[group]).all():
             given = np.where(np.isnan(given), region.fallback[0, group], given)
-            add_points(plane, *given[:, None], "your gains, as given", at, color=LIMIT_COLOUR, symbol="x", size=9)
+            add_points(
+                plane, given[[P]], given[[D]], "your gains, as given", at, color=LIMIT_COLOUR, symbol="x", size=9
+            )
             add_curve(sweep, speeds[[0, -1]], given[[P, P]], "your gains, as given", LIMIT_COLOUR, at, "dot")
             if analysis.gains is not None:
                 add_curve(
@@ -203,7 +221,9 @@ def _distinct_channels(analysis: Analysis) -> dict[int, str]:
     channels = dict(enumerate(analysis.channels))
     for y in (UPPER_Y, LOWER_Y):
         x = OTHER_DIRECTION[y]
-        if all(np.allclose(*loop.sensitivity[:, [x, y]].T, rtol=1e-3, atol=1e-6) for loop in analysis.loops):
+        if all(
+            np.allclose(loop.sensitivity[:, x], loop.sensitivity[:, y], rtol=1e-3, atol=1e-6) for loop in analysis.loops
+        ):
             channels[x] += _BOTH
             del channels[y]
     return channels

@@ -1,5 +1,7 @@
 """The figures of the rotor: Campbell diagram, poles, mode shapes and unbalance response."""
 
+from typing import Any
+
 import numpy as np
 import plotly.graph_objects as go
 
@@ -77,7 +79,10 @@ def campbell_diagram(analysis: Analysis) -> go.Figure:
                     "color": _WHIRL_COLOURS[whirl],
                     "opacity": 1 - damping.clip(0),
                 }
-                hover = {"customdata": damping, "hovertemplate": "%{y:.1f} Hz, damping ratio %{customdata}"}
+                hover: dict[str, Any] = {
+                    "customdata": damping,
+                    "hovertemplate": "%{y:.1f} Hz, damping ratio %{customdata}",
+                }
                 add_curve(
                     figure,
                     at / RPM,
@@ -131,8 +136,8 @@ def pole_plot(analysis: Analysis) -> go.Figure:
 def mode_shapes(analysis: Analysis) -> go.Figure:
     rig, model = analysis.rig, modal_model(analysis.rig)
     modes = {RADIAL: "translation", TILT: "tilt"}
-    for number, mode in enumerate(np.flatnonzero(model.is_bending), 1):
-        modes[int(mode)] = f"bending {number}<br>{model.frequency[mode] / HZ:.0f} Hz"
+    for number, mode in enumerate(np.flatnonzero(model.is_bending).tolist(), 1):
+        modes[mode] = f"bending {number}<br>{model.frequency[mode] / HZ:.0f} Hz"
     caption = (
         "Of the free rotor, with the rotor's mass as modal mass. The rig file has them only at the bearings and "
         "sensors. Where a bearing and its sensor move in opposite directions, a node lies between them."

@@ -70,7 +70,8 @@ def bode_plots(rig: Rig, measurement: Measurement, identified: Identified, verdi
 
 def _add_sensitivity(figure: Figure, rig: Rig, measurement: Measurement, verdict: Verdict, channel: int) -> None:
     measured, peak, spacing = measurement.sensitivities[channel], verdict.peaks[channel], verdict.resolution_hz
-    place, is_first = {"row": _SENSITIVITY, "col": channel + 1}, channel == 0
+    place: dict[str, Any] = {"row": _SENSITIVITY, "col": channel + 1}
+    is_first = channel == 0
     figure.add_scatter(
         x=measured.lines * spacing,
         y=np.abs(measured.values),

@@ -1,7 +1,6 @@
 """The names of a run's signals. Each ends in its unit, and is a valid name in Python and in MATLAB."""
 
-from flywheel_control.machine.axes import CHANNEL_COUNT, CHANNELS, RADIAL_CHANNEL_COUNT
-from flywheel_control.machine.rig import Rig
+from flywheel_control.machine.axes import CHANNELS
 
 
 def _per_channel(quantity: str, unit: str) -> tuple[str, ...]:
@@ -38,8 +37,3 @@ FALLBACK, FEEDFORWARD, STATE = "fallback", "feedforward_source", "state"
 MOTION = _motion("", ("forward", "left", "up"), ("roll", "pitch", "yaw"))  # of the vehicle
 HOUSING_MOTION = _motion("housing_", ("x", "y", "z"), ("x", "y", "z"))  # as the housing's sensors read it
 MODE, TRUE_MODE, VEHICLE_SPEED = "detected_mode", "true_mode", "vehicle_speed_m_s"
-
-
-def channel_count(rig: Rig) -> int:
-    """How many of a per-channel signal's names this machine has."""
-    return CHANNEL_COUNT if rig.axial else RADIAL_CHANNEL_COUNT

@@ -17,7 +17,7 @@ from flywheel_tools.signals import names
 
 def simulated_signals(rig: Rig, piece: RunPiece, drive: Drive | None = None) -> pd.DataFrame:
     """Pieces of one run join with `pd.concat`. `drive` is the scenario's; a replay has none, and no lift-off."""
-    times, samples, channels = piece.times, piece.samples, names.channel_count(rig)
+    times, samples, channels = piece.times, piece.samples, rig.channel_count
     table = {names.TIME: times, names.RECORDED: np.zeros(len(times), bool)}
     for field, columns in {
         "displacement": names.DISPLACEMENT,
