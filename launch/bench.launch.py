@@ -30,6 +30,7 @@ def _start(context: LaunchContext) -> list[Action]:
         peer=Address.parse(given["peer"]),
         imu=given["imu"],
         imu_topic=given["imu_topic"],
+        speed_topic=given["speed_topic"],
         levitate=given["levitate"].lower() == "true",
         rig=given["rig"],
         controller=optional_path(given["controller"]),
@@ -72,6 +73,11 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument("imu", description="link, topic, or the serial device of a WT901."),
             DeclareLaunchArgument(
                 "imu_topic", default_value=Bench.imu_topic, description="With imu:=topic, the other driver's topic."
+            ),
+            DeclareLaunchArgument(
+                "speed_topic",
+                default_value=Bench.speed_topic,
+                description="The vehicle's speed, if it has one: a TwistStamped or an Odometry.",
             ),
             DeclareLaunchArgument(
                 "levitate",

@@ -10,7 +10,13 @@ from launch.events.process import ProcessExited
 
 from flywheel_bringup.graph import Graph, NodeSpec, environment
 from flywheel_bringup.launching import BOOLEANS, common_arguments, end_launch, launch_actions, optional_path
-from flywheel_bringup.replay import REPLAY_NAMESPACE, player_command, recorded_imu_topic, replay_graph
+from flywheel_bringup.replay import (
+    REPLAY_NAMESPACE,
+    player_command,
+    recorded_imu_topic,
+    recorded_speed_topic,
+    replay_graph,
+)
 from flywheel_control.files.config import InputError
 from flywheel_control.runtime.processes import Lifetime
 
@@ -21,10 +27,18 @@ def _start(context: LaunchContext) -> list[Action]:
     if not 0 < rate < math.inf:
         raise InputError(f"rate: expected a number above 0, found {given['rate']}")
     topic = recorded_imu_topic(Path(bag), given["imu_topic"]) if bag else given["imu_topic"]
+    speed_topic = recorded_speed_topic(Path(bag), given["speed_topic"]) if bag else given["speed_topic"]
     models, controller = optional_path(given["models"]), optional_path(given["controller"])
     speed_rpm = float(given["speed_rpm"]) if given["speed_rpm"] else None
     graph = replay_graph(
-        given["rig"], models, given["namespace"], given["axes"], "" if bag else topic, speed_rpm, controller
+        given["rig"],
+        models,
+        given["namespace"],
+        given["axes"],
+        "" if bag else topic,
+        speed_rpm,
+        controller,
+        speed_topic="" if bag else speed_topic,
     )
     nodes = launch_actions(graph, given["log_level"], ends_with="rotor_sim")
     if not bag:
@@ -32,7 +46,7 @@ def _start(context: LaunchContext) -> list[Action]:
 
     switches = {name: given[name].lower() == "true" for name in ("loop", "paused")}
     player = ExecuteProcess(
-        cmd=player_command(Path(bag), topic, graph.namespace, rate, **switches),
+        cmd=player_command(Path(bag), topic, speed_topic, graph.namespace, rate, **switches),
         prefix=" ".join(Lifetime.ENDS_WITH_OWNER.value),
         name="player",
         additional_env=environment(),
@@ -53,6 +67,9 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument("bag", default_value="", description="The bag to play. Empty to play it yourself."),
             DeclareLaunchArgument(
                 "imu_topic", default_value="", description="The recorded IMU's topic. Empty to find it by its type."
+            ),
+            DeclareLaunchArgument(
+                "speed_topic", default_value="", description="The vehicle's speed, or none. Empty to find it."
             ),
             DeclareLaunchArgument(
                 "axes", default_value="", description="Where the IMU's x, y and z point. Empty for the rig file's."

@@ -15,10 +15,10 @@ TIMES = STAMPS_NS / 1e9
 IMU = "sensor_msgs/msg/Imu"
 
 
-def read(path, axes=None, no_gravity=False, topic=None, definition=None, **csv):
+def read(path, axes=None, no_gravity=False, topic=None, definition=None, vehicle_speed=None, **csv):
     """Seconds from the first sample, the samples in body axes, and the recording."""
-    recording = Recording(path, ReadOptions(axes, no_gravity, topic, definition, CsvOptions(**csv)))
-    stamps_ns, samples = map(np.concatenate, zip(*recording.blocks(), strict=True))
+    recording = Recording(path, ReadOptions(axes, no_gravity, topic, definition, CsvOptions(**csv), vehicle_speed))
+    stamps_ns, samples, _ = map(np.concatenate, zip(*recording.blocks(), strict=True))
     return (stamps_ns - stamps_ns[0]) / 1e9, samples @ recording.mounting.T, recording
 
 

@@ -8,7 +8,6 @@
 
   <exec_depend>flywheel_control</exec_depend>
   <exec_depend>flywheel_msgs</exec_depend>
-  <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>

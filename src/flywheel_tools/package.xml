@@ -12,6 +12,7 @@
   <exec_depend>flywheel_health</exec_depend>
   <exec_depend>flywheel_msgs</exec_depend>
   <exec_depend>flywheel_sim</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>qt_gui</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>

@@ -27,6 +27,7 @@ from flywheel_control.files.config import InputError
 from flywheel_control.link.udp import Address
 from flywheel_control.machine.identity import digest
 from flywheel_control.machine.rig import Rig
+from flywheel_control.recording.message_fields import SPEED_TOPIC
 from flywheel_control.runtime.locks import claim_for_life, private_folder
 from flywheel_control.runtime.loop_memory import LoopMemory
 from flywheel_control.runtime.loop_options import DEFAULT_BLACK_BOX, DEFAULT_BLACK_BOX_MB, LoopOptions
@@ -43,6 +44,7 @@ class Bench:
     peer: Address
     imu: str  # link, topic, or a serial device
     imu_topic: str = "imu/data_raw"
+    speed_topic: str = SPEED_TOPIC
     levitate: bool = False
     rig: str = "reference"
     controller: Path | None = None
@@ -104,7 +106,8 @@ class Bench:
             raise InputError("an IMU topic is read only where the IMU is given as 'topic'")
         health_states = self._health_states()
         imu_topic = check_ros_name("IMU topic", self.imu_topic)
-        recording = recorder(self.record, rig_file, listen, imu_topic, _RECORDED)
+        speed_topic = check_ros_name("speed topic", self.speed_topic)
+        recording = recorder(self.record, rig_file, listen, imu_topic, _RECORDED, speed_topic=speed_topic)
         if not claim_for_life(f"launcher-{listen}"):
             raise InputError(f"another bench graph is already running on {listen}")
         if (memory := LoopMemory.attach(self.listen)) and memory.mailbox.stop:
@@ -129,9 +132,9 @@ class Bench:
             NodeSpec("bench_driver", {**common, "publish_imu": imu == "link"}),
             *([] if imu in ("link", "topic") else [NodeSpec("imu_driver", {"device": str(Path(imu).absolute())})]),
             # The link's housing motion is in the machine's axes.
-            *scheduling_nodes(rig_file, models, rig.axes if imu == "link" else None, imu_topic),
+            *scheduling_nodes(rig_file, models, rig.axes if imu == "link" else None, imu_topic, speed_topic),
             *recording,
-            *self.health.nodes(rig_file, health_states),
+            *self.health.nodes(rig_file, health_states, speed_topic),
         )
         return Graph(namespace, nodes, self.discovery)
 

@@ -13,6 +13,7 @@ from flywheel_control.files.config import InputError
 from flywheel_control.inference.classifier import CLASSIFIER_FILE
 from flywheel_control.inference.network import SHIPPED_MODELS, Network
 from flywheel_control.inference.scheduler import SCHEDULER_FILE
+from flywheel_control.recording.message_fields import SPEED_TOPIC
 from flywheel_control.runtime.discovery import discovery_environment
 from flywheel_control.runtime.locks import claim_for_life
 from flywheel_control.runtime.loop_options import LEAST_FREE_BYTES
@@ -54,8 +55,13 @@ class Graph:
         return ProcessOwner({node.name: node.program(self.namespace, self.discovery) for node in self.nodes})
 
 
+def speed_remapping(topic: str | None) -> dict[str, str]:
+    """For a node that reads the vehicle's speed."""
+    return {SPEED_TOPIC: topic} if topic else {}
+
+
 def scheduling_nodes(
-    rig_file: Path, models: Path, axes: str | None = None, imu_topic: str | None = None
+    rig_file: Path, models: Path, axes: str | None = None, imu_topic: str | None = None, speed_topic: str | None = None
 ) -> tuple[NodeSpec, ...]:
     """The nodes that turn IMU samples into gains. The rotor stays up without any of them."""
     return (
@@ -64,7 +70,7 @@ def scheduling_nodes(
             {"rig": str(rig_file), **({"axes": axes} if axes else {})},
             remappings={"imu/data_raw": imu_topic} if imu_topic else {},
         ),
-        NodeSpec("mode_classifier", {"models": str(models)}),
+        NodeSpec("mode_classifier", {"models": str(models)}, remappings=speed_remapping(speed_topic)),
         NodeSpec("gain_scheduler", {"models": str(models), "rig": str(rig_file)}),
     )
 
@@ -76,6 +82,7 @@ def recorder(
     imu_topic: str | None = None,
     prefix: str = "",
     wait_for: list[str] | None = None,
+    speed_topic: str | None = None,
 ) -> tuple[NodeSpec, ...]:
     """The node that records into `bag`, if one is asked for. It never writes into an earlier recording."""
     if bag is None:
@@ -88,7 +95,8 @@ def recorder(
     parameters: Parameters = {"rig": str(rig_file), "bag": str(bag), "listen": listen, "prefix": prefix}
     if wait_for:
         parameters["wait_for"] = wait_for
-    return (NodeSpec("recorder", parameters, remappings={"imu/data_raw": imu_topic} if imu_topic else {}),)
+    remappings = ({"imu/data_raw": imu_topic} if imu_topic else {}) | speed_remapping(speed_topic)
+    return (NodeSpec("recorder", parameters, remappings=remappings),)
 
 
 def _check_new_bag(bag: Path) -> None:

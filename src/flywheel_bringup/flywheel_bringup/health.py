@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from flywheel_bringup.graph import NodeSpec, Parameters
+from flywheel_bringup.graph import NodeSpec, Parameters, speed_remapping
 from flywheel_control.files.config import InputError
 from flywheel_health.model import KINDS, HealthModel
 
@@ -26,10 +26,17 @@ class Health:
             HealthModel(models, kind)
         return cls(tuple(dict.fromkeys(names)), models and models.resolve())
 
-    def nodes(self, rig_file: Path, states: dict[str, Path] | None = None) -> list[NodeSpec]:
+    def nodes(
+        self, rig_file: Path, states: dict[str, Path] | None = None, speed_topic: str | None = None
+    ) -> list[NodeSpec]:
         """Only a bench keeps states, by kind: a simulation must not age the real mount, or heat the real motor."""
         shared: Parameters = {"rig": str(rig_file), "models": str(self.models or "")}
         return [
-            NodeSpec(f"{kind}_health", shared | {"state": str((states or {}).get(kind, ""))}, "flywheel_health")
+            NodeSpec(
+                f"{kind}_health",
+                shared | {"state": str((states or {}).get(kind, ""))},
+                "flywheel_health",
+                speed_remapping(speed_topic),
+            )
             for kind in self.kinds
         ]

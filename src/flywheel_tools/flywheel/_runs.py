@@ -128,6 +128,8 @@ def replay(
     gyro: StrPath | None = None,
     topic: str | None = None,
     definition: StrPath | None = None,
+    vehicle_speed: str | None = None,
+    speed_unit: Literal["m/s", "km/h", "mph", "knots"] | None = None,
 ) -> Run:
     """Shake the simulated rotor with a recorded drive, as `flywheel replay` does.
 
@@ -148,11 +150,14 @@ def replay(
         gyro: CSV: the gyroscope's own file, on the same clock.
         topic: Bag: the IMU's topic, or "ACCEL,GYRO" for two.
         definition: Bag: the .msg file of a message of your own.
+        vehicle_speed: Its topic or its column's heading, if it is not found by its name; or "none" to ignore it.
+        speed_unit: CSV: the vehicle's, where the file does not say.
     """
     check_rig(rig)
     check_choice("accel_unit", accel_unit, ("m/s2", "g", "mg"))
     check_choice("gyro_unit", gyro_unit, ("rad/s", "deg/s"))
     check_choice("time_unit", time_unit, ("s", "ms", "us", "ns"))
+    check_choice("speed_unit", speed_unit, ("m/s", "km/h", "mph", "knots"))
     if sample_rate_hz is not None and not 1 <= sample_rate_hz <= 1e6:
         raise InputError(f"sample_rate_hz: expected 1 to 1e6, found {sample_rate_hz}")
     if speed_rpm is not None:
@@ -160,11 +165,13 @@ def replay(
     check_control(rig)
     path, csv = (
         Path(recording),
-        CsvOptions(columns, accel_unit, gyro_unit, time_unit, sample_rate_hz, optional_path(gyro)),
+        CsvOptions(columns, accel_unit, gyro_unit, time_unit, sample_rate_hz, optional_path(gyro), speed_unit),
     )
     pieces: list[pd.DataFrame] = []
     result = replay_recording(
-        Recording(path, ReadOptions(axes, no_gravity, topic, optional_path(definition), csv), rig.imu.axes),
+        Recording(
+            path, ReadOptions(axes, no_gravity, topic, optional_path(definition), csv, vehicle_speed), rig.imu.axes
+        ),
         rig,
         checked_models(optional_path(models)),
         health_models=optional_path(health_models),

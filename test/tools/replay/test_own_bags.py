@@ -13,6 +13,7 @@ import onnx
 import pytest
 from mcap.reader import make_reader
 from mcap.writer import Writer
+from nav_msgs.msg import Odometry
 from rosbags.highlevel import AnyReader
 from std_srvs.srv import Trigger
 
@@ -63,6 +64,7 @@ def test_a_recording_holds_every_sample_and_opens_in_another_reader(recorded):
         assert all(reader.deserialize(data, c.msgtype) for c, _, data in reader.messages())
     assert np.concatenate([state.sequence for state in states]).tolist() == list(range(60_000))
     assert [counts[name] for name in ("imu/data_raw", "imu/data", "driving_mode")] == [1200, 1200, 300]
+    assert [counts[name] for name in ("vehicle/speed", "vehicle/speed_sampled")] == [300, 1200]
     assert all(counts[name] for name in ("bearing/gains", "bearing/status", "vehicle/disturbance", "/diagnostics"))
 
 
@@ -79,6 +81,9 @@ def test_the_same_software_agrees_with_its_recording(recorded):
     assert (comparison["modes"]["compared"], comparison["currents"]["compared"]) == (300, 60_000)
     assert comparison["gains"]["compared"] > 550 and comparison["currents"]["largest_difference"] < 1e-6
     assert events(result) == events(simulated) == ["bump"]
+    assert (
+        result["vehicle_speed_from"] == "the topic /sim/vehicle/speed_sampled" and result["vehicle_speed_share"] > 0.3
+    )
 
 
 def test_a_changed_rig_shows_where_it_first_differs(recorded, tmp_path):
@@ -106,7 +111,8 @@ def test_a_changed_model_shows_where_it_first_differs(recorded, tmp_path, model,
 
 def test_messages_that_a_bag_lacks_are_not_taken_for_differences(recorded, tmp_path):
     def is_left_out(topic, number):
-        return (topic == "imu/data" and (number < 30 or number == 250)) or (topic, number) == ("rotor/state", 50)
+        lost = {("imu/data", 250), ("vehicle/speed_sampled", 330), ("rotor/state", 50)}
+        return (topic == "imu/data" and number < 30) or (topic, number) in lost
 
     comparison = replay(without(recorded[0], tmp_path / "holes.mcap", is_left_out))["comparison"]
     assert comparison["agrees"] and "samples are missing" in comparison["currents"]["note"]
@@ -124,13 +130,20 @@ def test_a_benchs_recording_survives_a_kill_and_repeats_its_faults_and_requests(
             commands = [(data, c.msgtype) for c, _, data in reader.messages() if c.topic.endswith("bearing/command")]
             return sum(len(reader.deserialize(*command).sequence) for command in commands)
 
-    bench.run_graph("--imu", "link", "--record", "bag")
+    bench.run_graph("--imu", "link", "--record", "bag", "--speed-topic", "/odom")
     wait_until((bench.folder / "bag/metadata.yaml").exists, "the recorder")
     bench.emulate("--fault", "lost@2+0.002", "--fault", "spike@2.1", "--fault", "repeated@2.2+0.001")
     with probe("/flywheel") as ros:
         assert ros.call(Trigger, "levitate").success
         modes = ros.collect(DrivingMode, "driving_mode")
-        ros.wait_until(lambda: len(modes) > 200 and bench.memory.status().speed > 313)
+        odometry, standing = ros.publisher(Odometry, "/odom"), Odometry()
+
+        def has_driven():
+            standing.header.stamp = ros.node.get_clock().now().to_msg()  # the IMU is in bench time
+            odometry.publish(standing)
+            return sum(mode.has_vehicle_speed for mode in modes) > 200 and bench.memory.status().speed > 313
+
+        ros.wait_until(has_driven)
         assert ros.call(Trigger, "land").success
     wait_until(lambda: bench.state == State.LANDED)
     landed_at, metadata = bench.memory.written, bench.folder / "bag/metadata.yaml"
@@ -140,7 +153,11 @@ def test_a_benchs_recording_survives_a_kill_and_repeats_its_faults_and_requests(
     bench.graph.suspend()
     bench.node("recorder").kill()
     assert recorded_samples() >= landed_at
-    comparison = replay(bench.folder / "bag")["comparison"]
+    with AnyReader([bench.folder / "bag"]) as reader:
+        assert reader.topics["/recorded/odom"].msgtype == "nav_msgs/msg/Odometry"
+    result = replay(bench.folder / "bag")
+    comparison = result["comparison"]
+    assert result["vehicle_speed_share"] > 0
     assert comparison["agrees"] and comparison["currents"]["compared"] >= landed_at
     assert comparison["modes"]["compared"] > 50 and comparison["gains"]["compared"] > 50
 

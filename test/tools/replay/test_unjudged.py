@@ -10,8 +10,8 @@ from flywheel_control.inference.classifier import ModeClassifier
 from flywheel_control.inference.modes import Mode, Span
 from flywheel_control.inference.network import SHIPPED_MODELS
 from flywheel_sim.plant.trace import new_trace
+from flywheel_tools.recordings.coverage import Coverage
 from flywheel_tools.recordings.recording import ReadOptions, Recording
-from flywheel_tools.replay.coverage import Coverage
 from flywheel_tools.replay.stretches import Ingestion
 from flywheel_tools.reports.summary import Summary
 from recordings import DRIVE, SAMPLES, STAMPS_NS, TIMES, events, replay, write_bag, write_csv
@@ -87,7 +87,7 @@ def test_a_frozen_channel_is_followed_through_any_number_of_blocks():
     samples = np.tile(SAMPLES, (10, 1))
     samples[1995:9000, 4] = samples[1995, 4]
     stamps_ns = STAMPS_NS[0] * np.arange(1, len(samples) + 1)
-    blocks = zip(np.split(stamps_ns, 12), np.split(samples, 12), strict=True)
+    blocks = zip(np.split(stamps_ns, 12), np.split(samples, 12), np.split(np.nan * stamps_ns, 12), strict=True)
     usable = np.concatenate([block[0] for block in Coverage().usable(blocks)])
     assert usable.tolist() == [*stamps_ns[:1995], *stamps_ns[9000:]]
 

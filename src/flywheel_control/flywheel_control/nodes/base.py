@@ -46,6 +46,7 @@ class FlywheelNode(Node):
         super().__init__(name)
         self._diagnostics = self.output(DiagnosticArray, "/diagnostics")
         self.inputs = new_inputs(self)
+        self.periodic: list[Callable[[], None]] = []  # called before each diagnosis
         self._next_chores = self._next_diagnostics = 0.0
 
     def output(self, message_type: type, topic: str) -> Publisher:
@@ -115,6 +116,8 @@ class FlywheelNode(Node):
             self.inputs.serve()
         if now >= self._next_diagnostics:
             self._next_diagnostics = now + _DIAGNOSTICS_PERIOD
+            for call in self.periodic:
+                call()
             self._publish_diagnostics()
 
     def spin_until(self, done: Callable[[], bool], patience: float) -> bool:

@@ -1,5 +1,6 @@
 """imu/data, driving_mode and bearing/status in; bearing/gains out."""
 
+import math
 from collections import deque
 
 import numpy as np
@@ -8,8 +9,8 @@ from sensor_msgs.msg import Imu
 from flywheel_control.inference.modes import Mode
 from flywheel_control.inference.scheduler import GainScheduler
 from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.nodes.messages import request_message
-from flywheel_control.recording.message_fields import imu_block, to_ns
+from flywheel_control.nodes.messages import request_message, vehicle_speed_fields
+from flywheel_control.recording.message_fields import imu_block, to_ns, validated_speed
 from flywheel_msgs.msg import BearingGains, BearingStatus, DrivingMode
 
 _MODE_LIFETIME_NS = 500_000_000
@@ -19,7 +20,7 @@ class GainSchedulerNode(FlywheelNode):
     def __init__(self) -> None:
         super().__init__("gain_scheduler")
         self._scheduler = GainScheduler(self.models_setting())
-        self._modes: deque[tuple[int, int]] = deque(maxlen=50)
+        self._modes: deque[tuple[int, int, float]] = deque(maxlen=50)  # each with its stamp and the vehicle's speed
         self._speed: float | None = None
         self._scheduling = False
         self._mismatch = self._scheduler.mismatch(self.rig_setting())
@@ -33,7 +34,7 @@ class GainSchedulerNode(FlywheelNode):
 
     def _on_mode(self, message: DrivingMode) -> None:
         if message.mode < len(Mode):
-            self._modes.appendleft((to_ns(message.header.stamp), message.mode))
+            self._modes.appendleft((to_ns(message.header.stamp), message.mode, validated_speed(message)))
 
     def _on_status(self, message: BearingStatus) -> None:
         self._speed = message.rotor_speed
@@ -43,11 +44,13 @@ class GainSchedulerNode(FlywheelNode):
             return
         stamp_ns = to_ns(message.header.stamp)
         # A mode with this very stamp may still be on its way, so it never counts.
-        earlier = (mode for mode_ns, mode in self._modes if 0 < stamp_ns - mode_ns < _MODE_LIFETIME_NS)
-        mode = next(earlier, int(Mode.CRUISE))
-        for gains in self._scheduler.add(*imu_block(message), np.array([mode]), np.array([self._speed]))[1]:
+        earlier = (each for each in self._modes if 0 < stamp_ns - each[0] < _MODE_LIFETIME_NS)
+        _, mode, vehicle_speed = next(earlier, (0, int(Mode.CRUISE), math.nan))
+        inputs = np.array([mode]), np.array([self._speed]), np.array([vehicle_speed])
+        for gains in self._scheduler.add(*imu_block(message), *inputs)[1]:
             self._scheduling = True
             record = {"mode": mode, "rotor_speed": self._speed, "unbroken_samples": self._scheduler.window.unbroken}
+            record |= vehicle_speed_fields(vehicle_speed)
             self._output.publish(request_message(gains, header=message.header, **record))
 
     def diagnose(self) -> Diagnosis:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Time
+from geometry_msgs.msg import TwistStamped
 from sensor_msgs.msg import Imu
 from std_msgs.msg import Header
 
@@ -37,6 +38,18 @@ def imu_message(stamp_ns: int, sample: Array, reused: Imu | None = None, frame: 
     force.x, force.y, force.z, rate.x, rate.y, rate.z = sample.tolist()
     message.orientation_covariance[0] = -1  # no orientation
     return message
+
+
+def speed_message(stamp_ns: int, speed: float, reused: TwistStamped | None = None) -> TwistStamped:
+    message = reused or TwistStamped()
+    message.header.stamp, message.header.frame_id = from_ns(stamp_ns), BODY_FRAME
+    message.twist.linear.x = float(speed)
+    return message
+
+
+def vehicle_speed_fields(speed: float) -> dict[str, Any]:
+    """Of a DrivingMode or a BearingGains."""
+    return {} if math.isnan(speed) else {"has_vehicle_speed": True, "vehicle_speed": speed}
 
 
 def gains_message(gains: Array) -> Gains:

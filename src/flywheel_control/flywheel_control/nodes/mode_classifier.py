@@ -1,12 +1,19 @@
-"""imu/data in; driving_mode out."""
+"""imu/data and vehicle/speed in; driving_mode out, and vehicle/speed_sampled for a recording."""
 
+import math
+
+import numpy as np
+from geometry_msgs.msg import TwistStamped
 from sensor_msgs.msg import Imu
 
+from flywheel_control.imu.vehicle_speed import SpeedIntake
 from flywheel_control.inference.classifier import ModeClassifier
 from flywheel_control.inference.modes import Mode
 from flywheel_control.inference.window import is_due
 from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.recording.message_fields import imu_block
+from flywheel_control.nodes.messages import speed_message, vehicle_speed_fields
+from flywheel_control.nodes.speed_input import SpeedInput
+from flywheel_control.recording.message_fields import SAMPLED_SPEED_TOPIC, imu_block
 from flywheel_control.units import NS_PER_S
 from flywheel_msgs.msg import DrivingMode
 
@@ -17,26 +24,51 @@ class ModeClassifierNode(FlywheelNode):
         self._classifier = ModeClassifier(self.models_setting())
         self._classifier.compile()
         self._recent_mode: str | None = None
+        self._intake, self._validated_speed, self._speed_message = SpeedIntake(), math.nan, TwistStamped()
         self._output = self.output(DrivingMode, "driving_mode")
+        self._sampled_speed = self.output(TwistStamped, SAMPLED_SPEED_TOPIC)
+        self._speed_input = SpeedInput.of_readings(self, self._intake.add)
         self.inputs.add(Imu, "imu/data", self._on_sample)
 
     def _on_sample(self, message: Imu) -> None:
-        for stamp_ns, mode, probabilities, _ in zip(*self._classifier.add(*imu_block(message)), strict=True):
+        stamps_ns, samples = imu_block(message)
+        speed = self._intake.at(int(stamps_ns[0]))
+        if self._sampled_speed.get_subscription_count():
+            self._sampled_speed.publish(speed_message(stamps_ns[0], speed, self._speed_message))
+        found = self._classifier.add(stamps_ns, samples, np.array([speed]))
+        for index, mode in enumerate(found.modes):
             self._recent_mode, state = Mode(mode).label, self._classifier.features.filter_state
+            self._validated_speed = float(found.speeds[index])
             self._output.publish(
                 DrivingMode(
                     header=message.header,
                     mode=int(mode),
                     name=self._recent_mode,
-                    probabilities=probabilities,
+                    probabilities=found.probabilities[index],
                     samples=int(state[0]),
-                    filter_state=state.tolist() if is_due(stamp_ns, NS_PER_S) else [],
+                    filter_state=state.tolist() if is_due(found.stamps_ns[index], NS_PER_S) else [],
+                    **vehicle_speed_fields(self._validated_speed),
                 )
             )
 
     def diagnose(self) -> Diagnosis:
         mode, self._recent_mode = self._recent_mode, None
-        return Diagnosis(OK, mode, {}) if mode else Diagnosis(WARN, "no IMU samples", {})
+        source = self._speed_input
+        problem = self._speed_problem() if mode else "there are no IMU samples"
+        values = {"vehicle_speed": f"not in use: {problem}" if problem else "in use", "speed_topic": source.topic}
+        if not mode:
+            return Diagnosis(WARN, "no IMU samples", values)
+        # The speed is optional, so its absence is a warning only where there should be one.
+        if problem and (source.is_remapped or source.wrong_type or self._intake.readings):
+            return Diagnosis(WARN, f"{mode}; the vehicle's speed is not in use: {problem}", values)
+        return Diagnosis(OK, mode, values)
+
+    def _speed_problem(self) -> str | None:
+        if not math.isnan(self._validated_speed):
+            return None
+        if wrong_type := self._speed_input.wrong_type:
+            return f"its type is {wrong_type}; expected TwistStamped or Odometry"
+        return self._intake.problem or "the IMU has not confirmed it"
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import TwistStamped
 from rclpy.serialization import serialize_message
+from rclpy.subscription import Subscription
 from sensor_msgs.msg import BatteryState, Imu
 
 from flywheel_control.files.config import InputError
@@ -15,6 +16,8 @@ from flywheel_control.link.udp import Address
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.bag_writer import BagWriter
 from flywheel_control.nodes.base import DISCOVERING, ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
+from flywheel_control.nodes.speed_input import SpeedInput
+from flywheel_control.recording.message_fields import SAMPLED_SPEED_TOPIC
 from flywheel_control.records import Array
 from flywheel_control.runtime.loop_memory import LoopMemory
 from flywheel_control.runtime.loop_options import LEAST_FREE_BYTES
@@ -42,7 +45,7 @@ _TOPICS = {
     "vehicle/disturbance": VehicleDisturbance,
     "motor/telemetry": MotorTelemetry,
     "battery/state": BatteryState,
-    "vehicle/speed": TwistStamped,
+    SAMPLED_SPEED_TOPIC: TwistStamped,
     "health/motor": MotorHealth,
     "health/battery": BatteryHealth,
     "health/fatigue": FatigueHealth,
@@ -62,7 +65,7 @@ class Recorder(FlywheelNode):
         self._folder = Path(self.required_setting("bag", "The bag's folder. A restarted recorder adds a file to it."))
         listen = self.setting("listen", "", "HOST:PORT of the loop whose ring to read. Empty for the topics loop.")
         self._listen = Address.parse(listen) if listen else None
-        prefix = self.setting("prefix", "", "Put before each topic's name in the bag.")
+        self._prefix = self.setting("prefix", "", "Put before each topic's name in the bag.")
         self._memory: LoopMemory | None = None
         self._read = self._lost = 0
         self._unwritten: list[tuple[str, int, type, bytes]] = []
@@ -71,14 +74,18 @@ class Recorder(FlywheelNode):
             self._bag, self._problem = BagWriter(self._folder), ""
         except OSError as error:
             raise InputError(f"{self._folder}: cannot record there: {error.strerror}") from error
-        self._loop_topics = [prefix + self.resolve_topic_name(topic) for topic in _LOOP_TOPICS]
+        self._loop_topics = [self._prefix + self.resolve_topic_name(topic) for topic in _LOOP_TOPICS]
         for topic, message_type in (_TOPICS | ({} if listen else _LOOP_TOPICS)).items():
-            keep = functools.partial(self._keep, prefix + self.resolve_topic_name(topic), message_type)
-            self.inputs.add_serialized(message_type, topic, keep)
+            self._subscribe(message_type, topic)
+        SpeedInput(self, self._subscribe)
         # A simulator waits for the recorder, which must by then hear the others, or the bag would lack its start.
         self._unheard = set(self.setting("wait_for", [""], "Nodes to discover before it reports ready.")) - {""}
         if self._unheard:
             self.inputs.add(DiagnosticArray, "/diagnostics", self._on_diagnostics)
+
+    def _subscribe(self, message_type: type, topic: str) -> Subscription:
+        keep = functools.partial(self._keep, self._prefix + self.resolve_topic_name(topic), message_type)
+        return self.inputs.add_serialized(message_type, topic, keep)
 
     def _on_diagnostics(self, report: DiagnosticArray) -> None:
         self._unheard -= self.ready_neighbours(report)

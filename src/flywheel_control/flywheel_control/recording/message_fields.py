@@ -1,5 +1,6 @@
 """Reads our messages into arrays. It needs no ROS, so it serves both nodes and readers of bags."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
 
 BODY_FRAME, SENSOR_FRAME = "base_link", "imu_link"
+SPEED_TOPIC = "vehicle/speed"
+SAMPLED_SPEED_TOPIC = "vehicle/speed_sampled"  # what the classifier took with each sample of imu/data
+TWIST_TYPE, ODOMETRY_TYPE = "geometry_msgs/msg/TwistStamped", "nav_msgs/msg/Odometry"
 REQUEST_FIELDS = ("gains", "gains_with_imu", "gains_with_housing")  # by source
 # The fields of a loop's sample that BearingInputs carries as bits, lowest first.
 INPUT_FLAGS = ("overtaken", "stopping", "took_gains", "took_imu", "unrepeatable", "probing")
@@ -34,6 +38,16 @@ def imu_reading(imu: Any) -> tuple[int, tuple[float, ...] | None, tuple[float, .
 def imu_block(imu: Any) -> tuple[Array, Array]:
     """Stamps and samples, of one."""
     return np.array([to_ns(imu.header.stamp)]), np.array([imu_values(imu)])
+
+
+def speed_reading(message: Any) -> tuple[int, float]:
+    """The stamp and the forward speed of a TwistStamped or an Odometry."""
+    return to_ns(message.header.stamp), getattr(message.twist, "twist", message.twist).linear.x
+
+
+def validated_speed(message: Any) -> float:
+    """Of a DrivingMode or a BearingGains, or NaN. Those of release 0.4.0 lack the fields."""
+    return message.vehicle_speed if getattr(message, "has_vehicle_speed", False) else math.nan
 
 
 def gains_array(gains: Any) -> Array:

@@ -4,12 +4,12 @@ import math
 from pathlib import Path
 
 import numpy as np
-from geometry_msgs.msg import TwistStamped
 from sensor_msgs.msg import Imu
 
 from flywheel_control.imu.resampling import IMU_PERIOD
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.base import ERROR, OK, run_node
+from flywheel_control.nodes.speed_input import SpeedInput
 from flywheel_control.recording.message_fields import imu_values, to_ns
 from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
@@ -38,14 +38,13 @@ class FatigueHealthNode(HealthNode):
         self._counted = 0.0  # s of stress for which no distance has been counted yet
         self._outside = np.zeros(len(self.model.lows), bool)
         self._output = self.output(FatigueHealth, "health/fatigue")
-        self.inputs.add(TwistStamped, "vehicle/speed", self._on_speed, wakes=False)
+        SpeedInput.of_readings(self, self._on_speed)
         self.inputs.add(Imu, "imu/data", self._on_sample, wakes=False)
 
-    def _on_speed(self, message: TwistStamped) -> None:
-        stamp_ns = to_ns(message.header.stamp)
+    def _on_speed(self, stamp_ns: int, speed: float) -> None:
         step, self._speed_ns = (stamp_ns - self._speed_ns) / NS_PER_S, stamp_ns
         if 0 < step <= LONGEST_SPEED_GAP:
-            self._life.travel(message.twist.linear.x, step, self._counted)
+            self._life.travel(speed, step, self._counted)
             self._counted = max(self._counted - step, 0.0)
 
     def _on_sample(self, message: Imu) -> None:

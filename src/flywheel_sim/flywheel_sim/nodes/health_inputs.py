@@ -2,7 +2,6 @@
 
 import math
 
-from geometry_msgs.msg import TwistStamped
 from sensor_msgs.msg import BatteryState
 from std_msgs.msg import Header
 
@@ -29,9 +28,8 @@ class HealthInputs:
             node.output(MotorTelemetry, "motor/telemetry"),
             node.output(BatteryState, "battery/state"),
         )
-        self._speed = node.output(TwistStamped, "vehicle/speed")
 
-    def publish(self, stamp_ns: int, rows: Array, vehicle_speed: float) -> None:
+    def publish(self, stamp_ns: int, rows: Array) -> None:
         """`rows` are the trace since the last call."""
         header, duration, speed = messages.header(stamp_ns), len(rows) * ROW, float(rows["speed"].mean())
         torque = self._inertia * float(rows["speed"][-1] - rows["speed"][0]) / duration
@@ -41,6 +39,3 @@ class HealthInputs:
         )
         voltage, current = self._battery.feed(float(rows["loss"].mean()), duration)
         self._pack.publish(battery_state(header, voltage, current))
-        twist = TwistStamped(header=header)
-        twist.twist.linear.x = vehicle_speed
-        self._speed.publish(twist)

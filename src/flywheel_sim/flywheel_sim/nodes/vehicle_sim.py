@@ -1,4 +1,4 @@
-"""Drives a scenario: plays the IMU and the bench, in lockstep with the graph and paced to real time."""
+"""Drives a scenario: plays its sensors and the bench, in lockstep with the graph and paced to real time."""
 
 import bisect
 import os
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from geometry_msgs.msg import TwistStamped
 from sensor_msgs.msg import Imu
 
 from flywheel_control.imu.resampling import IMU_PERIOD_NS
@@ -17,12 +18,13 @@ from flywheel_control.link.udp import open_link
 from flywheel_control.machine.mounting import body_from_sensor
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.base import OK, Diagnosis, FlywheelNode, run_node
-from flywheel_control.recording.message_fields import SENSOR_FRAME, command_frames, gains_array, to_ns
+from flywheel_control.recording.message_fields import SENSOR_FRAME, SPEED_TOPIC, command_frames, gains_array, to_ns
 from flywheel_control.records import Array
 from flywheel_control.units import MICROMETRE, NS_PER_S
 from flywheel_msgs.msg import BearingCommand, BearingStatus, DrivingMode, RotorState, VehicleDisturbance
 from flywheel_sim.driving.course import STEP
 from flywheel_sim.driving.imu_sensor import read_imu
+from flywheel_sim.driving.speed_sensor import read_speed
 from flywheel_sim.nodes.graph_wait import GRAPH, wait_for_graph
 from flywheel_sim.nodes.health_inputs import HealthInputs
 from flywheel_sim.plant import trace
@@ -33,6 +35,7 @@ from flywheel_sim.runs.setup import load_drive
 
 _RESEND_TIME = 1.0  # s
 _NODE_PATIENCE = 3.0  # s, after which the run goes on without a network that has fallen silent
+_SPEED_LEAD_NS = 3 * SCHEDULER_PERIOD_NS  # a reading waits at the classifier, so no IMU sample can overtake it
 _PIECE_NS = NS_PER_S
 _PIECE_DELAY_NS = NS_PER_S // 10  # by when a sample's status and mode have arrived
 
@@ -65,6 +68,7 @@ class VehicleSim(FlywheelNode):
         self._imu_stamps_ns, self._imu_samples = read_imu(self._drive, self._rig.imu)
         self._imu_samples = self._imu_samples @ body_from_sensor(self._rig.imu.axes)  # back into the sensor's axes
         self._imu_sent, self._imu_message = 0, Imu()
+        self._speeds, self._speeds_sent = read_speed(self._drive), 0
         self._bench = LockstepBench(self._rig, self._drive, 2 * _PIECE_NS / NS_PER_S * bool(self._pieces_folder))
         self._handed_over_ns = 0
         self._modes: list[tuple[float, int]] = [(0.0, Mode.CRUISE)]
@@ -74,6 +78,7 @@ class VehicleSim(FlywheelNode):
         self._controller = Follower(IMU_PERIOD_NS)
 
         self._imu = self.output(Imu, "imu/data_raw")
+        self._speed = self.output(TwistStamped, SPEED_TOPIC)
         self._rotor_state = self.output(RotorState, "rotor/state")
         self._disturbance = self.output(VehicleDisturbance, "vehicle/disturbance")
         self._health_inputs, self._health_row = HealthInputs(self, self._rig), 0
@@ -114,6 +119,7 @@ class VehicleSim(FlywheelNode):
     def _run_block(self, end_ns: int) -> None:
         """Run up to the time at which the next gains are due, while the other nodes work them out."""
         first_frame = self._exchange_until(self._bench.time_ns + 1)  # the loop takes the gains that are due now
+        self._publish_speeds(end_ns + _SPEED_LEAD_NS)
         # What is due during the next block has to be in the loop's mailbox before that starts. It waits there.
         due = int(np.searchsorted(self._imu_stamps_ns, end_ns + SCHEDULER_PERIOD_NS - TOPIC_DELAY_NS))
         for index in range(self._imu_sent, due):
@@ -130,9 +136,15 @@ class VehicleSim(FlywheelNode):
             self._publish_truth(end_ns)
         if (row := end_ns // trace.ROW_NS) >= self._health_row + 1 / trace.ROW:
             rows, self._health_row = self._bench.trace[self._health_row : row], row
-            self._health_inputs.publish(end_ns, rows, float(self._drive.speed[round(end_ns / NS_PER_S / STEP)]))
+            self._health_inputs.publish(end_ns, rows)
         if due:
             self._wait_for_nodes(int(self._imu_stamps_ns[due - 1]))
+
+    def _publish_speeds(self, end_ns: int) -> None:
+        stamps_ns, speeds = self._speeds
+        first, self._speeds_sent = self._speeds_sent, int(np.searchsorted(stamps_ns, end_ns))
+        for index in range(first, self._speeds_sent):
+            self._speed.publish(messages.speed_message(stamps_ns[index], speeds[index]))
 
     def _exchange_until(self, end_ns: int) -> Array:
         """Gives the frames that went over the link. Those that went over topics have been published already."""

@@ -43,6 +43,9 @@ def run(
     ],
     levitate: Annotated[bool, typer.Option("--levitate", help="Lift off without waiting for the service.")] = False,
     imu_topic: Annotated[str, typer.Option(metavar="TOPIC", help="The other driver's topic.")] = "imu/data_raw",
+    speed_topic: Annotated[
+        str, typer.Option(metavar="TOPIC", help="The vehicle's speed, if it has one: a TwistStamped or an Odometry.")
+    ] = Bench.speed_topic,
     rig: options.Rig = "reference",
     controller: options.Controller = None,
     models: options.Models = None,
@@ -69,6 +72,7 @@ def run(
         peer=Address.parse(peer),
         imu=imu,
         imu_topic=imu_topic,
+        speed_topic=speed_topic,
         levitate=levitate,
         rig=rig,
         controller=controller,

@@ -84,6 +84,15 @@ def run(
     gyro: Annotated[Path | None, _reading("CSV: the gyroscope's own file, on the same clock.", metavar="FILE")] = None,
     topic: Annotated[str | None, _reading("Bag: the IMU's topic; or ACCEL,GYRO for two.", metavar="NAME")] = None,
     definition: Annotated[Path | None, _reading("Bag: the .msg file of a message of your own.", metavar="FILE")] = None,
+    vehicle_speed: Annotated[
+        str | None,
+        _reading(
+            "Its topic, or its column's heading; none to ignore it.", metavar="NAME", show_default="found by name"
+        ),
+    ] = None,
+    speed_unit: Annotated[
+        Literal["m/s", "km/h", "mph", "knots"] | None, _reading("CSV: the vehicle's, where the file does not say.")
+    ] = None,
 ) -> int:
     if not live and (loop or rate != 1):
         raise InputError("--rate and --loop go with --live. The rate of a CSV file without times is --sample-rate")
@@ -98,8 +107,9 @@ def run(
     elif export_rotor:
         raise InputError("--export-rotor goes with --export")
     compared = Curves.read(rig, compare) if compare else None
-    csv = CsvOptions(columns, accel_unit, gyro_unit, time_unit, sample_rate, gyro)
-    read = functools.partial(Recording, file, ReadOptions(axes, no_gravity, topic, definition, csv), rig.imu.axes)
+    csv = CsvOptions(columns, accel_unit, gyro_unit, time_unit, sample_rate, gyro, speed_unit)
+    reading = ReadOptions(axes, no_gravity, topic, definition, csv, vehicle_speed)
+    read = functools.partial(Recording, file, reading, rig.imu.axes)
     if live:
         graph = functools.partial(
             replay_graph, rig_name, models, speed_rpm=speed_rpm, controller_file=controller, gains=gains

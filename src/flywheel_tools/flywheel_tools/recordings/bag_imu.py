@@ -15,6 +15,7 @@ from flywheel_control.recording.message_fields import BODY_FRAME, to_ns
 from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
 from flywheel_tools.recordings.bag import Bag, UnknownTypeError
+from flywheel_tools.recordings.bag_speed import BagSpeed
 from flywheel_tools.recordings.gyro_join import GyroJoin, sensors_read
 from flywheel_tools.recordings.headings import ACCEL, GYRO, UNITS, Heading, axes_of, families
 from flywheel_tools.recordings.time_base import RawBlock
@@ -60,7 +61,9 @@ class _Topic:
         )
         while block := list(itertools.islice(rows, size)):
             stamps_ns, samples, arrivals_ns = zip(*block, strict=True)
-            yield RawBlock(np.array(stamps_ns), np.array(samples, float), np.array(arrivals_ns))
+            yield RawBlock(
+                np.array(stamps_ns), np.array(samples, float), np.full(len(block), np.nan), np.array(arrivals_ns)
+            )
 
     def _stamp_ns(self, message: Any) -> int:
         for stamp in self._stamps:
@@ -70,7 +73,7 @@ class _Topic:
 
 
 class BagImu:
-    def __init__(self, bag: Bag, asked: str | None, notices: list[str]) -> None:
+    def __init__(self, bag: Bag, asked: str | None, speed_topic: str | None, notices: list[str]) -> None:
         """`asked` is a topic, or the accelerometer's and the gyroscope's with a comma between them."""
         asked, _, asked_gyro = (asked or "").partition(",")
         topics = _topics(bag, [name for name, kind in bag.types.items() if kind == IMU_TYPE], notices)
@@ -102,6 +105,7 @@ class BagImu:
         fields = self._accel.fields | self._gyro.fields | {ACCEL: self._accel.fields[ACCEL]}
         self.units = {kind: axes[0].unit for kind, axes in fields.items() if axes[0].unit in UNITS[kind]}
         self._bag, self.is_in_body_axes = bag, self._accel.is_in_body_axes
+        self.speed = BagSpeed.find(bag, speed_topic)
         self.silent_end = 0.0  # s for which the bag goes on after the last block
         self.description = "the topic " + " and the topic ".join(dict.fromkeys([self.topic, self._gyro.name]))
 
@@ -113,6 +117,9 @@ class BagImu:
             has_rates = has_rates or is_apart or bool(np.isfinite(block.samples[:, 3:]).any())
             if is_apart or not has_rates:
                 block.samples[:, 3:] = np.nan if is_apart else 0.0
+            if self.speed:
+                stamps_ns, arrivals_ns = block.stamps_ns, np.asarray(block.arrivals_ns)
+                block.speeds[:] = self.speed.at(stamps_ns if np.ptp(stamps_ns) else arrivals_ns, arrivals_ns)
             if (keep := join.fill(_times(block), block.samples)).any():
                 yield RawBlock(*(np.asarray(column)[keep] for column in block))
         self.silent_end = (self._bag.end_ns - end_ns) / NS_PER_S

@@ -5,14 +5,19 @@ WORDS = {
     "accel": r"a|acc|acce?l\w*|acel\w*|gf|gforce",
     "gyro": r"g|w|gyr\w*|giro\w*|angular|angvel|rotation_?rate|omega|rate",
     "time": r"t|time\w*|\w*stamp|ts|\w*time|elapsed|epoch|secs?|seconds|millis|micros|zeit|tiempo|temps",
-    "speed": r"speed|spd|velocity|vel",
+    "speed": r"speed|spd|velocity|vel|vss|sog|geschwindigkeit|velocidade?|vitesse",
     "other sensor": r"mag\w*|m|b|cov\w*|orientation|quat\w*|gravity|grav|bias|pos\w*|angle|euler|vel|std",
     "other speed": r"engine|motor|rotor|wind|angular|vert\w*|yaw|acc\w*|max|min",
+    # The only other words that a speed may have, if it is to be taken for the vehicle's unasked.
+    "vehicle": r"vx?|veh|vehicle|car|ground|over|road|gps|gnss|location|obd|ecu|can|bus|odom\w*|wheels?|drive|"
+    r"front|rear|left|right|[fr][lr]|[lr][fr]|forward|fwd|long|longitudinal|horizontal|2d|3d|corr|calc|"
+    r"calculated|avg|field|value|data|\d*",
 }
 # All of a name's words, with spaces between them.
 NAMES = {
     "counter": r"(packet ?|sample ?)?counter",
     "instance": r"i|imu|instance|(device|sensor|imu) ?(id|name)",  # which of several IMUs a row is from
+    "twist": r".*twist linear",  # ROS, whose x is forward
     "ticks": r"sample ?time ?fine",  # Xsens
 }
 # Words that stand for x, y and z.
@@ -24,9 +29,10 @@ UNIT_SPELLINGS = {
     "mg": r"mg|millig",
     "rad/s": r"rad(ians?)?([/_p·*.]|_?per_?)?s(ec)?(\^?[-⁻][1¹])?",
     "deg/s": r"(deg(rees?)?|°|º|�)([/_p·*.]|_?per_?)?s(ec)?(\^?[-⁻][1¹])?|dps",
-    "m/s": r"m[/_p]s",
-    "km/h": r"km[/_p]?h|kph",
-    "mph": r"mph",
+    "m/s": r"m(et(er|re)s?)?([/_p]|_?per_?)s(ec(ond)?)?|m[·*.]?s\^?[-⁻][1¹]",
+    "km/h": r"km([/_p]|_?per_?)?h(r|our)?|kph|km[·*.]?h\^?[-⁻][1¹]",
+    "mph": r"mph|mi(les)?([/_]|_?per_?)h(r|our)?",
+    "knots": r"kn|kts?|knots?",
     "s": r"s|secs?|seconds?",
     "ms": r"ms|msecs?|millis(econds?)?",
     "us": r"[uµμ�]s|usecs?|micros(econds?)?",

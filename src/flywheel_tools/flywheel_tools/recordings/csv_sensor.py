@@ -13,10 +13,11 @@ from flywheel_control.records import Array
 from flywheel_tools.recordings.column_names import COLUMNS_OPTION, ECHOED_IMU, FRACTION
 from flywheel_tools.recordings.csv_table import Table, holds_numbers
 from flywheel_tools.recordings.csv_time import Clock, CountedClock, column_clock, unit_from_steps
-from flywheel_tools.recordings.headings import ACCEL, GYRO, SPEED, TIME, UNITS, Heading, axes_of, families, known_unit
+from flywheel_tools.recordings.headings import ACCEL, GYRO, TIME, UNITS, Heading, axes_of, families, known_unit
 
 COLUMNS_HELP = "Name the columns with --columns, such as time,ax,ay,az,gx,gy,gz, with - for one to skip"
 _STATED_RATE = re.compile(r"(?:sampl\w+|update)[ _]?(?:rate|frequency)\W*(\d+(?:[.,]\d+)?)\s*hz", re.IGNORECASE)
+_STATED_SPEED_UNIT = re.compile(r"^velocity (kmh|mph|knots)\s*$", re.IGNORECASE | re.MULTILINE)  # VBOX
 _QUANTITIES = {ACCEL: "acceleration", GYRO: "angular rate"}
 _MOST_IMUS = 8
 
@@ -29,21 +30,21 @@ class CsvOptions:
     time_unit: str | None = None
     sample_rate: float | None = None
     gyro_file: Path | None = None
+    speed_unit: str | None = None
 
 
 class CsvSensors:
     def __init__(self, path: Path, kinds: list[str], options: CsvOptions, notices: list[str]) -> None:
         """The first kind has to be there, and columns that are named only x, y and z are taken for it."""
         self._table, self._options, self._notices = Table(path, notices), options, notices
-        self._first = next(self._table.blocks())
-        self._headings = self._read_headings()
+        self.path, self._first = path, next(self._table.blocks())
+        self.headings = self._read_headings()
         self._imu = self._one_of_several_imus()
         self._first = next(self._rows())
         self.columns: dict[str, list[Heading]] = {}
         for kind in kinds:
             self.columns[kind] = self._choose(kind, is_needed=kind == kinds[0])
         self.units = {kind: self._unit(self.columns[kind], kind) for kind in kinds}
-        self.speed = next((each for each in self._headings if each.kind == SPEED and self._is_numeric(each)), None)
         index = self.columns[kinds[0]][0].index
         sampled = (rows[np.isfinite(self._table.numbers(rows[index]))] for rows in self._rows())
         self._sampled = next((rows for rows in sampled if len(rows) > 1), self._first)
@@ -66,13 +67,18 @@ class CsvSensors:
                     sensor[:, "xyz".index(str(heading.axis))] = self._table.numbers(rows[heading.index])
                 if len(columns) == 1:
                     sensor[np.isfinite(sensor[:, 2]), :2] = 0.0
-            further = [self._table.numbers(rows[heading.index]) for heading in others]
+            further = [self._table.numbers(rows[heading.index], strict=False) for heading in others]
             yield clock.times(rows), np.column_stack([samples, *further])
+
+    def varies(self, heading: Heading) -> bool:
+        """Within the first rows. A logger writes every channel that it knows, also those that are not connected."""
+        values = self._table.numbers(self._first[heading.index], strict=False)
+        return len(np.unique(values[np.isfinite(values)])) > 1
 
     def clock(self) -> Clock:
         table, first = self._table, self._sampled
-        counter = next((each.index for each in self._headings if each.is_named("counter")), None)
-        times = [each for each in self._headings if each.kind == TIME and first[each.index].count()]
+        counter = next((each.index for each in self.headings if each.is_named("counter")), None)
+        times = [each for each in self.headings if each.kind == TIME and first[each.index].count()]
         stated = _STATED_RATE.search(table.preamble)
         is_counted = stated and not any(time.unit for time in times) and (counter is not None or not times)
         if rate := self._options.sample_rate or (stated and is_counted and float(stated[1].replace(",", "."))):
@@ -94,7 +100,7 @@ class CsvSensors:
         return column_clock(table, first, [time.index], unit)
 
     def _refuse(self, problem: str) -> InputError:
-        return InputError(f"{self._table.path}: {problem}")
+        return InputError(f"{self.path}: {problem}")
 
     def _is_numeric(self, heading: Heading) -> bool:
         return holds_numbers(self._first[heading.index])
@@ -109,6 +115,8 @@ class CsvSensors:
         below = [[cell.strip("()[]") for cell in row] for row in below]
         units = next((row for row in below if any(map(known_unit, row))), [""] * width)
         texts = [f"{name} ({unit})" if unit else name for name, unit in zip(names, units, strict=True)]
+        if stated := _STATED_SPEED_UNIT.search(self._table.preamble):
+            texts = [f"{text} ({stated[1]})" if text.lower() == "velocity" else text for text in texts]
         headings = list(map(Heading.of, range(width), texts))
         if self._options.columns:
             asked = [name.strip().lower() for name in self._options.columns.split(",")]
@@ -131,7 +139,7 @@ class CsvSensors:
 
     def _one_of_several_imus(self) -> dict[int, str]:
         """Where their rows take turns, as in ArduPilot's logs: the column that tells them apart, and which to read."""
-        for heading in (each for each in self._headings if each.is_named("instance")):
+        for heading in (each for each in self.headings if each.is_named("instance")):
             names = next(self._table.blocks([heading.index]))[heading.index].dropna()
             if names.nunique() <= _MOST_IMUS and (names != names.shift()).sum() - 1 > max(len(names) / 20, 20):
                 self._notices.append(f"Of several IMUs, the one whose {heading.text} is {names.min()} was read.")
@@ -146,8 +154,8 @@ class CsvSensors:
                 yield rows
 
     def _choose(self, kind: str, is_needed: bool) -> list[Heading]:
-        is_gyro_file = kind == ACCEL and self._table.path.name.lower().startswith(("gyro", "giro"))
-        partial = families(self._headings, kind, bare_axes=is_needed and not is_gyro_file)
+        is_gyro_file = kind == ACCEL and self.path.name.lower().startswith(("gyro", "giro"))
+        partial = families(self.headings, kind, bare_axes=is_needed and not is_gyro_file)
         found = [family for family in partial if axes_of(family) == "xyz"]
         if kind == ACCEL and len(found) > 1:  # of acceleration with and without gravity, we need the one with
             found = [family for family in found if self._holds_gravity(family)] or found

@@ -90,14 +90,15 @@ class Table:
                 low_memory=False,
             ).set_axis(np.fromiter(block, int))
 
-    def numbers(self, cells: pd.Series) -> Array:
-        """NaN where a cell is empty."""
+    def numbers(self, cells: pd.Series, *, strict: bool = True) -> Array:
+        """NaN where a cell is empty; or, unless `strict`, anything but a number."""
         if cells.dtype.kind in "iuf":
             return np.array(cells, float)
         marks = str.maketrans("−,.", "-.?") if self._decimal_comma else str.maketrans("−", "-")
         values = pd.to_numeric(cells.astype(str).str.translate(marks).str.strip(), errors="coerce")
         mark = "comma" if self._decimal_comma else "point"
-        self.refuse_unread(cells[values.isna()], f"a number, with a decimal {mark} and no grouping")
+        if strict:
+            self.refuse_unread(cells[values.isna()], f"a number, with a decimal {mark} and no grouping")
         return np.array(values, float)
 
     def refuse_unread(self, cells: pd.Series, expected: str) -> None:

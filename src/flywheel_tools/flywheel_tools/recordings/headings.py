@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from flywheel_control.units import GRAVITY
+from flywheel_control.units import GRAVITY, KM_H
 from flywheel_tools.recordings.column_names import AXIS_WORDS, NAMES, UNIT_SPELLINGS, WORDS
 
 ACCEL, GYRO, TIME, SPEED = "accel", "gyro", "time", "speed"
@@ -15,8 +15,9 @@ UNITS = {
     ACCEL: {"m/s2": 1.0, "g": GRAVITY, "mg": GRAVITY / 1000},
     GYRO: {"rad/s": 1.0, "deg/s": math.pi / 180},
     TIME: {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9},
-    SPEED: {"m/s": 1.0, "km/h": 1 / 3.6, "mph": 0.44704},
+    SPEED: {"m/s": 1.0, "km/h": KM_H, "mph": 0.44704, "knots": 1.852 * KM_H},
 }
+_ONLY_OF_SPEEDS = ("m/s", "km/h", "mph")  # kn may be kilonewtons
 _AXES = ("x", "y", "z")
 
 
@@ -39,6 +40,7 @@ class Heading:
         words = _with_axes(words, ACCEL) if is_indirect and (_has(words, ACCEL) or unit in UNITS[ACCEL]) else words
         axes, rest = [word for word in words if word in _AXES], [word for word in words if word not in _AXES]
         if len(axes) == 1:
+            unit = unit or ("m/s" if re.fullmatch(NAMES["twist"], " ".join(rest)) else None)
             unit = unit or ("g" if {"gf", "gforce"} & {*rest} else None)
             return cls(index, text, _sensor(rest, unit), axes[0], unit, " ".join(rest), is_indirect)
         if element := re.fullmatch(r"(.*?)(xyz)?[\[._/]0?([012])\]?", text):
@@ -46,9 +48,27 @@ class Heading:
             if (kind := _sensor(_words(name), unit)) or element[2]:
                 return cls(index, text, kind, _AXES[int(element[3])], unit, " ".join(_words(name)), True)
         named = next((found for word in words if len(word) > 1 and (found := known_unit(word)) in UNITS[TIME]), None)
-        is_speed = _has(rest, SPEED) and not axes and not _has(rest, "other speed")
-        kind = TIME if _has(rest, TIME) or (len(rest) == 1 and named) else SPEED if is_speed else None
-        return cls(index, text, kind, None, unit or named, " ".join(rest))
+        if _has(rest, TIME) or (len(rest) == 1 and named):
+            return cls(index, text, TIME, None, unit or named, " ".join(rest))
+        units = {word: found for word in rest if (found := known_unit(word)) in (*UNITS[SPEED], "ms")}
+        speed_unit = unit or next(iter(units.values()), None)
+        if axes or _has(rest, "other speed") or not (_has(rest, SPEED) or speed_unit in _ONLY_OF_SPEEDS):
+            return cls(index, text, None, None, unit or named, " ".join(rest))
+        family = " ".join(word for word in rest if word not in units)
+        return cls(index, text, SPEED, None, "m/s" if speed_unit == "ms" else speed_unit, family)
+
+    @property
+    def name(self) -> str:
+        """Without a unit in brackets."""
+        return re.sub(r"\s*[(\[][^()\[\]]*[)\]]$", "", self.text) or self.text
+
+    @property
+    def is_vehicle_speed(self) -> bool:
+        """Not a speed of something else, such as a fan's or a limit."""
+        if self.axis:
+            return self.axis == "x" and bool(re.fullmatch(NAMES["twist"], self.family)) and "cmd" not in self.family
+        words = self.family.split()
+        return self.kind == SPEED and all(_has([word], SPEED) or _has([word], "vehicle") for word in words)
 
     def is_named(self, name: str) -> bool:
         return not self.axis and bool(re.fullmatch(NAMES[name], self.family))
@@ -78,6 +98,8 @@ def _split_unit(text: str) -> tuple[str, str | None]:
     if brackets := re.fullmatch(r"(.*)[(\[]([^()\[\]]+)[)\]](.*)", text):
         if (unit := known_unit(brackets[2])) is not None:
             return f"{brackets[1]} {brackets[3]}", unit or None
+        if _has(_words(brackets[1]), SPEED) and _has([brackets[2].lower()], "vehicle"):  # its source: Speed (GPS)
+            return f"{brackets[1]} {brackets[2]} {brackets[3]}", None
         if brackets[2].lower() not in _AXES and not re.search(r"\w", brackets[3]):
             return brackets[1], brackets[2]
     for separator in re.finditer(r"[_\s/,-]", text):
@@ -94,7 +116,8 @@ def _words(name: str) -> list[str]:
     words: list[str] = []
     for word in re.findall(r"[^\W_]+", re.sub(r"\bg[ _-]force", "gforce", spaced)):
         joined = re.fullmatch(rf"({sensor})([xyz])", word) or re.fullmatch(rf"(?!long$)({axis})({sensor})", word)
-        words += joined.groups() if joined else [word]
+        joined = joined or re.fullmatch(rf"({WORDS['vehicle']})(speed)", word)
+        words += filter(None, joined.groups()) if joined else [word]
     return words
 
 

@@ -13,10 +13,13 @@ from flywheel_control.imu.resampling import IMU_PERIOD, IMU_PERIOD_NS, Resampler
 from flywheel_control.machine.mounting import body_from_sensor
 from flywheel_control.records import Array
 from flywheel_control.units import GRAVITY
+from flywheel_tools.recordings.headings import SPEED, UNITS
 
 SLIGHT_TILT_DEG, MOST_TILT_DEG = 12, 40
 _BEYOND_ANY_CAR = 2.0  # g
 _CLEAR_CORRELATION = 0.7
+_SPEED_TOLERANCE = 1.2  # of a unit's factor; the body's pitch and roll add some percent to what the IMU feels
+_MOST_BLOCKS = 30  # that are read for evidence
 _LEAST_IN_DEGREES = 0.5  # s of evidence
 _OFF_THE_ROAD = 0.3 * GRAVITY  # a change of the mean vertical force, as when a sensor is turned by hand
 # The usual one for each axis that may point up or down.
@@ -45,15 +48,15 @@ def likeliest_axes(force: Array, samples: Array) -> str:
     return mountings[int(np.argmax(fits)) if max(fits) > _CLEAR_CORRELATION else 0]
 
 
-def unit_without_gravity(blocks: Iterable[tuple[Array, Array]], speed_factor: float | None) -> str | None:
+def unit_without_gravity(blocks: Iterable[tuple[Array, Array]], speed_unit_size: float | None) -> str | None:
     """Of acceleration: None if nothing tells. Blocks are times (s) and samples, followed by any speed."""
     is_large = False
-    for times, values in itertools.islice(blocks, 30):
+    for times, values in itertools.islice(blocks, _MOST_BLOCKS):
         if not (live := is_live(values[:, :3]) & np.isfinite(times)).any():
             continue
         if values.shape[1] > 6 and (ratio := _felt_per_speed_change(times[live].astype(float), values[live])):
             # A speed without a unit is in m/s, mph or km/h. Those span a factor of 3.6, and the units one of 9.81.
-            ratio /= speed_factor or 3.6**-0.5
+            ratio /= speed_unit_size or 3.6**-0.5
             for unit, expected in (("m/s2", 1), ("g", 1 / GRAVITY), ("mg", 1000 / GRAVITY)):
                 if expected / 2.5 < ratio < expected * 2.5:
                     return unit
@@ -64,13 +67,51 @@ def unit_without_gravity(blocks: Iterable[tuple[Array, Array]], speed_factor: fl
     return "m/s2" if is_large else None
 
 
+def speed_factor(blocks: Iterable[tuple[Array, Array]]) -> float | None:
+    """What turns a speed into m/s, or None if nothing tells. Blocks are times (s), and samples followed by the speed.
+
+    The samples are in SI units and body axes. The forward force follows the speed's derivative, and the lateral one its
+    product with the yaw rate. Slopes and banking add to both, but do not go with the speed.
+    """
+    caused, felt = np.empty((2, 0)), np.empty((2, 0))
+    for times, values in itertools.islice(blocks, _MOST_BLOCKS):
+        known, live = np.isfinite(times) & np.isfinite(values[:, 6]), np.isfinite(times) & is_live(values[:, :3])
+        if not (known.any() and live.any()):
+            continue
+        speeds = np.interp(*(times[rows].astype(float) for rows in (live, known)), values[known, 6])
+        at, speed, forward, left, turning = _means_by_second(
+            times[live].astype(float), speeds, *values[live, :2].T, speeds * values[live, 5]
+        )
+        caused = np.hstack([caused, [np.diff(speed) / np.diff(at), turning[1:]]])
+        felt = np.hstack([felt, [(forward[1:] + forward[:-1]) / 2, left[1:]]])
+        for cause, force in zip(caused, felt, strict=True):
+            is_clear = len(cause) >= 5 and np.ptp(force) > 1 and abs(_correlation(cause, force)) > _CLEAR_CORRELATION
+            if is_clear:
+                return abs(float(np.polyfit(cause, force, 1)[0]))
+    return None
+
+
+def speed_unit(factor: float) -> str | None:
+    """Knots are too close to mph to be told from it by this, and rare on the road, so they have to be stated."""
+    misfits = {unit: abs(np.log(factor / size)) for unit, size in UNITS[SPEED].items()}
+    unit = min(misfits, key=lambda unit: misfits[unit])
+    return unit if unit != "knots" and misfits[unit] < np.log(_SPEED_TOLERANCE) else None
+
+
+def _means_by_second(times: Array, *columns: Array) -> list[Array]:
+    """Of the times, and of each column."""
+    seconds = np.unique(np.floor(times - times[0]), return_inverse=True)[1]
+    return [np.bincount(seconds, each) / np.bincount(seconds) for each in (times, *columns)]
+
+
 def _felt_per_speed_change(times: Array, values: Array) -> float | None:
     """The slope of acceleration over the speed's derivative, both as means over a second, on the axis that fits."""
-    seconds = np.unique(np.floor(times - times[0]), return_inverse=True)[1]
-    if seconds.max() < 5 or not (known := np.isfinite(values[:, 6])).any():
+    if not (known := np.isfinite(values[:, 6])).any():
         return None
     speeds = np.interp(times, times[known], values[known, 6])
-    at, speed, *forces = (np.bincount(seconds, each) / np.bincount(seconds) for each in (times, speeds, *values.T[:3]))
+    at, speed, *forces = _means_by_second(times, speeds, *values.T[:3])
+    if len(at) <= 5:
+        return None
     change, forces = np.diff(speed) / np.diff(at), [(force[1:] + force[:-1]) / 2 for force in forces]
     force = max(forces, key=lambda each: abs(_correlation(each, change)))
     is_clear = abs(_correlation(force, change)) > _CLEAR_CORRELATION and np.ptp(speed) > 2

@@ -1,4 +1,4 @@
-"""A bag or a CSV file as a stream of IMU samples in SI units, checked against gravity and against itself."""
+"""A bag or a CSV file as a stream of IMU samples and vehicle speeds in SI units, checked against gravity and itself."""
 
 import itertools
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ import numpy as np
 
 from flywheel_control.files.config import InputError
 from flywheel_control.imu.resampling import LONGEST_GAP_NS
+from flywheel_control.imu.vehicle_speed import FASTEST
 from flywheel_control.machine.mounting import BODY_AXES, body_from_sensor
 from flywheel_control.records import Array
 from flywheel_control.units import GRAVITY, NS_PER_S
@@ -17,6 +18,7 @@ from flywheel_tools.recordings.bag import Bag, is_bag
 from flywheel_tools.recordings.bag_imu import BagImu
 from flywheel_tools.recordings.csv_imu import CsvImu
 from flywheel_tools.recordings.csv_sensor import COLUMNS_HELP, CsvOptions
+from flywheel_tools.recordings.csv_speed import CsvSpeed
 from flywheel_tools.recordings.headings import ACCEL, GYRO, SPEED, UNITS
 from flywheel_tools.recordings.time_base import retimed
 
@@ -35,6 +37,7 @@ class ReadOptions:
     topic: str | None = None
     definition: Path | None = None
     csv: CsvOptions = field(default_factory=CsvOptions)
+    vehicle_speed: str | None = None  # its topic or its column's heading, or NO_SOURCE
 
 
 class Recording:
@@ -54,6 +57,7 @@ class Recording:
         self._scale = np.repeat([UNITS[ACCEL][self._accel_unit or "m/s2"], UNITS[GYRO][self._gyro_unit or "rad/s"]], 3)
         self._offset, self._rate_check = np.zeros(6), plausibility.RateCheck()
         self._needs: dict[str, str] = {}  # options that the file lacks, each with the evidence
+        self._speed, self._speed_scale, self._has_had_speed = source.speed, 1.0, False
         self._mount(
             options.axes or (BODY_AXES if isinstance(source, BagImu) and source.is_in_body_axes else usual_axes)
         )
@@ -68,10 +72,16 @@ class Recording:
             for _ in self.blocks() if not self._gyro_unit else ():
                 pass
             raise self._ask()
+        self._scale_speed()
 
-    def blocks(self) -> Iterator[tuple[Array, Array]]:
-        """Stamps (ns) and samples in the sensor's axes, with gravity. There is one pass."""
-        for stamps_ns, samples in self._blocks:
+    @property
+    def speed_source(self) -> str | None:
+        """Where the vehicle's speed is read from."""
+        return self._speed.description if self._speed else None
+
+    def blocks(self) -> Iterator[tuple[Array, Array, Array]]:
+        """Stamps (ns), samples in the sensor's axes and with gravity, and the vehicle's speeds. There is one pass."""
+        for stamps_ns, samples, speeds in self._blocks:
             self.samples += len(samples)
             with np.errstate(all="ignore"):
                 samples = samples * self._scale + self._offset
@@ -87,13 +97,25 @@ class Recording:
                 )
                 raise self._ask()
             self.has_gyroscope = self.has_gyroscope or bool(np.nan_to_num(samples[:, 3:]).any())
-            yield stamps_ns, samples
+            speeds = np.where(np.abs(speeds) * self._speed_scale <= FASTEST, speeds * self._speed_scale, np.nan)
+            self._has_had_speed = self._has_had_speed or bool(np.isfinite(speeds).any())
+            yield stamps_ns, samples, speeds
+        if self._speed and not self._has_had_speed:
+            if problem := self._speed.problem:
+                self.notices.append(f"The vehicle's speed from {self.speed_source} was not used: {problem}.")
+            self._speed = None
 
     @property
     def silent_end(self) -> float:
         """Once all blocks have been taken: for how long (s) a bag's other topics outlast its IMU."""
         silence = self._source.silent_end if isinstance(self._source, BagImu) else 0.0
         return silence if silence > _SHUTDOWN_TIME else 0.0
+
+    def _scale_speed(self) -> None:
+        if isinstance(speed := self._speed, CsvSpeed):
+            if notice := speed.find_unit(self.mounting * self._scale):
+                self.notices.append(notice)
+            self._speed, self._speed_scale = (speed, UNITS[SPEED][speed.unit]) if speed.unit else (None, np.nan)
 
     def _refuse(self, problem: str) -> InputError:
         return InputError(f"{self.path}: {problem}")
@@ -104,10 +126,12 @@ class Recording:
     def _open(self) -> BagImu | CsvImu:
         csv = self.options.csv
         if self.bag and csv != CsvOptions(accel_unit=csv.accel_unit, gyro_unit=csv.gyro_unit):
-            raise self._refuse("--columns, --time-unit, --sample-rate and --gyro are for CSV files only")
+            raise self._refuse("--columns, --time-unit, --sample-rate, --gyro and --speed-unit are for CSV files only")
         if not self.bag and (self.options.topic or self.options.definition):
             raise self._refuse("--topic and --definition are for bags only")
-        return BagImu(self.bag, self.options.topic, self.notices) if self.bag else CsvImu(self.path, csv, self.notices)
+        if self.bag:
+            return BagImu(self.bag, self.options.topic, self.options.vehicle_speed, self.notices)
+        return CsvImu(self.path, csv, self.options.vehicle_speed, self.notices)
 
     def _mount(self, axes: str) -> None:
         try:
@@ -118,8 +142,8 @@ class Recording:
     def _first_working(self) -> tuple[Array, Array]:
         """The whole samples of the first block in which the accelerometer works, or else of the first with any."""
         seen, found = [], None
-        for stamps_ns, samples in itertools.islice(self._blocks, _LOOK_AHEAD):
-            seen.append((stamps_ns, samples))
+        for stamps_ns, samples, speeds in itertools.islice(self._blocks, _LOOK_AHEAD):
+            seen.append((stamps_ns, samples, speeds))
             whole = (np.abs(samples) < 1e9).all(axis=1) & (stamps_ns != 0)
             works = np.count_nonzero(plausibility.is_live(samples[whole, :3])) > 100
             if works or (found is None and np.count_nonzero(whole) >= 3):
@@ -199,10 +223,14 @@ class Recording:
         return is_upright and bool(0.7 < np.linalg.norm(force) / GRAVITY < 1.3)
 
     def _check_unit_without_gravity(self) -> None:
-        if not isinstance(self._source, CsvImu) or (self._accel_unit and not self._source.file.speed):
+        if not isinstance(self._source, CsvImu):
             return
-        speed = self._source.file.speed
-        blocks = self._source.file.blocks(*[speed] if speed else [])
+        file = self._source.file
+        speeds = (each for each in file.headings if each.kind == SPEED and file.varies(each))
+        speed = self._source.speed.column if self._source.speed else next(speeds, None)
+        if self._accel_unit and not speed:
+            return
+        blocks = file.blocks(*[speed] if speed else [])
         unit = plausibility.unit_without_gravity(blocks, UNITS[SPEED].get(speed.unit or "") if speed else None)
         if self._accel_unit:
             if unit not in (None, "m/s2", self._accel_unit):

@@ -16,15 +16,16 @@ class RawBlock(NamedTuple):
 
     stamps_ns: Array
     samples: Array
+    speeds: Array  # the vehicle's at each sample, or NaN
     arrivals_ns: Array | None = None
 
 
-def retimed(blocks: Iterator[RawBlock], notices: list[str]) -> Iterator[tuple[Array, Array]]:
-    """Times (ns) and samples, in blocks of about the same size."""
-    clock, by_arrival = SampleClock(live=False), None
+def retimed(blocks: Iterator[RawBlock], notices: list[str]) -> Iterator[tuple[Array, Array, Array]]:
+    """Times (ns), samples and speeds, in blocks of about the same size."""
+    clock, by_arrival, held_speeds = SampleClock(live=False), None, np.empty(0)
     following = next(blocks, None)
     while following is not None:
-        (stamps_ns, samples, arrivals_ns), following = following, next(blocks, None)
+        (stamps_ns, samples, speeds, arrivals_ns), following = following, next(blocks, None)
         if arrivals_ns is not None:
             stamped, arrived = _pace(stamps_ns[stamps_ns != 0]), _pace(arrivals_ns)
             if by_arrival is None and (by_arrival := stamped <= 0):
@@ -34,8 +35,9 @@ def retimed(blocks: Iterator[RawBlock], notices: list[str]) -> Iterator[tuple[Ar
             elif stamped > 0 and not stamped / 2 < arrived < 2 * stamped:  # as in a converted bag: they tell nothing
                 arrivals_ns = None
         times_ns, samples = clock.add(stamps_ns, samples, arrivals_ns, is_last=following is None)
+        speeds, held_speeds = np.split(np.append(held_speeds, speeds), [len(times_ns)])
         if len(times_ns):
-            yield times_ns, samples
+            yield times_ns, samples, speeds
     if clock.counts:
         counts = "; ".join(f"{name}: {count}" for name, count in clock.counts.items())
         notices.append(f"The samples were put on a steady clock ({counts}).")

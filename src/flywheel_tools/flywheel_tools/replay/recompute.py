@@ -8,6 +8,7 @@ from typing import Any
 
 from flywheel_bringup.bag_metadata import IMU_TYPE
 from flywheel_control.machine.rig import Rig
+from flywheel_control.recording.message_fields import SAMPLED_SPEED_TOPIC
 from flywheel_tools.recordings.bag import UnknownTypeError
 from flywheel_tools.recordings.recording import Recording
 from flywheel_tools.replay.current_check import COMMAND, INPUTS, STATE, CurrentCheck
@@ -50,9 +51,11 @@ def recompute(recording: Recording, rig: Rig, models: Path) -> Comparison | None
     if not namespaces:
         return None
     namespace = max(sorted(namespaces), key=lambda name: len(name) * recording.topic.startswith(name))
-    ingest, scheduling, currents = IngestCheck(recording.axes), SchedulingCheck(rig, models), CurrentCheck(rig)
+    scheduling = SchedulingCheck(rig, models, has_speeds=namespace + SAMPLED_SPEED_TOPIC in bag.types)
+    ingest, currents = IngestCheck(recording.axes), CurrentCheck(rig)
     readers: list[tuple[str, Callable[[Any], None]]] = [
         (f"{namespace}imu/data", scheduling.add_imu),
+        (namespace + SAMPLED_SPEED_TOPIC, scheduling.add_speed),
         (f"{namespace}driving_mode", scheduling.add_mode),
         (f"{namespace}bearing/gains", scheduling.add_gains),
     ]

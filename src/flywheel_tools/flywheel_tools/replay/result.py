@@ -18,6 +18,7 @@ class ReplayResult:
     report: RunReport  # with the summary and the curves of the simulated rotor
     rotor_speed: float  # rad/s
     duration: float  # s
+    speed_in_use: float  # the fraction of the time for which the networks had the vehicle's speed
     latched_faults: list[str]
     wear: MountWear
     rate_hides: str  # what the recording's sample rate cannot show
@@ -53,10 +54,11 @@ class ReplayResult:
 
     def rows(self) -> dict[str, str]:
         """Beside those of the report's summary."""
-        recording = self.recording
+        recording, source = self.recording, self.recording.speed_source
         return {
             "Recording": f"{recording.samples} samples over {self.duration:.1f} s, with the axes {recording.axes}",
             "Read from": recording.description,
+            "Vehicle speed": f"from {source}; in use for {self.speed_in_use:.0%} of the time" if source else "none",
             "Sample rate": self.rate_hides,
             "Fatigue": self.wear.describe(),
             **(self.comparison.rows() if self.comparison else {}),
@@ -71,6 +73,8 @@ class ReplayResult:
             "sample_rate_hz": round(self.recording.rate, 2),
             "sample_rate_hides": self.rate_hides,
             "rotor_speed_rpm": round(self.rotor_speed / RPM, 1),
+            "vehicle_speed_from": self.recording.speed_source,
+            "vehicle_speed_share": round(self.speed_in_use, 3),
             "latched_faults": self.latched_faults,
             "fatigue_damage": self.wear.life.damage,
             "notices": self.notices,

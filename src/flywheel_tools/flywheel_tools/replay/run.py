@@ -24,6 +24,7 @@ from flywheel_tools.replay.rotor_replay import RotorReplay
 from flywheel_tools.replay.stretches import Ingestion, schedule
 from flywheel_tools.reports.curves import Curves
 from flywheel_tools.reports.run_report import RunReport
+from flywheel_tools.signals import names
 from flywheel_tools.signals.table import simulated_signals
 from flywheel_tools.terminal.progress import worked_ahead
 
@@ -82,6 +83,7 @@ def replay_recording(
     simulated = ((stretch, *rotor.run(stretch, gains)) for stretch, gains in worked_ahead(scheduled))
     for stretch, start, rows, piece in worked_ahead(simulated, _PIECES_AHEAD):
         signals = simulated_signals(rig, piece)
+        signals[names.VEHICLE_SPEED] = stretch.speeds_at(piece.times)
         report.summary.add_modes(stretch.modes)
         report.curves.add(signals)
         report.add_rotor(start, rows, piece.statuses)
@@ -108,4 +110,5 @@ def replay_recording(
         *[hidden.WITHOUT_GRAVITY] * recording.options.no_gravity,
     ]
     hides = hidden.hidden_by_rate(rig, recording.rate, speed)
-    return ReplayResult(recording, report, speed, end + ingestion.tail, rotor.faults, wear, hides, notices, comparison)
+    duration, in_use = end + ingestion.tail, ingestion.speed_in_use
+    return ReplayResult(recording, report, speed, duration, in_use, rotor.faults, wear, hides, notices, comparison)

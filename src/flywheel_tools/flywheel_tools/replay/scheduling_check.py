@@ -1,4 +1,4 @@
-"""Works out a bag's modes and gains again from its imu/data, and compares them with the recorded ones."""
+"""Works out a bag's modes and gains again from its imu/data and speeds, and compares them with the recorded ones."""
 
 from collections import deque
 from pathlib import Path
@@ -15,24 +15,35 @@ from flywheel_control.inference.scheduler import SCHEDULER_WINDOW, GainScheduler
 from flywheel_control.inference.window import is_due
 from flywheel_control.machine.axes import GAIN_NAMES
 from flywheel_control.machine.rig import Rig
-from flywheel_control.recording.message_fields import imu_values, requested_gains, to_ns
+from flywheel_control.recording.message_fields import (
+    SAMPLED_SPEED_TOPIC,
+    imu_values,
+    requested_gains,
+    speed_reading,
+    to_ns,
+    validated_speed,
+)
 from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
 from flywheel_tools.replay.findings import Finding, keep_by_stamp
 
 # The networks work in float32, and sum in another order in a batch or on another processor.
 _PROBABILITY_ROUNDING, _GAIN_ROUNDING = 1e-3, 1e-3
+_SPEED_ROUNDING = 1e-3  # m/s
 _HELD_BACK = 1000  # IMU samples, until the outputs for them have surely been read
 _NEVER = 2**63  # as a count of samples
 
 
 class SchedulingCheck:
-    def __init__(self, rig: Rig, models: Path) -> None:
+    def __init__(self, rig: Rig, models: Path, *, has_speeds: bool) -> None:
+        """`has_speeds`: whether the bag holds the vehicle's speed as the classifier took it with each sample."""
         self.modes, self.gains = Finding(" in probability"), Finding(" of their size")
         self.top_speed: float | None = None
         self._classifier, self._debouncer, self._scheduler = ModeClassifier(models), Debouncer(), GainScheduler(models)
         self._mismatch = self._scheduler.mismatch(rig)
         self._imu: deque[tuple[int, tuple[float, ...]]] = deque()
+        self._has_speeds, self._lacks_speeds = has_speeds, False
+        self._speeds: dict[int, Any] = {}
         self._recorded_modes: dict[int, Any] = {}
         self._recorded_gains: dict[int, Any] = {}
         self._origin_ns: int | None = None
@@ -43,8 +54,13 @@ class SchedulingCheck:
         if len(self._imu) > 2 * _HELD_BACK:
             self._take_second()
 
+    def add_speed(self, message: Any) -> None:
+        keep_by_stamp(self._speeds, message)
+
     def add_mode(self, message: Any) -> None:
-        if hasattr(message, "filter_state"):  # since 0.3.0
+        if not (self._has_speeds or np.isnan(validated_speed(message))):
+            self._lacks_speeds, self.modes.note = True, f"The bag lacks {SAMPLED_SPEED_TOPIC}."
+        if hasattr(message, "filter_state") and not self._lacks_speeds:  # since 0.3.0
             keep_by_stamp(self._recorded_modes, message)
 
     def add_gains(self, message: Any) -> None:
@@ -63,20 +79,28 @@ class SchedulingCheck:
             taken.append(self._imu.popleft())
         stamps_ns, samples = (np.array(column) for column in zip(*taken, strict=True))
         self._origin_ns = taken[0][0] if self._origin_ns is None else self._origin_ns
+        sampled = [self._speeds.pop(stamp_ns, None) for stamp_ns in stamps_ns.tolist()]
+        speeds = np.array([speed_reading(each)[1] if each else np.nan for each in sampled])
+        # For the classifier, a sample whose speed the bag has lost is a lost sample.
+        whole = np.flatnonzero([each is not None or not self._has_speeds for each in sampled])
+        for rows in (whole[run] for run in unbroken_runs(stamps_ns[whole])):
+            self._check_modes(stamps_ns[rows], samples[rows], speeds[rows], self._origin_ns)
         for run in unbroken_runs(stamps_ns):
-            self._check_modes(stamps_ns[run], samples[run], self._origin_ns)
             self._check_gains(stamps_ns[run], samples[run], self._origin_ns)
 
-    def _check_modes(self, stamps_ns: Array, samples: Array, origin_ns: int) -> None:
+    def _check_modes(self, stamps_ns: Array, samples: Array, speeds: Array, origin_ns: int) -> None:
         stream = self._classifier.features
         if stream.is_rewound_by(int(stamps_ns[0])):
             self._debouncer, self._whole_from = Debouncer(), 0
-        due_ns, _, all_probabilities, _ = self._classifier.add(stamps_ns, samples)
+        due_ns, _, all_probabilities, validated = self._classifier.add(stamps_ns, samples, speeds)
         counts = stream.filter_state[0] - (stamps_ns[-1] - due_ns) // IMU_PERIOD_NS
-        for stamp_ns, count, probabilities in zip(due_ns.tolist(), counts, all_probabilities, strict=True):
+        for stamp_ns, count, probabilities, speed in zip(
+            due_ns.tolist(), counts, all_probabilities, validated, strict=True
+        ):
             recorded = self._recorded_modes.pop(stamp_ns, None)
             if recorded is None or (recorded.samples == count >= self._whole_from):
                 self._compare_mode(stamp_ns - origin_ns, self._debouncer.add(probabilities), probabilities, recorded)
+                self._compare_speed(stamp_ns - origin_ns, speed, recorded)
                 continue
             # The node has seen other samples than the bag holds. Follow it, and join in from its next state.
             self.modes.skipped += 1
@@ -107,12 +131,17 @@ class SchedulingCheck:
             was, now = recorded.probabilities[worst], probabilities[worst]
             self.modes.differs(elapsed_ns, f"the probability of {worst.label} was {was:.4f}, and is now {now:.4f}")
 
+    def _compare_speed(self, elapsed_ns: int, speed: float, recorded: Any) -> None:
+        if recorded and not np.isclose(was := validated_speed(recorded), speed, 0, _SPEED_ROUNDING, equal_nan=True):
+            self.modes.differs(elapsed_ns, f"the validated speed was {was:.3f} m/s, and is now {speed:.3f}")
+
     def _check_gains(self, stamps_ns: Array, samples: Array, origin_ns: int) -> None:
-        """On the recorded mode and speed, so that a difference here is the scheduler's own."""
+        """On the recorded mode and speeds, so that a difference here is the scheduler's own."""
         recorded = [self._recorded_gains.pop(stamp_ns, None) for stamp_ns in stamps_ns.tolist()]
         modes = np.array([each.mode % len(Mode) if each else 0 for each in recorded])
         speeds = np.array([each.rotor_speed if each else 0.0 for each in recorded])
-        due, all_gains = self._scheduler.add(stamps_ns, samples, modes, speeds)
+        vehicle_speeds = np.array([validated_speed(each) for each in recorded])
+        due, all_gains = self._scheduler.add(stamps_ns, samples, modes, speeds, vehicle_speeds)
         unbroken = self._scheduler.window.unbroken - (len(samples) - 1 - due)
         for index in set(range(len(samples))) - set(due.tolist()):
             if recorded[index] and self._scheduler.window.unbroken - (len(samples) - 1 - index) >= SCHEDULER_WINDOW:

@@ -25,6 +25,7 @@ _ENVELOPED = {
     "voltage": names.VOLTAGE,
     "current": names.CURRENT,
     "speed": (names.SPEED,),
+    "vehicle speed": (names.VEHICLE_SPEED,),
     "energy": (names.ENERGY,),
     "gains": names.GAINS,
     "motion": names.MOTION,
@@ -52,7 +53,9 @@ class Curves:
     @classmethod
     def read(cls, rig: Rig, export: Path) -> "Curves":
         """Of an earlier run, to be laid over one on this rig."""
-        pieces = (_checked(export, signals) for signals in read_signals(export, {*_READ, names.ENERGY}))
+        pieces = (
+            _checked(export, signals) for signals in read_signals(export, {*_READ, names.ENERGY, names.VEHICLE_SPEED})
+        )
         curves = cls.of(rig, export.name, pieces)
         if not curves.has("displacement"):
             raise InputError(f"{export}: holds no samples of a levitated rotor")

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from flywheel_control.inference.modes import Mode, Span
 from flywheel_control.machine.axes import GAINS_SHAPE, GROUPS, TILT, D, P
 from flywheel_control.records import Array
-from flywheel_control.units import GRAVITY, MICROMETRE
+from flywheel_control.units import GRAVITY, KM_H, MICROMETRE
 from flywheel_tools.reports import style
 from flywheel_tools.reports.curves import BEARINGS, Curves
 from flywheel_tools.reports.limits import limited_quantities
@@ -123,7 +123,11 @@ def _limit_labels(limits: Array, unit: str) -> list[tuple[float, str]]:
 
 
 def _speed(runs: Sequence[Curves]) -> Iterator[_Panel]:
-    for quantity, title, unit, size in (("speed", "Rotor speed", "r/min", 1), ("energy", "Stored energy", "kJ", 1000)):
+    for quantity, title, unit, size in (
+        ("speed", "Rotor speed", "r/min", 1),
+        ("energy", "Stored energy", "kJ", 1000),
+        ("vehicle speed", "Vehicle speed", "km/h", KM_H),
+    ):
         traces = []
         for run, colour in zip(runs, style.COLOURS, strict=False):
             if run.has(quantity):

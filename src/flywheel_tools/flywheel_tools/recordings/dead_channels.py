@@ -27,13 +27,16 @@ _STANDING = 0.02  # m/s², a standard deviation that a moving vehicle exceeds
 class Judged(NamedTuple):
     stamps_ns: Array
     samples: Array
+    speeds: Array
     findings: Array  # the worst of each sample's channels
 
 
-def judged(blocks: Iterator[tuple[Array, Array]]) -> Iterator[Judged]:
+def judged(blocks: Iterator[tuple[Array, Array, Array]]) -> Iterator[Judged]:
     channels = [_Channel(column) for column in range(6)]
     stamps_ns, samples, findings, given = np.empty(0, np.int64), np.empty((0, 6)), np.empty((0, 6), np.uint8), 0
-    for new_ns, new in blocks:
+    speeds = np.empty(0)
+    for new_ns, new, new_speeds in blocks:
+        speeds = np.append(speeds, new_speeds)
         stamps_ns, samples = np.concatenate([stamps_ns, new_ns]), np.concatenate([samples, new])
         findings = np.concatenate([findings, np.zeros(new.shape, np.uint8)])
         if len(finite := np.flatnonzero((np.abs(samples) < 1e9).all(axis=1))) > 2:
@@ -41,10 +44,11 @@ def judged(blocks: Iterator[tuple[Array, Array]]) -> Iterator[Judged]:
             for column, channel in enumerate(channels):
                 findings[finite, column] = channel.judge(*whole, findings[finite, column])
         end = max(len(samples) - _OVERLAP, given)
-        yield Judged(stamps_ns[given:end], samples[given:end], findings[given:end].max(axis=1))
+        yield Judged(stamps_ns[given:end], samples[given:end], speeds[given:end], findings[given:end].max(axis=1))
         first = max(end - _OVERLAP, 0)
-        stamps_ns, samples, findings, given = stamps_ns[first:], samples[first:], findings[first:], end - first
-    yield Judged(stamps_ns[given:], samples[given:], findings[given:].max(axis=1))
+        stamps_ns, samples, speeds, findings = (each[first:] for each in (stamps_ns, samples, speeds, findings))
+        given = end - first
+    yield Judged(stamps_ns[given:], samples[given:], speeds[given:], findings[given:].max(axis=1))
 
 
 class _Channel:

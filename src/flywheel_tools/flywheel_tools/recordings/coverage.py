@@ -7,7 +7,7 @@ import numpy as np
 
 from flywheel_control.imu.resampling import IMU_PERIOD_NS, LONGEST_GAP_NS
 from flywheel_control.records import Array
-from flywheel_tools.replay.dead_channels import CLIPPED, FROZEN, ZEROED, Judged, judged
+from flywheel_tools.recordings.dead_channels import CLIPPED, FROZEN, ZEROED, Judged, judged
 
 _DROPOUT = 1.75  # periods between two samples, with room for jitter
 _FIRST_STEPS = 200  # which show the sample rate, also if it falls later
@@ -31,15 +31,15 @@ class Coverage:
         self._lows, self._highs = np.full(6, np.inf), np.full(6, -np.inf)
         self._last_ns = self._last_whole_ns = 0
 
-    def usable(self, blocks: Iterator[tuple[Array, Array]]) -> Iterator[tuple[Array, Array, Array]]:
-        """Stamps, samples, and the stamps of clipped ones. Those stay in: the true motion was at least as harsh."""
+    def usable(self, blocks: Iterator[tuple[Array, Array, Array]]) -> Iterator[tuple[Array, Array, Array, Array]]:
+        """Stamps, samples, speeds, and the stamps of clipped samples. Those stay in: the true motion was harsher."""
         for block in judged(blocks):
             findings = self._with_sparse(block)
             self._counts.update(dict(enumerate(np.bincount(findings).tolist())))
             self._measure_ends(block.stamps_ns[block.stamps_ns != 0], findings[block.stamps_ns != 0] <= CLIPPED)
             self._measure_ranges(block.samples[findings <= CLIPPED])
             kept = (findings <= CLIPPED) | (findings == _UNREADABLE)  # the Resampler drops and counts those
-            yield block.stamps_ns[kept], block.samples[kept], block.stamps_ns[findings == CLIPPED]
+            yield block.stamps_ns[kept], block.samples[kept], block.speeds[kept], block.stamps_ns[findings == CLIPPED]
 
     def is_dropout(self, steps_ns: Array) -> Array:
         """A fast logger may lose samples for as long as it still gives the networks theirs."""
