@@ -27,7 +27,7 @@ from flywheel_health.motor import MotorEstimator
 from flywheel_health.stress import StressEstimator
 from flywheel_sim.driving.scenario import Scenario
 from flywheel_sim.driving.vehicle import Vehicle
-from flywheel_tools.nodes.monitor_feed import read_status
+from flywheel_tools.nodes.monitor_feed import read_message
 from flywheel_tools.policy.closed_loop import SHIPPED_POLICIES
 from flywheel_tools.recordings.bag import Bag
 from support import in_process
@@ -149,9 +149,12 @@ def test_every_message_of_a_bag_is_read_and_fits_todays_definition(name, message
             package, _, type_name = connection.msgtype.split("/")
             todays_type = getattr(importlib.import_module(f"{package}.msg"), type_name)
             assert_has_every_field(next(ours[connection.topic]), recorded)
-            if type_name == "BearingStatus":  # which has grown at its end
-                todays = read_status(bytes(data))
+            if type_name == "BearingStatus":  # these three have grown at their ends
+                todays = read_message(bytes(data), todays_type)
                 assert np.isnan([todays.stored_energy, todays.permitted_speed]).all()
+            elif type_name in ("DrivingMode", "BearingGains"):
+                todays = read_message(bytes(data), todays_type)
+                assert not todays.has_vehicle_speed
             else:
                 todays = deserialize_message(bytes(data), todays_type)
             assert_has_every_field(todays, recorded)

@@ -21,9 +21,12 @@ _STATUS = "/bearing/status"
 _SET_PARAMETERS = "bearing_controller/set_parameters"
 
 
-def read_status(data: bytes) -> BearingStatus:
-    """Also one of release 0.4.0, from a vehicle or a played bag. The two fields that it lacks become NaN."""
-    return deserialize_message(data + b"\xff" * 8, BearingStatus)
+def read_message(data: bytes, message_type: type) -> Any:
+    """Also one of release 0.4.0, from a vehicle or a played bag.
+
+    That lacks two fields at its end. A status's become NaN, and those of the vehicle's speed say that there is none.
+    """
+    return deserialize_message(data + (b"\xff" if message_type is BearingStatus else b"\0") * 8, message_type)
 
 
 class MonitorFeed:
@@ -57,7 +60,7 @@ class MonitorFeed:
         self._namespace, self.readings, prefix = namespace, Readings(), namespace.rstrip("/")
         self._subscriptions = [
             self._inputs.add_serialized(BearingStatus, prefix + _STATUS, self._on_status),
-            self._inputs.add(DrivingMode, f"{prefix}/driving_mode", self.readings.add_mode),
+            self._inputs.add_serialized(DrivingMode, f"{prefix}/driving_mode", self._on_mode),
             self._inputs.add(RotorState, f"{prefix}/rotor/state", self.readings.add_rotor_state),
         ]
         self._clients = {
@@ -105,7 +108,11 @@ class MonitorFeed:
 
     def _on_status(self, _: int, data: bytes) -> None:
         with contextlib.suppress(RuntimeError):  # not a status of any release since 0.4.0
-            self.readings.add_status(read_status(data))
+            self.readings.add_status(read_message(data, BearingStatus))
+
+    def _on_mode(self, _: int, data: bytes) -> None:
+        with contextlib.suppress(RuntimeError):
+            self.readings.add_mode(read_message(data, DrivingMode))
 
     def _on_diagnostics(self, report: DiagnosticArray) -> None:
         for status in report.status:

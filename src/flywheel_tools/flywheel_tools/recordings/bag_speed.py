@@ -15,7 +15,7 @@ from flywheel_tools.recordings.bag import Bag
 class BagSpeed:
     def __init__(self, bag: Bag, topic: str) -> None:
         self._bag, self._topic, self._intake = bag, topic, SpeedIntake()
-        self.is_sampled = topic.endswith(SAMPLED_SPEED_TOPIC)
+        self._is_sampled = topic.endswith(SAMPLED_SPEED_TOPIC)
         self.description = f"the topic {topic}"
         self._readings = self._read()
         self._next = next(self._readings, None)
@@ -29,8 +29,8 @@ class BagSpeed:
 
     @property
     def problem(self) -> str | None:
-        """With the newest sample's speed. A graph of ours records its sampled speed even where it has none."""
-        return None if self.is_sampled else self._intake.problem
+        """Once no sample has had a speed. A graph of ours records its sampled speed even where it has none."""
+        return self._intake.problem if self._intake.readings and not self._is_sampled else None
 
     def at(self, stamps_ns: Array, arrivals_ns: Array) -> Array:
         """For the IMU's next samples."""
@@ -47,5 +47,5 @@ class BagSpeed:
         for _, arrival_ns, message in self._bag.messages({self._topic}):
             stamp_ns, speed = speed_reading(message)
             yield (
-                (arrival_ns - NS_PER_S // 2, stamp_ns - 1, speed) if self.is_sampled else (arrival_ns, stamp_ns, speed)
+                (arrival_ns - NS_PER_S // 2, stamp_ns - 1, speed) if self._is_sampled else (arrival_ns, stamp_ns, speed)
             )
