@@ -17,7 +17,7 @@ from recordings import IMU, imu_message, replay, write_csv
 from support import RIG, driven
 
 BRAKING = {"type": "brake", "at_s": 3, "to_speed_kmh": 15, "deceleration_m_s2": 3}
-DRIVE = driven(BRAKING, duration_s=9, speed_kmh=50, roughness="B")
+DRIVE = driven(BRAKING, duration_s=11, speed_kmh=50, roughness="B")
 STAMPS_NS, SAMPLES = (each[1::2] for each in read_imu(DRIVE, RIG.imu))
 TIMES = STAMPS_NS / 1e9
 SPEED = np.interp(TIMES, DRIVE.time, DRIVE.speed)
@@ -86,11 +86,29 @@ def test_the_acceleration_shows_a_unit_that_is_not_stated(tmp_path, unit, factor
 
 
 @pytest.mark.parametrize(
+    "events",
+    [
+        [{"type": "turn", "at_s": 3, "duration_s": 4, "radius_m": 60}],
+        [
+            {"type": "ramp", "at_s": 3, "slope_deg": -9, "length_m": 35, "blend_m": 10},
+            BRAKING,
+        ],  # it feels 1.5 times that
+    ],
+)
+def test_a_turn_shows_the_unit_too_and_a_slope_does_not_hide_it(tmp_path, events):
+    drive = driven(*events, duration_s=11, speed_kmh=50, roughness="B")
+    stamps_ns, samples = read_imu(drive, RIG.imu)
+    rows = np.c_[samples, 3.6 * read_speed(drive).at(stamps_ns)]
+    path = write_csv(tmp_path / "drive.csv", f"{IMU_HEADER},speed", stamps_ns / 1e9, rows)
+    assert speeds_of(path)[1].speed_source == "the column 'speed' in km/h"
+
+
+@pytest.mark.parametrize(
     ("heading", "values", "why"),
     [
         ("speed", 50 + 0 * SPEED, "does not show"),
         ("speed", 95 * SPEED, "would be 0.01"),
-        ("speed", 3.6 / 1.852 * SPEED, "would be 0.5"),
+        ("speed", 3.6 / 1.852 * SPEED, "one of its units would be"),
         ("Speed (r/min)", SPEED, "r/min is no unit of speed"),
         ("Speed (km/h)", np.nan * SPEED, "holds no numbers"),
         ("Speed (km/h)", 655.35 + 0 * SPEED, "beyond any vehicle's"),
@@ -123,7 +141,7 @@ def test_a_slow_speed_is_held_until_it_is_stale(tmp_path, monkeypatch, own_rows)
         lines.append(",".join([*map(str, [time, *sample]), "" if own_rows else cell]))
     (path := tmp_path / "drive.csv").write_text("\n".join(lines))
     speeds, recording = speeds_of(path)
-    np.testing.assert_array_equal(speeds, np.repeat([np.nan, 2, 3, np.nan], [200, 100, 150, 450]))
+    np.testing.assert_array_equal(speeds, np.repeat([np.nan, 2, 3, np.nan], [200, 100, 150, 650]))
     assert not recording.notices
 
 
@@ -187,8 +205,8 @@ def test_a_replay_uses_reports_and_exports_the_speed_of_each_of_two_drives_in_a_
     path = write_csv(tmp_path / "drive.csv", f"{IMU_HEADER},speed_kmh", np.r_[TIMES, TIMES[:200]], rows)
     result = replay(path, "--export", tmp_path / "signals.parquet")
     assert (
-        result["vehicle_speed_from"] == "the column 'speed_kmh' in km/h" and 0.3 < result["vehicle_speed_share"] < 0.83
+        result["vehicle_speed_from"] == "the column 'speed_kmh' in km/h" and 0.3 < result["vehicle_speed_share"] < 0.86
     )
     exported = pd.read_parquet(tmp_path / "signals.parquet").set_index("time_s").vehicle_speed_m_s
     assert exported[[2.0, 8.0]].tolist() == pytest.approx([50 / 3.6, 15 / 3.6], rel=0.03)
-    assert exported[9.5:].isna().all() and "Vehicle speed" in (tmp_path / "r.html").read_text()
+    assert exported[11.5:].isna().all() and "Vehicle speed" in (tmp_path / "r.html").read_text()

@@ -57,7 +57,7 @@ class CsvSpeed:
         """Once no row has had a speed."""
         return "its values are beyond any vehicle's" if self._intake.readings else "it holds no numbers"
 
-    def find_unit(self, to_body: Array) -> str | None:
+    def find_unit(self, to_body: Array, *, has_gravity: bool) -> str | None:
         """Where it is not stated. `to_body` turns a sample into SI units and body axes. Gives what to tell the user."""
         if self.unit:
             return None
@@ -66,7 +66,7 @@ class CsvSpeed:
             for times, values in self._file.blocks(self.column):
                 yield times, np.column_stack([np.nan_to_num(values[:, :6]) @ to_body.T, values[:, 6]])
 
-        factor = None if self.column.unit else plausibility.speed_factor(in_body_axes())
+        factor = None if self.column.unit else plausibility.speed_factor(in_body_axes(), has_gravity=has_gravity)
         self.unit = plausibility.speed_unit(factor) if factor else None
         if self.unit:
             return f"The column '{self.column.name}' states no unit. The acceleration shows it to be in {self.unit}."

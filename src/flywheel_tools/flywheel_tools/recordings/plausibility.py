@@ -18,7 +18,9 @@ from flywheel_tools.recordings.headings import SPEED, UNITS
 SLIGHT_TILT_DEG, MOST_TILT_DEG = 12, 40
 _BEYOND_ANY_CAR = 2.0  # g
 _CLEAR_CORRELATION = 0.7
-_SPEED_TOLERANCE = 1.2  # of a unit's factor; the body's pitch and roll add some percent to what the IMU feels
+_SPEED_TOLERANCE = 1.15  # of a unit's factor
+_SURE_SLOPE, _CLEAR_SLOPE = 0.03, 0.06  # standard errors, as fractions of the slope
+_CHANGE_TIME = 4  # s
 _MOST_BLOCKS = 30  # that are read for evidence
 _LEAST_IN_DEGREES = 0.5  # s of evidence
 _OFF_THE_ROAD = 0.3 * GRAVITY  # a change of the mean vertical force, as when a sensor is turned by hand
@@ -67,28 +69,36 @@ def unit_without_gravity(blocks: Iterable[tuple[Array, Array]], speed_unit_size:
     return "m/s2" if is_large else None
 
 
-def speed_factor(blocks: Iterable[tuple[Array, Array]]) -> float | None:
+def speed_factor(blocks: Iterable[tuple[Array, Array]], *, has_gravity: bool) -> float | None:
     """What turns a speed into m/s, or None if nothing tells. Blocks are times (s), and samples followed by the speed.
 
-    The samples are in SI units and body axes. The forward force follows the speed's derivative, and the lateral one its
-    product with the yaw rate. Slopes and banking add to both, but do not go with the speed.
+    The samples are in SI units and body axes. The forward force follows the speed's derivative, once the gyroscope has
+    taken the slope out. The lateral one follows the speed times the yaw rate, but less closely, since the body rolls.
     """
-    caused, felt = np.empty((2, 0)), np.empty((2, 0))
+    along, across = np.empty((2, 0)), np.empty((2, 0))  # what the speed implies, and what the IMU feels
     for times, values in itertools.islice(blocks, _MOST_BLOCKS):
         known, live = np.isfinite(times) & np.isfinite(values[:, 6]), np.isfinite(times) & is_live(values[:, :3])
         if not (known.any() and live.any()):
             continue
-        speeds = np.interp(*(times[rows].astype(float) for rows in (live, known)), values[known, 6])
-        at, speed, forward, left, turning = _means_by_second(
-            times[live].astype(float), speeds, *values[live, :2].T, speeds * values[live, 5]
-        )
-        caused = np.hstack([caused, [np.diff(speed) / np.diff(at), turning[1:]]])
-        felt = np.hstack([felt, [(forward[1:] + forward[:-1]) / 2, left[1:]]])
-        for cause, force in zip(caused, felt, strict=True):
-            is_clear = len(cause) >= 5 and np.ptp(force) > 1 and abs(_correlation(cause, force)) > _CLEAR_CORRELATION
-            if is_clear:
-                return abs(float(np.polyfit(cause, force, 1)[0]))
-    return None
+        at, (forward, left, _, _, pitch_rate, yaw_rate, _) = times[live].astype(float), values[live].T
+        speed = np.interp(at, times[known].astype(float), values[known, 6])
+        forward = forward + has_gravity * GRAVITY * np.cumsum(pitch_rate * np.diff(at, prepend=at[0]))
+        at, speed, forward, *turning = _means_by_second(at, speed, forward, speed * yaw_rate, left)
+        pairs = np.array([np.diff(speed) / np.diff(at), (forward[1:] + forward[:-1]) / 2])
+        along = np.hstack([along, pairs[:, _CHANGE_TIME:] - pairs[:, :-_CHANGE_TIME]])  # free of the gyroscope's drift
+        across = np.hstack([across, turning])
+        if factor := _clear_slope(*along, _SURE_SLOPE):
+            return factor
+    return _clear_slope(*along, _CLEAR_SLOPE) or _clear_slope(*across, _SURE_SLOPE)
+
+
+def _clear_slope(cause: Array, force: Array, relative_error: float) -> float | None:
+    """The size of the regression's slope, if its standard error is small enough."""
+    if len(cause) < 5 or np.ptp(force) < 1:
+        return None
+    explained = _correlation(cause, force) ** 2
+    is_clear = 1 - explained < relative_error**2 * explained * (len(cause) - 2)
+    return abs(float(np.polyfit(cause, force, 1)[0])) if is_clear else None
 
 
 def speed_unit(factor: float) -> str | None:

@@ -113,7 +113,7 @@ class Recording:
 
     def _scale_speed(self) -> None:
         if isinstance(speed := self._speed, CsvSpeed):
-            if notice := speed.find_unit(self.mounting * self._scale):
+            if notice := speed.find_unit(self.mounting * self._scale, has_gravity=not self.options.no_gravity):
                 self.notices.append(notice)
             self._speed, self._speed_scale = (speed, UNITS[SPEED][speed.unit]) if speed.unit else (None, np.nan)
 
