@@ -6,6 +6,7 @@ import pytest
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
+from flywheel_bringup.replay import player_command, recorded_speed_topic
 from flywheel_control.files.config import InputError
 from flywheel_control.recording.message_fields import ODOMETRY_TYPE, TWIST_TYPE
 from flywheel_sim.driving.imu_sensor import read_imu
@@ -210,3 +211,10 @@ def test_a_replay_uses_reports_and_exports_the_speed_of_each_of_two_drives_in_a_
     exported = pd.read_parquet(tmp_path / "signals.parquet").set_index("time_s").vehicle_speed_m_s
     assert exported[[2.0, 8.0]].tolist() == pytest.approx([50 / 3.6, 15 / 3.6], rel=0.03)
     assert exported[11.5:].isna().all() and "Vehicle speed" in (tmp_path / "r.html").read_text()
+
+
+def test_the_launch_files_player_plays_the_speed_into_its_own_namespace(tmp_path):
+    bag = write_speed_bag(tmp_path / "bag", {"/odom": ODOMETRY_TYPE})
+    command = player_command(bag, "/imu", recorded_speed_topic(bag, ""), "/replay", 1.0, loop=False, paused=False)
+    assert "--topics /imu /odom --remap /imu:=/replay/imu/data_raw /odom:=/replay/vehicle/speed" in " ".join(command)
+    assert recorded_speed_topic(bag, "none") == ""

@@ -21,7 +21,7 @@ from flywheel_control.core.supervisor import State
 from flywheel_control.inference.network import SHIPPED_MODELS
 from flywheel_msgs.msg import BearingGains, BearingStatus, DrivingMode
 from probe import probe
-from recordings import events, replay, write_bag, write_csv
+from recordings import DRIVE, SAMPLES, TIMES, events, replay, write_bag, write_csv
 from support import FLYWHEEL, PATIENCE, changed_rig, flywheel, private_surroundings, started, wait_until, write_yaml
 
 
@@ -163,7 +163,8 @@ def test_a_benchs_recording_survives_a_kill_and_repeats_its_faults_and_requests(
 
 
 def test_a_live_replay_loops_with_the_offline_modes_and_a_levitated_rotor(tmp_path):
-    path = write_csv(tmp_path / "drive.csv")
+    rows = np.c_[SAMPLES, 3.6 * np.interp(TIMES, DRIVE.time, DRIVE.speed)]
+    path = write_csv(tmp_path / "drive.csv", "time,ax,ay,az,gx,gy,gz,speed_kmh", TIMES, rows)
     (expected,) = (span["start_s"] for span in replay(path)["modes"] if span["mode"] == "bump")
     with (
         probe("/replay") as ros,
@@ -180,6 +181,8 @@ def test_a_live_replay_loops_with_the_offline_modes_and_a_levitated_rotor(tmp_pa
         assert run.wait(PATIENCE) == 130
     assert [stamp.sec + stamp.nanosec / 1e9 - 1 for stamp in onsets()[:2]] == pytest.approx([expected] * 2, abs=0.03)
     assert (statuses[-1].state_name, round(statuses[-1].rotor_speed)) == ("levitating", 314)
+    speeds = [request.vehicle_speed for request in gains if request.has_vehicle_speed]
+    assert speeds and speeds == pytest.approx([DRIVE.speed[0]] * len(speeds), rel=0.02)
 
 
 def test_the_launch_file_plays_only_the_imu_into_its_own_namespace(tmp_path):

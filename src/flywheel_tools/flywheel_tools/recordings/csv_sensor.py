@@ -114,7 +114,7 @@ class CsvSensors:
         names, *below = rows[int(np.argmax(scores)) :] if rows else [[""] * width]
         below = [[cell.strip("()[]") for cell in row] for row in below]
         units = next((row for row in below if any(map(known_unit, row))), [""] * width)
-        texts = [f"{name} ({unit})" if unit else name for name, unit in zip(names, units, strict=True)]
+        texts = [f"{name} ({unit})" if unit.strip("-") else name for name, unit in zip(names, units, strict=True)]
         if stated := _STATED_SPEED_UNIT.search(self._table.preamble):
             texts = [f"{text} ({stated[1]})" if text.lower() == "velocity" else text for text in texts]
         headings = list(map(Heading.of, range(width), texts))

@@ -46,7 +46,7 @@ def judged(blocks: Iterator[tuple[Array, Array, Array]]) -> Iterator[Judged]:
         end = max(len(samples) - _OVERLAP, given)
         yield Judged(stamps_ns[given:end], samples[given:end], speeds[given:end], findings[given:end].max(axis=1))
         first = max(end - _OVERLAP, 0)
-        stamps_ns, samples, speeds, findings = (each[first:] for each in (stamps_ns, samples, speeds, findings))
+        stamps_ns, samples, speeds, findings = stamps_ns[first:], samples[first:], speeds[first:], findings[first:]
         given = end - first
     yield Judged(stamps_ns[given:], samples[given:], speeds[given:], findings[given:].max(axis=1))
 

@@ -87,13 +87,14 @@ def speed_factor(blocks: Iterable[tuple[Array, Array]], *, has_gravity: bool) ->
         pairs = np.array([np.diff(speed) / np.diff(at), (forward[1:] + forward[:-1]) / 2])
         along = np.hstack([along, pairs[:, _CHANGE_TIME:] - pairs[:, :-_CHANGE_TIME]])  # free of the gyroscope's drift
         across = np.hstack([across, turning])
-        if factor := _clear_slope(*along, _SURE_SLOPE):
+        if factor := _clear_slope(along, _SURE_SLOPE):
             return factor
-    return _clear_slope(*along, _CLEAR_SLOPE) or _clear_slope(*across, _SURE_SLOPE)
+    return _clear_slope(along, _CLEAR_SLOPE) or _clear_slope(across, _SURE_SLOPE)
 
 
-def _clear_slope(cause: Array, force: Array, relative_error: float) -> float | None:
+def _clear_slope(pairs: Array, relative_error: float) -> float | None:
     """The size of the regression's slope, if its standard error is small enough."""
+    cause, force = pairs
     if len(cause) < 5 or np.ptp(force) < 1:
         return None
     explained = _correlation(cause, force) ** 2
