@@ -178,9 +178,8 @@ IN_DEGREES = np.repeat([1, 180 / np.pi], 3)
 
 @pytest.mark.parametrize("seed", range(8))
 def test_healthy_drives_pass_unchanged_and_the_same_in_degrees_are_named_and_converted(seed):
-    rng = np.random.default_rng(seed)
     if seed % 2:
-        recording = field_recording(field_drive(RIG, (seed,), 20, held_out=True), rng)
+        recording = field_recording(field_drive(RIG, (seed,), 20, held_out=True))
     else:
         recording = random_drive(RIG, (seed,), 20, 0, held_out=True)
     stamps_ns, samples = recording.stamps_ns, recording.samples

@@ -63,6 +63,13 @@ def test_the_debouncer_lets_no_flicker_through():
     assert modes[np.flatnonzero(np.diff(modes)) + 1].tolist() == [Mode.TURN, Mode.CRUISE]
 
 
+def test_a_ramp_lasts_a_second_unless_a_braking_takes_over_and_a_doubtful_jolt_is_no_bump():
+    assert (Debouncer().add_all(np.eye(5)[[3] * 4 + [0] * 100]) == Mode.RAMP).sum() == 50
+    assert Debouncer().add_all(np.eye(5)[[3] * 20 + [4] * 2])[-1] == Mode.BRAKE
+    doubtful = np.tile([0.15, 0.85, 0, 0, 0], (20, 1))
+    assert Mode.BUMP not in Debouncer().add_all(doubtful[:6]) and Mode.BUMP in Debouncer().add_all(doubtful)
+
+
 def test_the_scheduler_knows_its_rig():
     scheduler = GainScheduler(SHIPPED_MODELS)
     assert scheduler.mismatch(RIG) is None

@@ -1,5 +1,6 @@
 """Names the driving mode from the resampled IMU stream: causal features, a small network, and a debouncer."""
 
+import math
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,15 +16,30 @@ CLASSIFIER_FILE = "classifier.onnx"
 
 _CONFIDENT = 0.75
 # Network outputs in a row before the mode changes. An event is named quickly and let go slowly.
-_OUTPUTS_TO_ENTER = {Mode.CRUISE: 8, Mode.BUMP: 4, Mode.TURN: 3, Mode.RAMP: 3, Mode.BRAKE: 2}
-_OUTPUTS_TO_END_BUMP = 20  # the rear wheels are usually still to come
+_OUTPUTS_TO_ENTER = {Mode.BUMP: 4, Mode.TURN: 3, Mode.RAMP: 3, Mode.BRAKE: 2}
+_OUTPUTS_TO_END = {Mode.BUMP: 20, Mode.TURN: 12, Mode.RAMP: 25, Mode.BRAKE: 12}  # a bump's rear wheels are to come
+_FORMAT_2_OUTPUTS_TO_END = {Mode.BUMP: 20, Mode.TURN: 8, Mode.RAMP: 8, Mode.BRAKE: 8}
 _LEAST_OUTPUTS_IN_EVENT = 12
+_LEAST_OUTPUTS_ON_RAMP = 50  # unless another event takes over
+
+# Any jolt looks like the start of a bump, so its log-odds must also add up to this: a CUSUM test.
+BUMP_EVIDENCE = 16.0
+_SUREST = 1e-3  # the least probability that is believed
+
+
+def bump_evidence(evidence: float, probability: float) -> float:
+    """After one more output."""
+    return max(evidence + math.log(max(probability, _SUREST) / max(1 - probability, _SUREST)), 0.0)
 
 
 class Debouncer:
-    def __init__(self) -> None:
+    def __init__(self, *, format_2: bool = False) -> None:
+        self._outputs_to_end = _FORMAT_2_OUTPUTS_TO_END if format_2 else _OUTPUTS_TO_END
+        self._least_on_ramp = _LEAST_OUTPUTS_IN_EVENT if format_2 else _LEAST_OUTPUTS_ON_RAMP
+        self._least_evidence = 0.0 if format_2 else BUMP_EVIDENCE
         self.mode = self._candidate = Mode.CRUISE
         self._outputs_for_candidate = self._outputs_in_mode = 0
+        self._evidence = 0.0
 
     def add(self, probabilities: Array) -> Mode:
         likeliest = Mode(int(probabilities.argmax()))
@@ -31,12 +47,19 @@ class Debouncer:
         self._outputs_for_candidate = self._outputs_for_candidate + 1 if candidate == self._candidate else 1
         self._candidate = candidate
         self._outputs_in_mode += 1
-        ends_bump = (self.mode, candidate) == (Mode.BUMP, Mode.CRUISE)
-        needed = _OUTPUTS_TO_END_BUMP if ends_bump else _OUTPUTS_TO_ENTER[candidate]
-        settled = self.mode == Mode.CRUISE or self._outputs_in_mode >= _LEAST_OUTPUTS_IN_EVENT
-        if candidate != self.mode and settled and self._outputs_for_candidate >= needed:
+        self._evidence = min(bump_evidence(self._evidence, float(probabilities[Mode.BUMP])), self._least_evidence)
+        if candidate != self.mode and self._may_change_to(candidate):
             self.mode, self._outputs_in_mode = candidate, 0
         return self.mode
+
+    def _may_change_to(self, mode: Mode) -> bool:
+        needed = self._outputs_to_end[self.mode] if mode == Mode.CRUISE else _OUTPUTS_TO_ENTER[mode]
+        least = self._least_on_ramp if (self.mode, mode) == (Mode.RAMP, Mode.CRUISE) else _LEAST_OUTPUTS_IN_EVENT
+        return (
+            self._outputs_for_candidate >= needed
+            and (self.mode == Mode.CRUISE or self._outputs_in_mode >= least)
+            and (mode != Mode.BUMP or self._evidence >= self._least_evidence)
+        )
 
     def add_all(self, probabilities: Array) -> Array:
         return np.array([self.add(output) for output in probabilities], np.uint8)
@@ -52,7 +75,11 @@ class Classification(NamedTuple):
 class ModeClassifier:
     def __init__(self, models: Path) -> None:
         self._network = Network(models / CLASSIFIER_FILE, "classifier")
-        self.features, self.debouncer = FeatureStream(), Debouncer()
+        self._format_2 = self._network.metadata["format_version"] == "2"
+        self.features, self.debouncer = FeatureStream(format_2=self._format_2), self.new_debouncer()
+
+    def new_debouncer(self) -> Debouncer:
+        return Debouncer(format_2=self._format_2)
 
     def compile(self) -> None:
         """Pay for compilation now, rather than on the first sample or the first gap."""
@@ -61,19 +88,18 @@ class ModeClassifier:
             stream.add(np.array([stamp_ns]), np.zeros((1, 6)))
 
     def add(self, stamps_ns: Array, samples: Array, speeds: Array | None = None) -> Classification:
-        """Take the next unbroken samples of the resampled stream, and classify once a period."""
+        """Take the next unbroken samples of the resampled stream, with any speeds, and classify once a period."""
         if self.features.is_rewound_by(int(stamps_ns[0])):
-            self.debouncer = Debouncer()
+            self.debouncer = self.new_debouncer()
         return self._classify(self.features, self.debouncer, stamps_ns, samples, speeds)
 
     def run(self, stamps_ns: Array, samples: Array, speeds: Array | None = None) -> Classification:
         """What a new classifier gives for a whole unbroken stream. Threads may share this."""
-        return self._classify(FeatureStream(), Debouncer(), stamps_ns, samples, speeds)
+        return self._classify(FeatureStream(format_2=self._format_2), self.new_debouncer(), stamps_ns, samples, speeds)
 
     def _classify(
         self, stream: FeatureStream, debouncer: Debouncer, stamps_ns: Array, samples: Array, speeds: Array | None
     ) -> Classification:
-        due_ns, features = stream.add(stamps_ns, samples)
+        due_ns, features, validated = stream.add(stamps_ns, samples, speeds)
         probabilities = self._network(features=features) if len(due_ns) else np.empty((0, len(Mode)))
-        speeds = np.full(len(due_ns), np.nan) if speeds is None else speeds[np.searchsorted(stamps_ns, due_ns)]
-        return Classification(due_ns, debouncer.add_all(probabilities), probabilities, speeds)
+        return Classification(due_ns, debouncer.add_all(probabilities), probabilities, validated)

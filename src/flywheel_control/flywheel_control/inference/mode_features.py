@@ -2,26 +2,31 @@
 
 import math
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from flywheel_control.compiled import compiled
-from flywheel_control.imu import attitude
-from flywheel_control.imu.attitude import Attitude
+from flywheel_control.imu import aided_attitude, attitude, kalman, speed_check, vibration
+from flywheel_control.imu.attitude import Attitude, Tuning
 from flywheel_control.imu.resampling import IMU_PERIOD
+from flywheel_control.imu.speed_check import SpeedCheck
+from flywheel_control.imu.vibration import Vibration
 from flywheel_control.inference.window import Window, in_batches, is_due
 from flywheel_control.records import Array, Record
 from flywheel_control.units import GRAVITY, NS_PER_S
 
 CLASSIFIER_PERIOD_NS = 20_000_000
 
-# The channels of the motion. KNOWN is 1, and 0 for the time before the stream began.
-FORWARD, VERTICAL, HEAVE, HOP, ROLL_RATE, PITCH_RATE, YAW_RATE, SLOPE, KNOWN = range(9)
+# The channels of the motion. KNOWN is 1, and 0 for the time before the stream began. The window ends with it.
+FORWARD, VERTICAL, HEAVE, HOP, ROLL_RATE, PITCH_RATE, YAW_RATE, SIGNIFICANT_SLOPE, KNOWN, SLOPE, SPEED = range(11)
 # Where each channel's compression sets in, in its own unit.
 _SCALES = np.array([3.0, 1.0, 1.0, 1.0, 0.05, 0.05, 0.05, 0.05, 1.0], np.float32)
+_SPEED_SCALE = 3.0
 
 _HEAVE_BANDWIDTH = 2 * math.pi * 2.5  # rad/s. Below lies the body's bounce; above, the wheels' hop and any rattle.
 _OFFSET_SAMPLES = (round(1 / IMU_PERIOD), round(8 / IMU_PERIOD))  # the vertical offset's memory, at first and at last
+_TURN_MEMORY = 15.0  # s, in which the attitude recovers from a turn
 
 # Samples back from now. The spans widen with age: the newest catch an onset, and the oldest tell how rough the road is.
 _SPAN_EDGES = (0, 4, 10, 18, 28, 40, 56, 80, 120, 190, 400)
@@ -32,47 +37,70 @@ _STRENGTH_MEANS = np.array(
     [((new <= _AGE) & (old > _AGE)) / (old - new) for new, old in (*pairwise(_SPAN_EDGES), *_LONG_SPANS)], np.float32
 )
 _SPAN_MEANS = _STRENGTH_MEANS[: -len(_LONG_SPANS)]
-_SIGNED, _UNSIGNED = [FORWARD, VERTICAL, PITCH_RATE, SLOPE, KNOWN], [YAW_RATE, SLOPE]
+_SIGNED, _UNSIGNED = [FORWARD, VERTICAL, PITCH_RATE, SIGNIFICANT_SLOPE, KNOWN], [YAW_RATE, SIGNIFICANT_SLOPE]
 _STRENGTHS = slice(FORWARD, PITCH_RATE + 1)
-_FEATURES = len(_SPAN_MEANS) * len(_SIGNED + _UNSIGNED) + len(_STRENGTH_MEANS) * _STRENGTHS.stop
+_WINDOW_FEATURES = len(_SPAN_MEANS) * len(_SIGNED + _UNSIGNED) + len(_STRENGTH_MEANS) * _STRENGTHS.stop
 
 
 # Nothing but float64, so that a message can carry it. The first is the number of samples.
 class FeatureFilters(Record):
     attitude: Attitude = Attitude()
     vertical_offset: float = 0.0
-    heave: float = 0.0
-    heave_rate: float = 0.0
+    heave: Array = np.zeros(2)
+    vibration: Vibration = Vibration()  # model format 2 has nothing from here on
+    speed_check: SpeedCheck = SpeedCheck()
+    turned: float = 0.0  # rad, lately
+
+
+_FORMAT_2_STATE = Attitude.dtype.itemsize // 8 + 3
+
+
+class Features(NamedTuple):
+    stamps_ns: Array
+    values: Array  # [stamp, feature]
+    speeds: Array  # m/s, as validated, or NaN
 
 
 class FeatureStream:
-    def __init__(self) -> None:
+    """A network of model format 2 gets the features that it was trained on, which know nothing of the speed."""
+
+    def __init__(self, *, format_2: bool = False) -> None:
         self._window = Window(CLASSIFIER_WINDOW, blank=np.zeros(len(_SCALES), np.float32))
-        self._filters = FeatureFilters()
+        self._filters, self._format_2 = FeatureFilters(), format_2
 
     @property
     def filter_state(self) -> Array:
         """All that is remembered beyond the window."""
-        return np.array([self._filters]).view(float)
+        return np.array([self._filters]).view(float)[: _FORMAT_2_STATE if self._format_2 else None]
 
     @filter_state.setter
     def filter_state(self, values: Array) -> None:
-        self._filters = np.array(values, float).view(FeatureFilters.dtype).view(np.recarray)[0]
+        state = np.array([FeatureFilters()]).view(float)
+        state[: len(values)] = values
+        self._filters = state.view(FeatureFilters.dtype).view(np.recarray)[0]
 
     def is_rewound_by(self, stamp_ns: int) -> bool:
         return self._window.stamp_ns is not None and stamp_ns <= self._window.stamp_ns
 
-    def add(self, stamps_ns: Array, samples: Array) -> tuple[Array, Array]:
-        """Take the next unbroken samples of the resampled stream. Gives the stamps that are due, and their features."""
+    def add(self, stamps_ns: Array, samples: Array, speeds: Array | None = None) -> Features:
+        """Take the next unbroken samples of the resampled stream. Gives the features at the stamps that are due."""
         first_ns, last_ns = int(stamps_ns[0]), self._window.stamp_ns
         if self.is_rewound_by(first_ns):
             self._filters = FeatureFilters()
         elif last_ns is not None and not self._window.continues(first_ns):
-            attitude.skip(self._filters.attitude, (first_ns - last_ns) / NS_PER_S)
-        self._window.add(stamps_ns, vehicle_motion(self._filters, samples) / _SCALES)
+            _skip(self._filters, (first_ns - last_ns) / NS_PER_S)
+        if self._format_2:
+            motion = vehicle_motion(self._filters, samples, None, attitude.FORMAT_2_TUNING)
+        else:
+            motion = vehicle_motion(self._filters, samples, speeds)
+        self._window.add(stamps_ns, motion[:, : len(_SCALES)] / _SCALES)
         due = np.flatnonzero(is_due(stamps_ns, CLASSIFIER_PERIOD_NS))
-        batches = [_features(self._window.after(batch)) for batch in in_batches(due)]
-        return stamps_ns[due], np.concatenate(batches) if batches else np.empty((0, _FEATURES), np.float32)
+        values, validated = np.empty((len(due), _WINDOW_FEATURES + 2), np.float32), motion[due, SPEED]
+        if len(due):
+            values[:, :-2] = np.concatenate([_features(self._window.after(batch)) for batch in in_batches(due)])
+            values[:, -2] = known = np.isfinite(validated)
+            values[:, -1] = np.where(known, np.arcsinh(np.abs(validated) / _SPEED_SCALE), 0)
+        return Features(stamps_ns[due], values[:, :-2] if self._format_2 else values, validated)
 
 
 def _features(windows: Array) -> Array:
@@ -86,23 +114,49 @@ def mean_feature(channel: int, span: int, value: float) -> tuple[int, float]:
     return span * len(_SIGNED) + _SIGNED.index(channel), math.asinh(value / _SCALES[channel])
 
 
+def vehicle_motion(
+    filters: FeatureFilters, samples: Array, speeds: Array | None = None, tuning: Tuning = attitude.TUNING
+) -> Array:
+    """[sample, channel] for the next samples of the resampled stream, and the vehicle's speed at each."""
+    speeds = np.full(len(samples), np.nan) if speeds is None else np.ascontiguousarray(speeds, float)
+    return _vehicle_motion(filters, samples, speeds, tuning)
+
+
 @compiled
-def vehicle_motion(filters: FeatureFilters, samples: Array) -> Array:
-    """[sample, channel] for the next samples of the resampled stream."""
-    motion = np.ones((len(samples), KNOWN + 1), np.float32)
+def _skip(filters: FeatureFilters, time: float) -> None:
+    attitude.skip(filters.attitude.covariance, time)
+    speed_check.skip(filters.speed_check, time)
+
+
+@compiled
+def _vehicle_motion(filters: FeatureFilters, samples: Array, speeds: Array, tuning: Tuning) -> Array:
+    motion, check, noise = np.ones((len(samples), SPEED + 1), np.float32), filters.speed_check, filters.vibration.noise
     for index, sample in enumerate(samples):
-        attitude.update(filters.attitude, sample)
-        x, y, z = attitude.up(filters.attitude)
+        vibration.update(filters.vibration, sample)
+        attitude.update(filters.attitude, tuning, sample, noise[vibration.PITCH_RATE])
+        speed_check.update(check, filters.attitude, sample, speeds[index], noise)
+        if speed_check.is_aiding(check):
+            (x, y, z), slope = attitude.up(check.aided.state), aided_attitude.slope(check.aided)
+            variance = kalman.variance(check.aided.covariance, aided_attitude.SLOPE_JACOBIAN)
+        else:
+            (x, y, z), slope = attitude.up(filters.attitude.state), attitude.slope(filters.attitude)
+            variance = kalman.variance(filters.attitude.covariance, attitude.SLOPE_JACOBIAN)
         yaw_rate = sample[3] * x + sample[4] * y + sample[5] * z
+
+        # What may be the filter's own error is neither a ramp nor an explanation for a deceleration.
+        filters.turned += (yaw_rate - filters.turned / _TURN_MEMORY) * IMU_PERIOD
+        straight, turning = tuning.tilt_variance_per_noise
+        variance += (straight + turning * filters.turned**2) * noise[vibration.FORWARD_FORCE] / GRAVITY**2
+        significant = math.copysign(math.sqrt(max(slope**2 - tuning.significance**2 * variance, 0.0)), slope)
+        forward = sample[0] - GRAVITY * (x - math.sin(slope) + math.sin(significant))
 
         vertical = sample[2] - GRAVITY * z - filters.vertical_offset
         filters.vertical_offset += vertical / min(_OFFSET_SAMPLES[0] + filters.attitude.samples, _OFFSET_SAMPLES[1])
-        hop = vertical - filters.heave - math.sqrt(2) * filters.heave_rate / _HEAVE_BANDWIDTH
-        filters.heave_rate += _HEAVE_BANDWIDTH**2 * hop * IMU_PERIOD
-        filters.heave += filters.heave_rate * IMU_PERIOD
+        hop = vibration.split(filters.heave, vertical, _HEAVE_BANDWIDTH)
 
         row = motion[index]
-        row[FORWARD], row[VERTICAL], row[HEAVE], row[HOP] = sample[0] - GRAVITY * x, vertical, filters.heave, hop
+        row[FORWARD], row[VERTICAL], row[HEAVE], row[HOP] = forward, vertical, filters.heave[0], hop
         row[ROLL_RATE], row[PITCH_RATE], row[YAW_RATE] = sample[3] - yaw_rate * x, sample[4] - yaw_rate * y, yaw_rate
-        row[SLOPE] = attitude.slope(filters.attitude)
+        row[SIGNIFICANT_SLOPE], row[SLOPE] = significant, slope
+        row[SPEED] = speed_check.validated(check, speeds[index], filters.heave[0], yaw_rate)
     return motion

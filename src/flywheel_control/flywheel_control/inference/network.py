@@ -9,7 +9,8 @@ from flywheel_control.files.config import InputError
 from flywheel_control.records import Array
 
 SHIPPED_MODELS = Path(__file__).parents[1] / "models"
-MODEL_FORMATS = {"classifier": "2", "scheduler": "1", "motor": "1", "battery": "1", "fatigue": "1", "policy": "1"}
+MODEL_FORMATS = {"classifier": "3", "scheduler": "1", "motor": "1", "battery": "1", "fatigue": "1", "policy": "1"}
+_EARLIER_FORMATS = {"classifier": ("2",)}  # that still run
 MAX_MODEL_BYTES = 100_000_000
 
 
@@ -35,7 +36,8 @@ class Network:
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         if self.metadata.get("kind") != kind:
             raise InputError(f"{path}: expected a {kind} model from `flywheel train`")
-        if (version := self.metadata.get("format_version")) != MODEL_FORMATS[kind]:
+        version = self.metadata.get("format_version")
+        if version not in (MODEL_FORMATS[kind], *_EARLIER_FORMATS.get(kind, ())):
             raise InputError(
                 f"{path}: expected model format {MODEL_FORMATS[kind]}, found {version}; run `flywheel train` again"
             )

@@ -8,7 +8,7 @@ import numpy as np
 
 from flywheel_control.core.feedforward.selection import Source
 from flywheel_control.imu.resampling import IMU_PERIOD_NS, unbroken_runs
-from flywheel_control.inference.classifier import Debouncer, ModeClassifier
+from flywheel_control.inference.classifier import ModeClassifier
 from flywheel_control.inference.mode_features import CLASSIFIER_WINDOW
 from flywheel_control.inference.modes import Mode
 from flywheel_control.inference.scheduler import SCHEDULER_WINDOW, GainScheduler
@@ -39,7 +39,8 @@ class SchedulingCheck:
         """`has_speeds`: whether the bag holds the vehicle's speed as the classifier took it with each sample."""
         self.modes, self.gains = Finding(" in probability"), Finding(" of their size")
         self.top_speed: float | None = None
-        self._classifier, self._debouncer, self._scheduler = ModeClassifier(models), Debouncer(), GainScheduler(models)
+        self._classifier, self._scheduler = ModeClassifier(models), GainScheduler(models)
+        self._debouncer = self._classifier.new_debouncer()
         self._mismatch = self._scheduler.mismatch(rig)
         self._imu: deque[tuple[int, tuple[float, ...]]] = deque()
         self._has_speeds, self._lacks_speeds = has_speeds, False
@@ -91,7 +92,7 @@ class SchedulingCheck:
     def _check_modes(self, stamps_ns: Array, samples: Array, speeds: Array, origin_ns: int) -> None:
         stream = self._classifier.features
         if stream.is_rewound_by(int(stamps_ns[0])):
-            self._debouncer, self._whole_from = Debouncer(), 0
+            self._debouncer, self._whole_from = self._classifier.new_debouncer(), 0
         due_ns, _, all_probabilities, validated = self._classifier.add(stamps_ns, samples, speeds)
         counts = stream.filter_state[0] - (stamps_ns[-1] - due_ns) // IMU_PERIOD_NS
         for stamp_ns, count, probabilities, speed in zip(

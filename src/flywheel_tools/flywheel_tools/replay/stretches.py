@@ -7,7 +7,7 @@ import numpy as np
 
 from flywheel_control.imu.check import ImuCheck
 from flywheel_control.imu.resampling import IMU_PERIOD, IMU_PERIOD_NS, EvenSamples, Resampler, unbroken_runs
-from flywheel_control.inference.classifier import Debouncer, ModeClassifier
+from flywheel_control.inference.classifier import ModeClassifier
 from flywheel_control.inference.modes import Mode, Span, spans
 from flywheel_control.inference.scheduler import GainScheduler, modes_before, vehicle_speeds_before
 from flywheel_control.records import Array
@@ -137,7 +137,7 @@ class Ingestion:
             gap_ns = start_ns - self._next_ns
             self._gaps, self._gap_time = self._gaps + 1, self._gap_time + gap_ns / NS_PER_S
         if gap_ns > _LONGEST_HELD_NS:
-            self._mode, self._classifier.debouncer = int(Mode.CRUISE), Debouncer()
+            self._mode, self._classifier.debouncer = int(Mode.CRUISE), self._classifier.new_debouncer()
         if follows_gap:
             self._validated_speed = np.nan
         self._next_ns = start_ns + len(motion) * STEP_NS

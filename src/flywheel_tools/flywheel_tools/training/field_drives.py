@@ -61,7 +61,7 @@ class _FieldDriver(Driver):
 
     def next_event(self) -> None:
         kinds = (self._hump, self._patches, self._highway, self._long_hill, self._gradual_brake, self._stand)
-        choice = self._rng.choice(len(kinds) + 1, p=[0.28, 0.14, 0.05, 0.06, 0.07, 0.02, 0.38])
+        choice = self._rng.choice(len(kinds) + 1, p=[0.3, 0.22, 0.03, 0.05, 0.07, 0.02, 0.31])
         if choice == len(kinds):
             super().next_event()
         else:
@@ -73,7 +73,7 @@ class _FieldDriver(Driver):
         self.time += (length + self._wheelbase) / self._speed
 
     def _bump(self) -> None:
-        self._reach(8, 35)
+        self._reach(*((8, 35) if self._rng.random() < 0.85 else (35, 70)))  # a few are not seen in time
         self._cross(self._draw(0.04, 0.09))
 
     def _hump(self) -> None:
@@ -86,8 +86,8 @@ class _FieldDriver(Driver):
         """Joints, covers and waves that are lower than a bump."""
         self._reach(15, 70)
         for _ in range(self._rng.integers(1, 4)):
-            if self._rng.random() < 0.3:
-                self._obstacle(self._sign() * self._draw(0.004, 0.014), self._draw(1, 8))
+            if self._rng.random() < 0.5:
+                self._obstacle(self._sign() * self._draw(0.008, 0.022), self._draw(0.3, 8))
             else:  # broken asphalt
                 for _ in range(self._rng.integers(1, 9)):
                     height, length = self._sign() * self._draw(0.005, 0.02), self._draw(0.1, 0.7)

@@ -23,6 +23,10 @@ from flywheel_sim.driving.vehicle import Vehicle
 from flywheel_sim.runs.lead_in import lead_in_time, starts_at_speed
 from flywheel_tools.offline.paper_suite import CARS
 
+# Streams of `Drive.rng`, clear of the simulator's. A seed of one's own making is a trap: NumPy pads a seed with zeros,
+# so (seed, index) and (seed, index, held_out) are one stream for a training drive.
+LOGGER_STREAM, SPEED_SIGNAL_STREAM, WINDOW_STREAM = range(100, 103)
+
 _STRIPES = 5
 _HELD_OUT_FRACTION = 0.25
 _VARIED_IN_VEHICLE = (

@@ -6,7 +6,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from flywheel_control.inference.mode_features import FORWARD, SLOPE, mean_feature
+from flywheel_control.inference.mode_features import FORWARD, SIGNIFICANT_SLOPE, mean_feature
 from flywheel_control.inference.modes import BRAKE_DECELERATION, RAMP_SLOPE, Mode
 from flywheel_tools.terminal.progress import with_progress
 
@@ -19,15 +19,16 @@ ANNEALINGS = 100
 _HIDDEN = (96, 48)
 _BATCH = 512
 _PEAK_LEARNING_RATE = 0.01
-_WEIGHT_DECAY = 0.02
+_WEIGHT_DECAY = 0.1
 
 # The energy is the cross-entropy of this many windows. On that scale, table 1 starts by accepting nearly any move and
 # ends by accepting only improvements.
 _ENERGY_SCALE = 1000.0
 _ENERGY_WINDOWS = 100_000
 
-_GENTLE_SLOPE = mean_feature(SLOPE, 0, 0.75 * RAMP_SLOPE)
-_MILD_BRAKING = [mean_feature(FORWARD, span, -0.8 * BRAKE_DECELERATION) for span in (0, 1)]
+_GENTLE_SLOPE = mean_feature(SIGNIFICANT_SLOPE, 0, 0.75 * RAMP_SLOPE)
+_FORWARD = [mean_feature(FORWARD, span, 0)[0] for span in range(7)]  # the last 0.4 s
+_MILD_BRAKING, _HARD_BRAKING = (mean_feature(FORWARD, 0, -fraction * BRAKE_DECELERATION)[1] for fraction in (0.8, 1))
 _ONE_HOT = torch.eye(len(Mode))
 
 
@@ -52,12 +53,19 @@ class ModeNetwork(nn.Module):
         return self.layers((features - self.mean) / self.spread)
 
     def forward(self, features: Tensor) -> Tensor:
-        """A mode whose definition is plainly not met is ruled out, however much else resembles it."""
-        (slope, gentle), (newest, mild), (earlier, _) = _GENTLE_SLOPE, *_MILD_BRAKING
-        no_ramp = features[:, slope].abs() < gentle
-        no_brake = torch.maximum(features[:, newest], features[:, earlier]) > mild
-        ruled_out = no_ramp[:, None] * _ONE_HOT[Mode.RAMP] + no_brake[:, None] * _ONE_HOT[Mode.BRAKE]
-        return (self.logits(features) - 100 * ruled_out).softmax(-1)
+        """The probability of a mode that is ruled out goes to cruise, not to whichever event is the next likeliest."""
+        probabilities = self.logits(features).softmax(-1)
+        lost = probabilities * ruled_out(features)
+        return probabilities - lost + lost.sum(-1, keepdim=True) * _ONE_HOT[Mode.CRUISE]
+
+
+def ruled_out(features: Tensor) -> Tensor:
+    """[window, mode]: 1 where the mode's definition is plainly not met, however much else resembles it."""
+    slope, gentle = _GENTLE_SLOPE
+    just_now, lasting = features[:, _FORWARD[:2]].amax(-1), features[:, _FORWARD[2:]].mean(-1)
+    no_ramp = (features[:, slope].abs() < gentle) | (lasting < _HARD_BRAKING)
+    no_brake = torch.minimum(just_now, lasting) > _MILD_BRAKING
+    return no_ramp[:, None] * _ONE_HOT[Mode.RAMP] + no_brake[:, None] * _ONE_HOT[Mode.BRAKE]
 
 
 def metropolis_accepts(energy_rise: float, temperature: float, chance: float) -> bool:
