@@ -7,6 +7,7 @@ import torch
 from flywheel_control.core.gain_region import distance_from_region, speed_band
 from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.inference.modes import Mode
+from flywheel_control.inference.network import Network
 from flywheel_control.inference.scheduler import GainScheduler
 from flywheel_control.machine.rig import load_rig
 from flywheel_tools.training.classifier_score import ClassifierScore, true_modes_at
@@ -14,6 +15,7 @@ from flywheel_tools.training.random_drives import Driver
 from flywheel_tools.training.sa_bpnn import fit_mode_network, metropolis_accepts
 from flywheel_tools.tuning.gain_labels import demand
 from flywheel_tools.tuning.gain_sweep import GainSweep
+from recordings import write_csv
 from support import LONG_RIG, RIG, changed_rig, driven, flywheel, in_process, shaken, write_yaml
 
 SWEEP = GainSweep(RIG, 300.0, (0.02,) * 3)
@@ -82,7 +84,14 @@ def test_train_makes_both_networks_for_the_long_rig_explains_a_miss_and_keeps_th
 ):
     rig = changed_rig(LONG_RIG, imu={"offset_target_m": 3e-6}, housing_sensors=None)
     write_yaml(tmp_path / "rig.yaml", rig.model_dump())
-    scores = in_process("train", "--rig", tmp_path / "rig.yaml", "--effort", 0.01, "--out", tmp_path / "models")
+    for name in ("a.csv", "b.csv"):
+        write_csv(tmp_path / name)
+    (tmp_path / "labels.csv").write_text("file,mode,start_s,end_s\na.csv,bump,3,4\nb.csv,cruise\nb.csv,bump,3,4\n")
+    own = ("--data", tmp_path, "--hold-out", "b.csv", "--credit", "our fleet")
+    scores = in_process("train", "--rig", tmp_path / "rig.yaml", "--effort", 0.01, "--out", tmp_path / "models", *own)
+    recordings = scores["classifier"]["recordings"]
+    assert (recordings["learnt_groups"], recordings["shipped_held_out"]["named"]) == (["a.csv"], 1)
+    assert Network(tmp_path / "models/classifier.onnx", "classifier").metadata["data"] == "our fleet"
     assert scores["status"] == 1
     assert scores["classifier"]["annealed"]["window_accuracy"] > 0.7
     by_source = scores["paper_suite_by_source"]

@@ -1,4 +1,4 @@
-"""`flywheel train`: both networks for a rig, from nothing; or one health estimator's model, from the user's logs."""
+"""`flywheel train`: both networks for a rig, from simulation and any labelled recordings; or a health estimator."""
 
 import functools
 import json
@@ -24,16 +24,24 @@ from flywheel_tools.evaluation.shortfall import SOURCE_NAMES, score_sources
 from flywheel_tools.offline.paper_suite import Suite
 from flywheel_tools.offline.scheduled_run import Networks
 from flywheel_tools.terminal.progress import console
+from flywheel_tools.training.labelled import LabelledRecording
+from flywheel_tools.training.labelled_folder import read_folder
+from flywheel_tools.training.labels_file import LABELS_FILE
 from flywheel_tools.training.workplace import needing_libraries, workplace
 
 if TYPE_CHECKING:
     from flywheel_tools.health.training_job import Job
 
 SCORES_FILE = "scores.json"
+_NO_LICENCE = "licence not stated"
 
 
 def _for_health(text: str, **settings: Any) -> Any:
     return typer.Option(help=text, case_sensitive=False, rich_help_panel="Health estimators", **settings)
+
+
+def _for_data(text: str, **settings: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="Your own data", **settings)
 
 
 def run(
@@ -49,21 +57,33 @@ def run(
     health: Annotated[
         options.HealthKind | None, _for_health("Train this estimator, instead of the two networks.")
     ] = None,
-    data: Annotated[Path | None, _for_health("Your logs: one CSV file for each run.", metavar="FOLDER")] = None,
+    data: Annotated[
+        Path | None,
+        _for_data(
+            f"Recordings for the classifier, with a {LABELS_FILE}. With --health, a CSV log for each run.",
+            metavar="FOLDER",
+        ),
+    ] = None,
     hold_out: Annotated[
         list[str] | None,
-        _for_health("Files to score on. May be repeated.", metavar="PATTERN", show_default="every fifth"),
+        _for_data(
+            "Files or vehicles to score on. May be repeated.",
+            metavar="PATTERN",
+            show_default="each vehicle in turn; with --health, every fifth file",
+        ),
     ] = None,
     machine: Annotated[
         str | None, _for_health("What the logs are from.", metavar="NAME", show_default="the rig's")
     ] = None,
-    credit: Annotated[str | None, _for_health("Whose data it is, to be named in the model.")] = None,
-    licence: Annotated[str | None, _for_health("The data's licence, likewise.")] = None,
+    credit: Annotated[str | None, _for_data("Whose data it is, to be named in the model.")] = None,
+    licence: Annotated[str | None, _for_data("The data's licence, likewise.")] = None,
 ) -> int:
-    if health and scheduler_only:
-        raise InputError("--scheduler-only cannot go with --health")
-    if not health and (data or hold_out or machine or credit or licence):
-        raise InputError("--data, --hold-out, --machine, --credit and --licence go with --health")
+    if scheduler_only and (health or data):
+        raise InputError("--scheduler-only cannot go with --health or --data")
+    if not health and machine:
+        raise InputError("--machine goes with --health")
+    if not (health or data) and (hold_out or credit or licence):
+        raise InputError("--hold-out, --credit and --licence go with --data")
     rig = load_rig(find("rig", rig_name)).without_own_control
     if health:
         training, held_out = _split_logs(data, hold_out or []) if data else ([], [])
@@ -80,7 +100,7 @@ def run(
             raise InputError(
                 f"name the machine that the logs are from: --machine, or health.{health}.machine in the rig file"
             )
-        job = Job(health, rig, training, held_out, machine, credit, licence or "licence not stated", seed, effort)
+        job = Job(health, rig, training, held_out, machine, credit, licence or _NO_LICENCE, seed, effort)
         return _train_health(job, out, overwrite, as_json)
     highest_speed = permitted_speed(rig) / RPM
     if rig.motor.nominal_speed_rpm > highest_speed:
@@ -88,14 +108,18 @@ def run(
             f"{rig_name}: motor.nominal_speed_rpm: expected at most {highest_speed:.0f}, above which the bearings "
             "cannot be shown to hold this rig's tilt"
         )
-    start = time.monotonic()
+    start, notices = time.monotonic(), list[str]()
+    recordings = read_folder(data, hold_out or [], rig.imu.axes, notices) if data else []
+    for notice in notices:
+        console.print(notice)
+    source = {"data": credit or "the user's own recordings", "licence": licence or _NO_LICENCE} if data else {}
     with workplace(out, [CLASSIFIER_FILE, SCHEDULER_FILE, SCORES_FILE], overwrite) as folder:
         if not rig.motor.direction_confirmed:
             console.print("This rig is not commissioned yet. That changes its file, and it will then need new models.")
-        scores = _train(rig, folder, seed, effort, scheduler_only=scheduler_only)
+        scores = _train(rig, folder, seed, effort, recordings, source, scheduler_only=scheduler_only)
         (folder / SCORES_FILE).write_text(json.dumps(scores, indent=1) + "\n")
 
-    by_source = scores["paper_suite_by_source"]
+    by_source, held = scores["paper_suite_by_source"], sum(each.held_out for each in recordings)
     if as_json:
         print(json.dumps(scores))
     else:
@@ -105,6 +129,7 @@ def run(
             *(line for source, score in by_source.items() for line in _verdict(source, score)),
             *([f"  Top speed    MISSED: {scores['top_speed_missed']}."] if scores["top_speed_missed"] else []),
             f"  Scores       {out / SCORES_FILE}",
+            *(_recordings_verdict(scores["classifier"]["recordings"], held) if data else []),
             f"Use the models with --models {out}",
             sep="\n",
         )
@@ -123,6 +148,20 @@ def _classifier_verdict(scores: dict[str, Any] | None) -> list[str]:
     ]
 
 
+def _recordings_verdict(scores: dict[str, Any], held_out: int) -> list[str]:
+    if not (groups := len(scores["left_out_by_group"])):
+        return ["Your recordings were not scored: that takes a second one, to be left out of the learning."]
+    where = f"the {held_out} held out" if held_out else f"{groups} vehicles or files, each left out of the learning"
+    lines = [f"On your recordings ({where}):"]
+    keys = ("held_out", "shipped_held_out") if held_out else ("left_out", "shipped")
+    for name, score in zip(("Trained", "Shipped"), (scores[key] for key in keys), strict=True):
+        named = "".join(
+            f"{mode} {each['named']} of {each['events']} named; " for mode, each in score["by_mode"].items()
+        )
+        lines.append(f"  {name}      {named}{score['false_events']} false in {score['cruise_minutes']} min of cruise")
+    return lines
+
+
 def _verdict(source: str, score: dict[str, Any]) -> list[str]:
     line = (
         f"  Paper suite  {SOURCE_NAMES[Source[source.upper()]]}: {score['peak_offset_um']} µm at worst "
@@ -131,13 +170,24 @@ def _verdict(source: str, score: dict[str, Any]) -> list[str]:
     return [line, f"               MISSED: {score['why']}."] if "why" in score else [line]
 
 
-def _train(rig: Rig, folder: Path, seed: int, effort: float, *, scheduler_only: bool) -> dict[str, Any]:
+def _train(
+    rig: Rig,
+    folder: Path,
+    seed: int,
+    effort: float,
+    recordings: list[LabelledRecording],
+    source: dict[str, str],
+    *,
+    scheduler_only: bool,
+) -> dict[str, Any]:
     with needing_libraries():
         from flywheel_tools.training.classifier_training import train_classifier
         from flywheel_tools.training.scheduler_training import train_scheduler
     if scheduler_only:
         shutil.copyfile(SHIPPED_MODELS / CLASSIFIER_FILE, folder / CLASSIFIER_FILE)
-    classifier = None if scheduler_only else train_classifier(rig, folder, seed, effort)
+    classifier = None if scheduler_only else train_classifier(rig, folder, seed, effort, recordings, **source)
+    if classifier and recordings:
+        classifier["recordings"] |= source
     scheduler = train_scheduler(rig, folder, seed, effort)
     suite = Suite(rig)
     by_source = score_sources(rig, suite, suite.schedules(functools.partial(Networks(folder).schedule, rig)))

@@ -70,6 +70,8 @@ def learn_recordings(
         "learnt_groups": groups,
         "left_out": _score(scored),
         "shipped": _score([(shipped, each) for _, each in scored]),
+        "held_out": _score([pair for pair in scored if pair[1].recording.held_out]),
+        "shipped_held_out": _score([(shipped, each) for _, each in scored if each.recording.held_out]),
         "left_out_by_group": {
             group: _score([pair for pair in scored if pair[1].recording.group == group])
             for group in sorted({each.recording.group for _, each in scored})
