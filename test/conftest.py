@@ -5,8 +5,7 @@ from hypothesis import settings
 
 os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_WAIT_POLICY="PASSIVE")  # idle threads spin, on cores that tests need
 pytest.register_assert_rewrite("live_bench")
-from flywheel_tools.offline.paper_suite import paper_suite  # noqa: E402
-from flywheel_tools.tuning.baseline_gains import _HARSHEST  # noqa: E402
+from flywheel_tools.offline.paper_suite import _HARSHEST, paper_suite  # noqa: E402
 from live_bench import live_bench  # noqa: E402
 from support import private_surroundings  # noqa: E402
 
@@ -35,7 +34,7 @@ def small_suite(monkeypatch):
     def harshest(*arguments):
         return [case for case in paper_suite(*arguments) if case.name.startswith((*_HARSHEST, "cruise"))]
 
-    for module in ("offline.paper_suite", "evaluation.hard_cases"):
+    for module in ("offline.paper_suite", "evaluation.hard_cases", "tuning.baseline_gains"):
         monkeypatch.setattr(f"flywheel_tools.{module}.CARS", ("car1",))
     monkeypatch.setattr("flywheel_tools.offline.paper_suite.paper_suite", harshest)
 

@@ -101,6 +101,8 @@ def test_the_classifier_and_the_scheduler_give_the_releases_outputs(models):
     assert scheduler.mismatch(load_rig(RIG_FILE)) is None
     gains = scheduler.run(*stream, STORED["scheduler_modes"], STORED["speeds"])[1]
     assert gains == pytest.approx(STORED["gains"], rel=1e-4)
+    standing = np.zeros(len(STORED["speeds"]))
+    assert np.array_equal(scheduler.run(*stream, STORED["scheduler_modes"], STORED["speeds"], standing)[1], gains)
 
 
 def test_the_health_models_give_the_releases_estimates(models):

@@ -28,21 +28,30 @@ def test_the_whole_paper_suite_is_held_within_the_target_of_each_source():
     assert len(suite.cases) == 93 and unaided_um <= 25 and imu_um <= 10 and housing_um <= 2.5
 
 
-def test_every_target_is_met_and_reported(tmp_path, small_suite):
+def test_every_target_is_met_and_reported(tmp_path, small_suite, monkeypatch):
+    for name in ("offline.city_cycle._LEGS", "evaluation.city_suite._DRIVES", "evaluation.city_suite._TUNING_DRIVES"):
+        monkeypatch.setattr(f"flywheel_tools.{name}", 1)
     result = in_process("evaluate", "--drives", 40, "--report", tmp_path / "flywheel-evaluate.html")
     assert [target for target in result["targets"] if not target["met"]] == []
-    assert (result["status"], len(result["targets"]), len(result["controllers"])) == (0, 14, 6)
+    assert (result["status"], len(result["targets"]), len(result["controllers"])) == (0, 22, 6)
 
     stiffest, equal_loss, *_, whole = result["controllers"].values()
     assert whole["peak_offset_um"] <= 2.5 and whole["cruise_loss_w"] <= 0.16
     assert equal_loss["mean_loss_w"] == pytest.approx(whole["mean_loss_w"], rel=0.02)
     assert whole["peak_offset_um"] < stiffest["peak_offset_um"] < equal_loss["peak_offset_um"]
+    for rows in result["city"]["by_source"].values():
+        assert rows["fixed"]["peak_offset_um"] == pytest.approx(rows["scheduler"]["peak_offset_um"], rel=0.04)
     report = check_report(tmp_path / "flywheel-evaluate.html")
     assert all(text in report for text in ("Simulated", "cruise loss (W)", "One gain set per mode", "The rig's values"))
 
 
 def test_models_of_another_rig_are_refused(tmp_path):
     run = flywheel("evaluate", "--rig", "long", "--models", SHIPPED_MODELS, folder=tmp_path)
+    assert (run.returncode, run.stdout) == (2, "") and "flywheel train --rig long" in run.stderr
+
+
+def test_the_city_suite_needs_a_scheduler(tmp_path):
+    run = flywheel("evaluate", "--rig", "long", "--suite", "city", folder=tmp_path)
     assert (run.returncode, run.stdout) == (2, "") and "flywheel train --rig long" in run.stderr
 
 

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 import torch
 
-from flywheel_control.core.gain_region import distance_from_region, speed_band
-from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.inference.modes import Mode
 from flywheel_control.inference.network import Network
 from flywheel_control.inference.scheduler import GainScheduler
@@ -13,29 +11,8 @@ from flywheel_control.machine.rig import load_rig
 from flywheel_tools.training.classifier_score import ClassifierScore, true_modes_at
 from flywheel_tools.training.random_drives import Driver
 from flywheel_tools.training.sa_bpnn import fit_mode_network, metropolis_accepts
-from flywheel_tools.tuning.gain_labels import demand
-from flywheel_tools.tuning.gain_sweep import GainSweep
 from recordings import write_csv
-from support import LONG_RIG, RIG, changed_rig, driven, flywheel, in_process, shaken, write_yaml
-
-SWEEP = GainSweep(RIG, 300.0, (0.02,) * 3)
-STAMPS_NS = np.arange(1, 800) * 5_000_000
-
-
-def labels(start, end):
-    def motion(t):
-        return np.array([6, 3, 9, 0.1, 0.3, 0]) * math.sin(60 * t) * (start < t < end)
-
-    return demand(SWEEP, shaken(4, 300, motion), STAMPS_NS).labels(np.array([0, 40, 60]))
-
-
-def test_labels_depend_only_on_what_the_networks_window_has_shown():
-    quiet, disturbed = labels(0, 0), labels(2, 2.2)
-    differs = STAMPS_NS[(quiet != disturbed).any(axis=(1, 2))] * 1e-9
-    assert 2 + RIG.imu.latency_s < differs.min() < 2.03
-    assert differs.max() < 2.2 + 0.32
-    region = admissible_region(RIG)
-    assert max(distance_from_region(region, speed_band(region, 300.0), gains) for gains in disturbed) < 1e-9
+from support import LONG_RIG, changed_rig, driven, flywheel, in_process, write_yaml
 
 
 def test_held_out_drives_have_speeds_and_sizes_that_training_has_not():

@@ -54,7 +54,7 @@ def test_sample_by_sample_the_scheduler_gives_its_batch_answers_and_stiffens_for
     singly = zip(STAMPS_NS[:, None], SAMPLES[:, None], strict=True)
     answers = [scheduler.add(*sample, np.array([0]), np.array([300.0]))[1] for sample in singly]
     assert np.concatenate(answers) == pytest.approx(expected, rel=1e-4)
-    assert expected[210, 0, 1, 0] > 1.5 * expected[190, 0, 1, 0]
+    assert expected[200:210, 0, 1, 0].max() > 1.5 * expected[190, 0, 1, 0]
 
 
 def test_the_debouncer_lets_no_flicker_through():

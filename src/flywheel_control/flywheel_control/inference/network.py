@@ -9,8 +9,8 @@ from flywheel_control.files.config import InputError
 from flywheel_control.records import Array
 
 SHIPPED_MODELS = Path(__file__).parents[1] / "models"
-MODEL_FORMATS = {"classifier": "3", "scheduler": "1", "motor": "1", "battery": "1", "fatigue": "1", "policy": "1"}
-_EARLIER_FORMATS = {"classifier": ("2",)}  # that still run
+MODEL_FORMATS = {"classifier": "3", "scheduler": "2", "motor": "1", "battery": "1", "fatigue": "1", "policy": "1"}
+_EARLIER_FORMATS = {"classifier": ("2",), "scheduler": ("1",)}  # that still run
 MAX_MODEL_BYTES = 100_000_000
 
 

@@ -14,6 +14,7 @@ from flywheel_control.files.config import InputError
 from flywheel_control.machine.rig import Rig
 from flywheel_control.units import MICROMETRE
 from flywheel_tools.commands import options
+from flywheel_tools.evaluation.city_suite import city_findings, city_table, score_city
 from flywheel_tools.evaluation.comparison import Comparison, compare, law_name
 from flywheel_tools.evaluation.hard_cases import Finding, hard_cases, top_speed
 from flywheel_tools.evaluation.own_control import design_findings, named, own_rows, speed_finding, suite_finding
@@ -34,6 +35,7 @@ class SuiteName(StrEnum):
     PAPER = "paper"
     HARD = "hard"
     RANDOM = "random"
+    CITY = "city"
 
 
 def run(
@@ -59,6 +61,10 @@ def run(
             f"the models in {models} were trained for another rig. Run `flywheel train --rig {rig_name}`, or leave out "
             "--models to evaluate the fallback gains"
         )
+    if chosen and SuiteName.CITY in chosen and not is_trained:
+        raise InputError(
+            f"--suite city judges a scheduler, and this rig has none. Run `flywheel train --rig {rig_name}`"
+        )
     check_report_path(report)
     suites = set(chosen or SuiteName)
     result: dict[str, Any] = {"simulated": True, "rig": rig.name, "seed": seed, "scheduled": is_trained}
@@ -70,8 +76,10 @@ def run(
     findings += [speed_finding(rig), *(design_findings(own) if has_own else [])]
 
     comparison = None
+    if suites - {"random"}:
+        sweep = nominal_sweep(rig)
     if suites & {"paper", "hard"}:
-        sweep, suite = nominal_sweep(rig), Suite(rig, seed)
+        suite = Suite(rig, seed)
         schedules = suite.schedules(functools.partial(networks.schedule, rig))
     if "paper" in suites:
         by_source = score_sources(rig, suite, schedules)
@@ -94,9 +102,13 @@ def run(
         findings += (
             named(own, _random_findings(own, score_random_drives(own, networks, drives, seed))) if has_own else []
         )
+    if "city" in suites and is_trained:
+        result["city"] = score_city(sweep, networks, seed)
+        findings += city_findings(result["city"]) * networks.scheduler.takes_vehicle_speed
 
     result["targets"] = [asdict(finding) | {"met": finding.met} for finding in findings]
     tables = [*([_controller_table(comparison)] if comparison else []), _target_table(findings)]
+    tables += [city_table(result["city"])] if "city" in result else []
     missed = sum(not finding.met for finding in findings)
     verdict = f"{missed} of {len(findings)} targets missed" if missed else "Every target is met"
     untrained = "" if is_trained else ", on fallback gains until `flywheel train` has made a scheduler for it"

@@ -19,10 +19,11 @@ from flywheel_tools.offline.scheduled_run import Detection, Networks
 from flywheel_tools.offline.targets import confirmed_sources, tuning_aim
 from flywheel_tools.tuning.baseline_gains import design_drives
 from flywheel_tools.tuning.frontier import Frontier, explore, fixed_policy
-from flywheel_tools.tuning.gain_labels import HEADROOM
 from flywheel_tools.tuning.gain_sweep import TOP, GainSweep
 
 Score = dict[str, Any]
+
+_HEADROOM = 2.5  # on an event, which may still be growing
 
 
 @dataclass(frozen=True)
@@ -69,16 +70,16 @@ def compare(sweep: GainSweep, networks: Networks, suite: Suite, by_source: dict[
 
 
 def _mode_table(rig: Rig, plain: Frontier, drives: list[Drive], networks: Networks, suite: Suite) -> Score:
-    """The real classifier picks from a table. Events get the labels' headroom; `cruise` is tuned for a surprise."""
+    """The real classifier picks from a table. Events get headroom; `cruise` is tuned for a surprise."""
     sweep, target = plain.sweep, tuning_aim(rig)
     table = np.zeros((len(Mode), GROUP_COUNT), int)
     for mode in Mode:
         cases = [index for index, drive in enumerate(drives) if mode != Mode.CRUISE and mode in drive.mode]
         if cases:
-            table[mode] = Frontier(sweep, plain.axial[cases], plain.planes[cases]).cheapest(target / HEADROOM)
+            table[mode] = plain.of(cases).cheapest(target / _HEADROOM)
 
     def schedule(detection: Detection, baseline: Array) -> Schedule:
-        return detection.look_up(sweep.at(np.maximum(table, baseline)))
+        return detection.requests(sweep.at(np.maximum(table, baseline))[detection.modes])
 
     on_design = [networks.detect(rig, drive) for drive in drives]
     frontier = explore(rig, sweep, drives, lambda index, levels: schedule(on_design[index], levels), "Tuning a table")

@@ -1,7 +1,7 @@
 """The cases beyond the paper suite: failing sensors, top speed, a machine off its file, flexibility, and braking."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,13 +17,14 @@ from flywheel_control.records import Array
 from flywheel_control.units import KM_H, MICROMETRE, NS_PER_S, RPM
 from flywheel_sim.driving.drive import Drive, drive
 from flywheel_sim.driving.scenario import Brake, Scenario
-from flywheel_sim.plant.trace import LIFT_OFF_TIME, ROW, after_lift_off, mean_loss, peak_offset
+from flywheel_sim.plant.trace import LIFT_OFF_TIME, ROW, after_lift_off, mean_loss, peak_offset, touchdowns
 from flywheel_sim.runs.lead_in import lead_in_time, starts_at_speed
 from flywheel_sim.runs.node_inputs import Schedule, new_node_inputs
 from flywheel_sim.runs.offline import simulate
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
 from flywheel_tools.evaluation.comparison import law_name
-from flywheel_tools.offline.paper_suite import CARS, Suite, over_high_bump
+from flywheel_tools.evaluation.shortfall import SOURCE_NAMES, score_sources
+from flywheel_tools.offline.paper_suite import CARS, Suite, harshest, over_high_bump, paper_suite
 from flywheel_tools.offline.scheduled_run import Networks
 from flywheel_tools.offline.targets import confirmed_sources
 from flywheel_tools.offline.variations import flexible, off_file, on_mount
@@ -59,6 +60,8 @@ def hard_cases(sweep: GainSweep, networks: Networks, suite: Suite, schedules: li
     # The swing is measured along the machine's x, which braking has to load.
     if rig.machine_from_body[X, X] and not networks.scheduler.mismatch(rig):
         findings.append(_braking(sweep, networks))
+    if networks.scheduler.takes_vehicle_speed and not networks.scheduler.mismatch(rig):
+        findings += [*_without_vehicle_speed(rig, networks), _wrong_standstill(rig, networks)]
     if Source.HOUSING in confirmed_sources(rig):
         findings = [_housing_failure(rig, networks), *findings, _off_file(rig, networks)]
     if as_designed(rig).uses_pid and not (rig.housing or rig.rotor.bending_modes):  # the rest have their own
@@ -103,6 +106,32 @@ def top_speed(rig: Rig, networks: Networks) -> Finding:
     drives = [high_bump(rig, car, speed_rpm)[0] for car in CARS]
     peaks = [peak_offset(simulate(rig, each, networks.schedule(rig, each))) for each in drives]
     return _displacement_finding(f"70 mm bump at {speed_rpm:.0f} r/min", max(peaks), rig.offset_limit_m)
+
+
+def _without_vehicle_speed(rig: Rig, networks: Networks) -> list[Finding]:
+    cases = paper_suite(rig)
+    suite = Suite(rig, cases=[*harshest(cases), cases[-1]])  # the last is cruise
+    schedules = suite.schedules(lambda drive: networks.schedule(rig, replace(drive, speed_signal=False)))
+    case = "The paper's harshest cases without the vehicle's speed"
+    return [
+        Finding(f"{case}, {SOURCE_NAMES[source]}", row["peak_offset_um"], row["target_um"], note=row.get("why", ""))
+        for source, row in score_sources(rig, suite, schedules).items()
+    ]
+
+
+def _wrong_standstill(rig: Rig, networks: Networks) -> Finding:
+    """The softest gains meet the hardest bump, as if the check of the speed had let a wrong 0 through."""
+
+    def run(car: str) -> Array:
+        driven, _ = high_bump(rig, car, rig.motor.nominal_speed_rpm)
+        detection = networks.detect(rig, driven)
+        standing = detection._replace(vehicle_speeds=np.zeros_like(detection.vehicle_speeds))
+        return simulate(with_only(rig, Source.NONE), driven, networks.schedule(rig, driven, standing))
+
+    traces = in_parallel(run, CARS, "A wrong vehicle speed")
+    case = "Touchdowns on the 70 mm bump while the vehicle's speed reads 0, no feedforward"
+    note = f"{max(map(peak_offset, traces)) / MICROMETRE:.1f} µm"
+    return Finding(case, sum(map(touchdowns, traces)), 0, unit="", note=note)
 
 
 def _off_file(rig: Rig, networks: Networks) -> Finding:

@@ -19,6 +19,7 @@ from flywheel_tools.offline.variations import off_file
 from flywheel_tools.tuning.gain_sweep import stiffest_gains
 
 _SPEEDS = 25
+_VEHICLE_SPEEDS = np.array([np.nan, 0.0])
 
 
 def peak_sensitivities(rig: Rig, scheduler: GainScheduler) -> dict[str, float]:
@@ -32,12 +33,12 @@ def peak_sensitivities(rig: Rig, scheduler: GainScheduler) -> dict[str, float]:
         off_file(rig, 1 + part * mass, *[(1 + part * kx, 1 + part * ki)] * 2)
         for (mass, kx, ki), part in itertools.product(corners, (1 / 3, 2 / 3, 1))
     ]
-    at_rest = np.tile(AT_REST, (1, SCHEDULER_WINDOW, 1))
+    at_rest = np.tile(AT_REST, (2, SCHEDULER_WINDOW, 1))
     channels = CHANNEL_COUNT if rig.axial else RADIAL_CHANNEL_COUNT
     nominal = tolerances = 0.0
     for speed in np.linspace(0, highest_admissible_speed(region), _SPEEDS):
         band = speed_band(region, speed)
-        baseline = scheduler.gains(at_rest, np.zeros(1, int), np.array([speed]))[0]
+        baseline = np.concatenate(scheduler.gains(at_rest, np.zeros(2, int), np.full(2, speed), _VEHICLE_SPEEDS))
         members = [
             np.array([nearest_member(region, band, group, *pair) for group, pair in enumerate(gains)])
             for gains in ([] if scheduler.mismatch(rig) else baseline)

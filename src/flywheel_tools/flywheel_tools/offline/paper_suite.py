@@ -21,6 +21,7 @@ from flywheel_sim.runs.offline import simulate
 from flywheel_tools.terminal.progress import in_parallel
 
 CARS = ("car1", "car2", "car3")
+_HARSHEST = ("70 mm bump at 20", "70 mm bump at 12", "20° ramp at 24", "6 m turn at 24", "braking at 5")
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,13 @@ class Case:
         return drive(self.scenario, shipped_vehicle(self.scenario.vehicle), rig)
 
 
-def over_high_bump(rig: Rig, car: str, rotor_speed_rpm: float, onset: float) -> Drive:
-    """The harshest of the cases, the 70 mm bump at 20 km/h, reached at `onset` (s)."""
+def over_high_bump(rig: Rig, car: str, rotor_speed_rpm: float, onset: float, speed_kmh: float = 20) -> Drive:
+    """The harshest of the cases, the 70 mm bump, reached at `onset` (s)."""
     events = (Bump(at_s=onset, height_m=0.07),)
     scenario = Scenario(
         format_version=1,
         duration_s=onset + 1.5,
-        speed_kmh=20,
+        speed_kmh=speed_kmh,
         rotor_speed_rpm=rotor_speed_rpm,
         start_at_speed=starts_at_speed(rig, rotor_speed_rpm * RPM),
         events=events,
@@ -80,6 +81,10 @@ def paper_suite(rig: Rig, seed: int = 0, rotor_speed: float | None = None) -> li
         add("braking", Mode.BRAKE, speed, 2.5, Brake(at_s=onset))
     add("cruise", Mode.CRUISE, 50, 10)
     return cases
+
+
+def harshest(cases: list[Case]) -> list[Case]:
+    return [case for case in cases if case.name.startswith(_HARSHEST)]
 
 
 class Suite:

@@ -8,6 +8,7 @@ from flywheel_control.machine.rig import SOFT_MOUNT_HZ, Rig
 from flywheel_control.records import Array
 from flywheel_sim.driving.course import STEP
 from flywheel_sim.driving.drive import Drive
+from flywheel_sim.plant.trace import LIFT_OFF_TIME
 
 # What tuning aims for; the rest is for other roads and the network's error. The IMU also comes late now and then, and
 # the housing's target is largely taken up by noise, whose peaks grow with the length of a drive.
@@ -41,6 +42,13 @@ def tuning_aim(rig: Rig, source: Source = Source.NONE) -> float:
 def force_fraction(rig: Rig, drive: Drive) -> float:
     """The most of a bearing's force that a drive takes, with the rotor held perfectly centred."""
     return float(np.abs(holding_currents(rig, drive)).max() / rig.amplifier.max_current_a)
+
+
+def load_loss(rig: Rig, drive: Drive) -> float:
+    """The mean loss (W) of any bias and of the currents that carry the load, which no gains can save."""
+    currents = holding_currents(rig, drive)[round(LIFT_OFF_TIME / STEP) :]
+    magnets = np.where(rig.bias > 0, 2, 1)  # opposed ones both carry the current
+    return rig.amplifier.coil_resistance_ohm * float((np.mean(currents**2, axis=0) + rig.bias**2) @ magnets)
 
 
 def holding_currents(rig: Rig, drive: Drive) -> Array:

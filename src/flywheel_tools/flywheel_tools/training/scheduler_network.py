@@ -3,10 +3,13 @@
 import torch
 from torch import Tensor, nn
 
+from flywheel_control.core.feedforward.selection import Source
 from flywheel_control.inference.modes import Mode
-from flywheel_control.machine.axes import GAINS_SHAPE
+from flywheel_control.machine.axes import GROUP_COUNT
 from flywheel_control.units import GRAVITY
 from flywheel_tools.training.networks import descend
+from flywheel_tools.tuning.baseline_gains import VEHICLE_SPEED_STEP
+from flywheel_tools.tuning.request_cost import cost
 
 _FILTER_PAIRS = 24
 _TAPS = 6
@@ -16,23 +19,20 @@ _MEMORY = 48
 _HEAD = 96
 _BATCH = 256
 _PEAK_LEARNING_RATE = 6e-3
+_OVERSHOOT = 0.1  # of a level, beyond either end of the sweep, so that the ends themselves are reached
 
 
 class SchedulerNetwork(nn.Module):
     at_rest: Tensor
     scale: Tensor
-    log_mean: Tensor
-    log_spread: Tensor
     speed_knots: Tensor
 
-    def __init__(self, gains: Tensor, top_speed: float, shaft_axis: int) -> None:
+    def __init__(self, top_speed: float, shaft_axis: int) -> None:
         super().__init__()
         self.top_speed = top_speed
         self.columns = [column for column in range(6) if column != 3 + shaft_axis]  # a turn about the shaft is no load
         self.register_buffer("at_rest", torch.tensor([0, 0, GRAVITY, 0, 0]))
         self.register_buffer("scale", torch.tensor([2.0, 2.0, 2.0, 0.1, 0.1]))
-        self.register_buffer("log_mean", gains.log().mean(0))
-        self.register_buffer("log_spread", gains.log().std(0) + 0.01)
         self.register_buffer("speed_knots", torch.linspace(0, 1, 24))
         self.filters = nn.Conv1d(14, 2 * _FILTER_PAIRS, _TAPS)
         self.mix = nn.Linear(_FILTER_PAIRS, _FEATURES)
@@ -43,11 +43,14 @@ class SchedulerNetwork(nn.Module):
             nn.ReLU(),
             nn.Linear(_HEAD, _HEAD),
             nn.ReLU(),
-            nn.Linear(_HEAD, 6),
+            nn.Linear(_HEAD, len(Source) * GROUP_COUNT),
         )
 
-    def log_gains(self, window: Tensor, mode: Tensor, speed: Tensor) -> Tensor:
-        """From windows [example, sample, 6], one-hot modes and rotor speeds (rad/s)."""
+    def forward(self, window: Tensor, mode: Tensor, speed: Tensor) -> Tensor:
+        """Levels [example, source, group], from windows [example, sample, 6], one-hot modes and rotor speeds (rad/s).
+
+        They may lie a little outside 0 to 1.
+        """
         spin = (speed.abs() / self.top_speed).clamp(max=1)[:, None, None]
         motion = (window[..., self.columns] - self.at_rest) / self.scale
         # An integrating law yields to the change of a load, and spin turns the housing's tilt rate into a load.
@@ -62,41 +65,55 @@ class SchedulerNetwork(nn.Module):
 
         speed_steps = ((spin[:, 0] - self.speed_knots) * 8).clamp(-1, 1)
         output = self.head(torch.cat([context, states[:, -1], mode, speed_steps], dim=-1))
-        return self.log_mean + self.log_spread * output.reshape(-1, *GAINS_SHAPE)
-
-    def forward(self, window: Tensor, mode: Tensor, speed: Tensor) -> Tensor:
-        return self.log_gains(window, mode, speed).exp()
+        return output.reshape(-1, len(Source), GROUP_COUNT) / 2
 
 
 class WithBaselineGains(nn.Module):
-    """The network's gains for each source of feedforward: no softer than that source's baseline gains."""
+    """The gains at the network's levels, or at the baseline's for the vehicle's speed where those are higher."""
 
-    baseline: Tensor
+    sweeps: Tensor
+    by_speed: Tensor
+    without_speed: Tensor
 
-    def __init__(self, network: SchedulerNetwork, baseline: Tensor, band_width: float) -> None:
-        """`baseline` is [speed band, source, group, term]."""
+    def __init__(
+        self, network: SchedulerNetwork, band_width: float, sweeps: Tensor, by_speed: Tensor, without_speed: Tensor
+    ) -> None:
+        """For each band of rotor speed: gains [level, group, term], and levels [vehicle speed, source, group]."""
         super().__init__()
         self.network, self.band_width = network, band_width
-        self.register_buffer("baseline", baseline)
+        self.register_buffer("sweeps", sweeps)
+        self.register_buffer("by_speed", by_speed)
+        self.register_buffer("without_speed", without_speed)
 
-    def forward(self, window: Tensor, mode: Tensor, speed: Tensor) -> Tensor:
-        band = (speed.abs() / self.band_width).clamp(max=len(self.baseline) - 1).long().clamp(0, len(self.baseline) - 1)
-        return torch.maximum(self.network(window, mode, speed)[:, None], self.baseline[band])
+    def forward(self, window: Tensor, mode: Tensor, speed: Tensor, vehicle_speed: Tensor) -> Tensor:
+        bands, knots = self.sweeps.shape[:2]
+        band = (speed.abs() / self.band_width).clamp(max=bands - 1).long().clamp(0, bands - 1)
+        weights = _interpolation(vehicle_speed.abs() / VEHICLE_SPEED_STEP, self.by_speed.shape[1])
+        known = (weights[..., None, None] * self.by_speed[band]).sum(1)
+        baseline = torch.where(vehicle_speed.isnan()[:, None, None], self.without_speed[band], known)
+        weights = _interpolation(torch.maximum(self.network(window, mode, speed), baseline) * (knots - 1), knots)
+        return (weights.transpose(1, 2) @ self.sweeps[band].transpose(1, 2)).transpose(1, 2)
+
+
+def _interpolation(place: Tensor, knots: int) -> Tensor:
+    """[..., knot]: the weights of linear interpolation, which holds the ends."""
+    return (1 - (place.clamp(0, knots - 1)[..., None] - torch.arange(knots)).abs()).clamp(min=0)
 
 
 def fit_scheduler_network(
-    inputs: dict[str, Tensor], gains: Tensor, top_speed: float, steps: int, seed: int, shaft_axis: int
-) -> SchedulerNetwork:
-    """By example: the inputs of `log_gains`, and the gains [group, term] that are wanted."""
-    torch.manual_seed(seed)
-    torch.set_num_threads(2)  # a fixed number, since sums depend on it
-    network = SchedulerNetwork(gains, top_speed, shaft_axis)
-    labels = gains.log()
+    network: SchedulerNetwork, inputs: list[Tensor], outlook: list[Tensor], log_tolerances: Tensor, steps: int
+) -> None:
+    """By example: the network's inputs, and what follows a request that is made from them."""
+    # Most moments are quiet and teach little. So the others are drawn more often, and each counts for less.
+    chances = (outlook[0][..., 1] - log_tolerances.amin(0)).amax(1).exp().clamp(0.5, 5)
+    batches = iter(torch.multinomial(chances, steps * _BATCH, replacement=True).split(_BATCH))
+    weights = chances.mean() / chances
 
     def loss() -> Tensor:
-        batch = torch.randint(len(labels), (_BATCH,))
-        predicted = network.log_gains(**{name: column[batch] for name, column in inputs.items()})
-        return nn.functional.smooth_l1_loss(predicted, labels[batch], beta=0.05)
+        batch = next(batches)
+        levels = network(*(column[batch] for column in inputs))
+        costs = cost(levels, outlook[0][batch, None], outlook[1][batch, None], log_tolerances, torch)
+        outside = ((levels - 0.5).abs() - 0.5 - _OVERSHOOT).clamp(min=0)
+        return (weights[batch, None, None] * (costs + 100 * outside**2)).mean()
 
     descend(network, loss, steps, _PEAK_LEARNING_RATE, "Training the scheduler")
-    return network

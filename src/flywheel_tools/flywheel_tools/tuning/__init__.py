@@ -1,1 +1,1 @@
-"""The optimiser that chooses gains, for the scheduler's labels and for every baseline."""
+"""The optimiser that chooses gains, for the scheduler and for every baseline."""

@@ -35,12 +35,13 @@ class Frontier:
     axial: Array  # [drive, level]
     planes: Array  # [drive, radial level, tilt level]
 
-    def cheapest(self, target: float) -> Array:
-        """The levels of least loss that keep a displacement."""
-        axial, planes = (
-            _will_do(peaks, best, target)
-            for peaks, best in ((self.axial, self.axial[:, -1:]), (self.planes, self.planes[:, -1:, -1:]))
-        )
+    def of(self, drives: Sequence[int] | Array) -> "Frontier":
+        return Frontier(self.sweep, self.axial[drives], self.planes[drives])
+
+    def cheapest(self, target: float | Array, at_planes: float | None = None) -> Array:
+        """The levels of least loss that keep a displacement, or one for each drive. The planes may have their own."""
+        axial = _will_do(self.axial, self.axial[:, -1:], np.reshape(target, (-1, 1)))
+        planes = _will_do(self.planes, self.planes[:, -1:, -1:], np.reshape(at_planes or target, (-1, 1, 1)))
         return self._least_loss(axial, planes)
 
     def tightest(self, loss: float, measure_loss: Callable[[Array], float]) -> Array:
@@ -88,7 +89,7 @@ def softest_tilt(
     return int(_will_do(planes, planes[:, -1:], target).argmax())
 
 
-def _will_do(peaks: Array, best: Array, target: float) -> Array:
+def _will_do(peaks: Array, best: Array, target: float | Array) -> Array:
     return np.asarray((peaks <= np.maximum(target, _TOLERATED_EXCESS * best)).all(axis=0))
 
 

@@ -24,7 +24,7 @@ _MOTION_FRACTION = 0.1  # that is simulated, since a touchdown on a soft level w
 
 LEVELS = np.linspace(0, 1, 129)
 TOP = len(LEVELS) - 1
-_SIMULATED_LEVELS = np.linspace(0, 1, 4)
+_SIMULATED_LEVELS = np.linspace(0, 1, 3)
 
 
 def _smoothing(levels: Array, degree: int) -> Array:
@@ -78,8 +78,10 @@ class GainSweep:
             losses = list(np.transpose([noise_losses(self.rig, each, self.speed) for each in self._gains_at(levels)]))
         return np.exp(np.log(np.maximum(losses, 1e-12)) @ _smoothing(levels, 2)).T
 
-    def simulated_displacements(self, drive: Drive) -> Array:
-        """[trace row, group, simulated level]: each group's displacement on fixed gains, without feedforward.
+    def simulated_displacements(
+        self, drive: Drive, levels: Array = _SIMULATED_LEVELS, source: Source = Source.NONE
+    ) -> Array:
+        """[trace row, group, level]: each group's displacement on fixed gains, without the housing sensors.
 
         This is the vehicle's doing alone: a network cannot know the sensors' noise, and neither unbalance nor the
         sag under the weight grows.
@@ -95,19 +97,21 @@ class GainSweep:
             }
         )
         small = replace(drive, motion=AT_REST + _MOTION_FRACTION * (drive.motion - AT_REST))
-        schedules = [Schedule.fixed(gains, drive.duration) for gains in self._gains_at(_SIMULATED_LEVELS)]
-        unaided = with_only(self.rig, Source.NONE)
-        displacements = [simulate(unaided, small, schedule, plant=plant)["group_offset"] for schedule in schedules]
+        schedules = [Schedule.fixed(gains, drive.duration) for gains in self._gains_at(levels)]
+        fed = with_only(self.rig, source)
+        quiet_imu = fed.imu.model_copy(update={"force_noise_density": 1e-6, "rate_noise_density": 1e-7})
+        fed = fed.model_copy(update={"imu": quiet_imu})  # not silent, which would count as frozen
+        displacements = [simulate(fed, small, schedule, plant=plant)["group_offset"] for schedule in schedules]
         return np.stack(displacements, axis=-1) / _MOTION_FRACTION
 
-    def release_displacements(self, template: Drive) -> Array:
-        """[simulated level]: the radial displacement from 1 m/s² of load that changes as fast as braking ends."""
+    def release_displacements(self, template: Drive, levels: Array) -> Array:
+        """[level]: the radial displacement from 1 m/s² of load that changes as fast as braking ends."""
         motion = np.tile(AT_REST, (round(1 / STEP), 1))
         load = np.interp(np.arange(len(motion)) * STEP, [0.8, 0.8 + STOP_TIME], [0, 1])
         motion += np.outer(load, self.rig.machine_from_body[X])
         at_rest = replace(self, speed=0.0)  # the same radial gains, with tilt gains that the loop accepts at rest
         loaded = replace(template, duration=0.99, rotor_speed=0.0, initial_rotor_speed=0.0, motion=motion)
-        peaks = at_rest.simulated_displacements(loaded)
+        peaks = at_rest.simulated_displacements(loaded, levels)
         return peaks[-len(peaks) // 4 :, RADIAL].max(axis=0)
 
 
