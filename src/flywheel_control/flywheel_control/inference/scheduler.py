@@ -42,8 +42,8 @@ class GainScheduler:
         if self._network.metadata.get("rig_fingerprint") == fingerprint(rig):
             return None
         return (
-            f"{self._path} was trained for another rig ('{self._network.metadata.get('rig_name')}'): "
-            f"'{rig.name}' is running on fallback gains. `flywheel train --rig FILE` makes a model for it"
+            f"{self._path} was trained for another rig ('{self._network.metadata.get('rig_name')}'), so the designed "
+            f"controller of '{rig.name}' has only its fallback gains. `flywheel train --rig FILE` makes a model for it"
         )
 
     def add(

@@ -103,7 +103,7 @@ def replay_recording(
     notices = [
         *recording.notices,
         *own_control_notices(rig, [speed]),
-        *([f"{mismatch}."] if mismatch else []),
+        *([f"{mismatch}."] if mismatch and not rig.controller else []),
         *ingestion.notices(),
         *rotor.notices(),
         *[hidden.WITHOUT_GYROSCOPE] * (not recording.has_gyroscope),

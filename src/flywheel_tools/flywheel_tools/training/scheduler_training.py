@@ -119,7 +119,8 @@ def _trained_network(rig: Rig, drives: list[_Examples], steps: int, seed: int) -
     torch.set_num_threads(1)  # a fixed number, since sums depend on it
     network = SchedulerNetwork(permitted_speed(rig), shaft_axis=int(np.abs(rig.machine_from_body[Z]).argmax()))
     inputs = _tensors(windows, np.eye(len(Mode))[modes], speeds)
-    fit_scheduler_network(network, inputs, _tensors(*ahead), *_tensors(log_tolerances(rig)), steps)
+    (tolerances,) = _tensors(log_tolerances(rig))
+    fit_scheduler_network(network, inputs, _tensors(*ahead), tolerances, steps)
     return network
 
 
