@@ -63,8 +63,10 @@ def test_the_user_s_controller_is_evaluated_also_without_trained_models(tmp_path
     assert sum(target["case"].startswith("Your controller") for target in result["targets"]) == 4
 
     suite = Suite(LONG_RIG, cases=[case for case in paper_suite(LONG_RIG) if case.name.endswith("car1")][-2:])
-    theirs = own_rows(chosen_rig("long", file), suite)["Your controller"]
-    ours = suite.score(unaided(LONG_RIG), [None] * 2, "")
+    # At this speed, only the designed controller compensates an unbalance.
+    balanced = {"rotor": LONG_RIG.rotor.model_copy(update={"eccentricity_m": 0.0})}
+    theirs = own_rows(chosen_rig("long", file).model_copy(update=balanced), suite)["Your controller"]
+    ours = suite.score(unaided(LONG_RIG.model_copy(update=balanced)), [None] * 2, "")
     assert (
         theirs["peak_offset_um"] == pytest.approx(ours["peak_offset_um"], rel=0.2) and not theirs["cases_with_fallback"]
     )

@@ -1,6 +1,7 @@
 """The scheduler's cost, its baseline gains by the vehicle's speed, and what it is compared with."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -18,13 +19,14 @@ from flywheel_sim.runs.offline import simulate
 from flywheel_tools.offline.city_cycle import city_drive
 from flywheel_tools.offline.scheduled_run import Networks
 from flywheel_tools.offline.targets import load_loss
+from flywheel_tools.offline.variations import off_file
 from flywheel_tools.tuning.gain_sweep import GainSweep
 from flywheel_tools.tuning.gain_table import tune_table
 from flywheel_tools.tuning.request_cost import best_levels, log_tolerances, outlook
 from support import RIG, driven, shaken, unaided
 
 NETWORKS = Networks(SHIPPED_MODELS)
-SWEEP = GainSweep(RIG, 100 * math.pi, (0.0,) * 3)
+SWEEP = GainSweep(RIG, 100 * math.pi, (0.03,) * 3)
 
 
 def quiet_gains(*vehicle_speeds, rotor_speed=SWEEP.speed):
@@ -72,6 +74,14 @@ def test_the_gains_of_a_standing_vehicle_hold_what_may_still_hit_it(drive):
     standing = detection._replace(vehicle_speeds=np.zeros_like(detection.vehicle_speeds))
     trace = simulate(unaided(), drive, NETWORKS.schedule(RIG, drive, standing))
     assert touchdowns(trace) == 0 and peak_offset(trace) < RIG.bearings[0].clearance_m / 2
+
+
+@pytest.mark.parametrize(("speed_rpm", "speed_signal"), [(3000, True), (3400, True), (3900, False)])
+def test_on_the_baseline_gains_the_unbalance_compensation_settles_also_on_a_heavy_rotor(speed_rpm, speed_signal):
+    drive = replace(driven(duration_s=12, roughness="A", rotor_speed_rpm=speed_rpm), speed_signal=speed_signal)
+    heavy = off_file(RIG, 1.3, (1.2, 0.8), (1.2, 0.8))
+    trace = simulate(RIG, drive, NETWORKS.schedule(RIG, drive), plant=heavy)
+    assert trace["plane_offset"][len(trace) // 2 :].max() < 4e-6
 
 
 def test_a_request_costs_least_when_it_is_stiff_just_before_and_during_a_disturbance():

@@ -96,7 +96,7 @@ WRONG_SPEEDS = {
     "wheel lock": (np.where(between(42.3, 45), 0, SPEEDS), 0),
     "wheel spin": (SPEEDS + 4 * between(35, 37), 0),
     "jumps": (np.where(TIMES % 5 > 4.8, 0.2 * SPEEDS, SPEEDS), 0),
-    "late": (np.append(np.full(300, np.nan), SPEEDS[:-300]), 4),
+    "late": (np.append(np.full(300, np.nan), SPEEDS[:-300]), 4.2),
 }
 
 

@@ -1,6 +1,7 @@
 """`flywheel replay` on other people's recordings."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -39,7 +40,8 @@ def test_the_tours_imu_gives_the_tours_modes_and_nearly_its_offset(tmp_path):
 @pytest.mark.parametrize("imu_confirmed", [True, False])
 def test_without_housing_sensors_a_replay_is_no_kinder_than_the_simulator(tmp_path, imu_confirmed):
     rig = changed_rig(housing_sensors=None, imu={"axes_confirmed": imu_confirmed})
-    simulated = 1e6 * trace.peak_offset(simulate(rig, DRIVE, Networks(SHIPPED_MODELS).schedule(rig, DRIVE)))
+    gains = Networks(SHIPPED_MODELS).schedule(rig, replace(DRIVE, speed_signal=False))  # the file has no speed
+    simulated = 1e6 * trace.peak_offset(simulate(rig, DRIVE, gains))
     path = write_csv(tmp_path / "true.csv", times=DRIVE.time, samples=DRIVE.motion)
     result = replay(path, "--rig", write_yaml(tmp_path / "rig.yaml", rig.model_dump()))
     assert 0.9 * simulated < result["peak_offset_um"] < 1.6 * simulated

@@ -57,7 +57,9 @@ def is_aiding(check: SpeedCheck) -> bool:
 
 @compiled
 def _is_valid(check: SpeedCheck) -> bool:
-    return check.coasted == 0 and min(check.agreed, check.plausible) >= _QUALIFICATION_TIME and not check.isolated
+    """While the filter coasts its limits widen, so a signal has to agree for as long as it has lately disagreed."""
+    is_qualified = min(check.agreed - check.rejected, check.plausible) >= _QUALIFICATION_TIME
+    return check.coasted == 0 and is_qualified and not check.isolated
 
 
 @compiled

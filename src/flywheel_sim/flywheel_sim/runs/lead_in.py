@@ -14,6 +14,6 @@ def starts_at_speed(rig: Rig, speed: float) -> bool:
     return not as_designed(rig).uses_pid and spin_up_time(rig, speed) > SETTLING_TIME
 
 
-def lead_in_time(rig: Rig, speed: float) -> float:
-    """From the first sample until the rotor is steady at a speed (rad/s)."""
-    return SETTLING_TIME if starts_at_speed(rig, speed) else spin_up_time(rig, speed)
+def lead_in_time(rig: Rig, speed: float, plant: Rig | None = None) -> float:
+    """From the first sample until the rotor is steady at a speed (rad/s). `plant` is the machine, if not as filed."""
+    return SETTLING_TIME if starts_at_speed(rig, speed) else spin_up_time(plant or rig, speed)

@@ -29,7 +29,7 @@ def random_case(rig: Rig, seed: int, index: int) -> tuple[Rig, Drive]:
     rng = np.random.default_rng([seed, _STREAM, index])
     plant = off_file(rig, rng.uniform(1, 1.3), *(tuple(pair) for pair in rng.uniform(0.8, 1.2, (2, 2))))
     rotor_speed = rng.uniform(0, min(rig.motor.top_speed_rpm * RPM / 2, permitted_speed(rig)))
-    start, speed_kmh = lead_in_time(plant, rotor_speed) + 0.5, rng.uniform(5, 50)
+    start, speed_kmh = lead_in_time(rig, rotor_speed, plant) + 0.5, rng.uniform(5, 50)
     speed, onsets = speed_kmh * KM_H, start + rng.uniform(0, _ONSETS, 5)
     events: list[Event] = [
         *(Bump(at_s=at, height_m=rng.uniform(0.02, 0.08), length_m=rng.uniform(0.3, 0.6)) for at in onsets[:2]),
@@ -53,7 +53,7 @@ def random_case(rig: Rig, seed: int, index: int) -> tuple[Rig, Drive]:
         duration_s=start + _ONSETS + _AFTER,
         speed_kmh=speed_kmh,
         rotor_speed_rpm=rotor_speed / RPM,
-        start_at_speed=starts_at_speed(plant, rotor_speed),
+        start_at_speed=starts_at_speed(rig, rotor_speed),
         roughness=rng.choice(["A", "B", "C", "D"]),
         seed=int(rng.integers(2**32)),
         events=tuple(events[index] for index in rng.choice(5, rng.integers(2, 6), replace=False)),

@@ -29,7 +29,8 @@ from flywheel_tools.tuning.gain_sweep import TOP, GainSweep, on_all_levels
 
 VEHICLE_SPEED_STEP = 0.5  # m/s, between the entries of the table
 
-_DAMPING_FRACTIONS = (0.0, 0.15, 0.4)
+# With less damping than the first, the unbalance compensation can become unstable on a rotor 30 % heavier than filed.
+_DAMPING_FRACTIONS = (0.03, 0.15, 0.4)
 _DESIGN_SEED = 7  # other roads and noise than the suite is scored on
 _LATENESS_NS = 20_000_000  # the targets with feedforward are tight, and must also hold when gains come this late
 _MOST_FORCE = 0.9  # of the bearings'; no gains hold a drive that takes more, so it teaches nothing
