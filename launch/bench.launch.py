@@ -13,6 +13,7 @@ from flywheel_bringup.graph import BENCH_NAMESPACE
 from flywheel_bringup.health import Health
 from flywheel_bringup.launching import (
     BOOLEANS,
+    bag_options,
     common_arguments,
     launch_actions,
     optional_node_arguments,
@@ -40,7 +41,7 @@ def _start(context: LaunchContext) -> list[Action]:
         cpu=int(given["cpu"]),
         black_box=Path(given["black_box"]),
         black_box_mb=float(given["black_box_mb"]),
-        record=optional_path(given["record"]),
+        record=bag_options(given),
         health=Health.parse(given["health"], optional_path(given["health_models"])),
         fatigue_state=optional_path(given["fatigue_state"]),
         motor_state=optional_path(given["motor_state"]),

@@ -4,7 +4,13 @@ from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 
 from flywheel_bringup.health import Health
-from flywheel_bringup.launching import common_arguments, launch_actions, optional_node_arguments, optional_path
+from flywheel_bringup.launching import (
+    bag_options,
+    common_arguments,
+    launch_actions,
+    optional_node_arguments,
+    optional_path,
+)
 from flywheel_bringup.simulation import LOOPS, Simulation
 
 
@@ -16,7 +22,7 @@ def _start(context: LaunchContext) -> list[Action]:
     graph = simulation.graph(
         given["loop"],
         given["namespace"],
-        record=optional_path(given["record"]),
+        record=bag_options(given),
         health=Health.parse(given["health"], optional_path(given["health_models"])),
     )
     return launch_actions(graph, given["log_level"], ends_with="vehicle_sim")

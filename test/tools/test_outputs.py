@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from flywheel_bringup.graph import recorder
+from flywheel_bringup.recording import BagOptions
 from flywheel_control.files.config import InputError
 from flywheel_control.inference.network import SHIPPED_MODELS
 from flywheel_tools import cli
@@ -127,7 +127,7 @@ def test_a_path_that_cannot_be_used_is_named_by_every_command(command, tmp_path,
         status, _, err = command(*arguments)
         assert status == 2 and name[-4:] in err and "Traceback" not in err, (arguments, err)
     with pytest.raises(InputError):
-        recorder(tmp_path / name, RIG_FILE, "")
+        BagOptions(tmp_path / name).nodes(RIG_FILE, "")
 
 
 def test_a_closed_pipe_on_stdout_is_named():

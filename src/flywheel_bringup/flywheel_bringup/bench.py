@@ -16,11 +16,11 @@ from flywheel_bringup.graph import (
     check_ros_name,
     checked_models,
     claim_namespace,
-    recorder,
     scheduling_nodes,
 )
 from flywheel_bringup.health import Health
 from flywheel_bringup.own_control import check_control, chosen_rig, controller_copy, save_for_nodes
+from flywheel_bringup.recording import BagOptions
 from flywheel_control.core.faults import labels
 from flywheel_control.core.supervisor import is_down
 from flywheel_control.files.config import InputError
@@ -54,7 +54,7 @@ class Bench:
     cpu: int = -1
     black_box: Path = DEFAULT_BLACK_BOX
     black_box_mb: float = DEFAULT_BLACK_BOX_MB
-    record: Path | None = None
+    record: BagOptions = field(default_factory=BagOptions)
     health: Health = field(default_factory=Health)
     fatigue_state: Path | None = None
     motor_state: Path | None = None
@@ -107,7 +107,7 @@ class Bench:
         health_states = self._health_states()
         imu_topic = check_ros_name("IMU topic", self.imu_topic)
         speed_topic = check_ros_name("speed topic", self.speed_topic)
-        recording = recorder(self.record, rig_file, listen, imu_topic, _RECORDED, speed_topic=speed_topic)
+        recording = self.record.nodes(rig_file, listen, imu_topic, _RECORDED, speed_topic=speed_topic)
         if not claim_for_life(f"launcher-{listen}"):
             raise InputError(f"another bench graph is already running on {listen}")
         if (memory := LoopMemory.attach(self.listen)) and memory.mailbox.stop:

@@ -4,8 +4,6 @@ import itertools
 import json
 import os
 import re
-import shutil
-import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,7 +14,6 @@ from flywheel_control.inference.scheduler import SCHEDULER_FILE
 from flywheel_control.recording.message_fields import SPEED_TOPIC
 from flywheel_control.runtime.discovery import discovery_environment
 from flywheel_control.runtime.locks import claim_for_life
-from flywheel_control.runtime.loop_options import LEAST_FREE_BYTES
 from flywheel_control.runtime.processes import Lifetime, ProcessOwner, Program
 
 BENCH_NAMESPACE = "/flywheel"
@@ -73,40 +70,6 @@ def scheduling_nodes(
         NodeSpec("mode_classifier", {"models": str(models)}, remappings=speed_remapping(speed_topic)),
         NodeSpec("gain_scheduler", {"models": str(models), "rig": str(rig_file)}),
     )
-
-
-def recorder(
-    bag: Path | None,
-    rig_file: Path,
-    listen: str,
-    imu_topic: str | None = None,
-    prefix: str = "",
-    wait_for: list[str] | None = None,
-    speed_topic: str | None = None,
-) -> tuple[NodeSpec, ...]:
-    """The node that records into `bag`, if one is asked for. It never writes into an earlier recording."""
-    if bag is None:
-        return ()
-    bag = Path(os.path.realpath(bag))
-    try:
-        _check_new_bag(bag)
-    except OSError as error:
-        raise InputError(f"{bag}: cannot record there: {error.strerror}") from error
-    parameters: Parameters = {"rig": str(rig_file), "bag": str(bag), "listen": listen, "prefix": prefix}
-    if wait_for:
-        parameters["wait_for"] = wait_for
-    remappings = ({"imu/data_raw": imu_topic} if imu_topic else {}) | speed_remapping(speed_topic)
-    return (NodeSpec("recorder", parameters, remappings=remappings),)
-
-
-def _check_new_bag(bag: Path) -> None:
-    if os.path.lexists(bag) and (not bag.is_dir() or any(bag.iterdir())):
-        raise InputError(f"{bag} already exists; choose another name to record to")
-    place = next(folder for folder in (bag, *bag.parents) if folder.exists())
-    with tempfile.TemporaryDirectory(prefix=".flywheel-", dir=place) as trial:  # only trying shows every obstacle
-        Path(trial, bag.relative_to(place)).mkdir(parents=True, exist_ok=True)
-    if shutil.disk_usage(place).free < LEAST_FREE_BYTES:
-        raise InputError(f"{bag}: a recording needs more than {LEAST_FREE_BYTES / 1e6:.0f} MB of free disk")
 
 
 def checked_models(folder: Path | None) -> Path:

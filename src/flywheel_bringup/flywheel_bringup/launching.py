@@ -1,6 +1,7 @@
 """What the launch files share: common arguments, and a graph as actions for `ros2 launch`."""
 
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from launch.actions import DeclareLaunchArgument, Shutdown
@@ -10,6 +11,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from flywheel_bringup.graph import Graph, environment
+from flywheel_bringup.recording import BagOptions
 from flywheel_control.runtime.processes import Lifetime
 
 BOOLEANS = ["true", "false", "True", "False"]
@@ -18,6 +20,10 @@ BOOLEANS = ["true", "false", "True", "False"]
 def optional_node_arguments() -> list[DeclareLaunchArgument]:
     return [
         DeclareLaunchArgument("record", default_value="", description="A new folder, to record a rosbag2 into."),
+        DeclareLaunchArgument("record_mb", default_value="", description="Its disk budget. Empty for the default."),
+        DeclareLaunchArgument(
+            "record_all", default_value="false", choices=BOOLEANS, description="Record every one of the loop's samples."
+        ),
         DeclareLaunchArgument(
             "health", default_value="none", description="all, none, or some of motor,battery,fatigue."
         ),
@@ -25,6 +31,11 @@ def optional_node_arguments() -> list[DeclareLaunchArgument]:
             "health_models", default_value="", description="A folder from `flywheel train --health`."
         ),
     ]
+
+
+def bag_options(given: Mapping[str, str]) -> BagOptions:
+    budget_mb = float(given["record_mb"]) if given["record_mb"] else None
+    return BagOptions(optional_path(given["record"]), budget_mb, given["record_all"].lower() == "true")
 
 
 def optional_path(text: str) -> Path | None:

@@ -11,11 +11,11 @@ from flywheel_bringup.graph import (
     Parameters,
     checked_models,
     claim_namespace,
-    recorder,
     scheduling_nodes,
 )
 from flywheel_bringup.health import Health
 from flywheel_bringup.own_control import check_control, chosen_rig, files_for_nodes
+from flywheel_bringup.recording import BagOptions
 from flywheel_bringup.shipped import find_drive_files
 from flywheel_control.files.config import InputError
 from flywheel_control.machine.rig import Rig
@@ -59,7 +59,7 @@ class Simulation:
         loop: str = "direct",
         namespace: str = "",
         result: Path | None = None,
-        record: Path | None = None,
+        record: BagOptions | None = None,
         health: Health | None = None,
         pieces: Path | None = None,
     ) -> Graph:
@@ -75,7 +75,10 @@ class Simulation:
             ),
         )
         ring = str(controller["listen"]) if loop == "direct" else ""
-        others = (*control, *recorder(record, self.rig_file, ring, wait_for=[node.name for node in control]))
+        others = (
+            *control,
+            *(record.nodes(self.rig_file, ring, wait_for=[node.name for node in control]) if record else ()),
+        )
         simulator = NodeSpec("vehicle_sim", bench | {"wait_for": [node.name for node in others]}, "flywheel_sim")
         return Graph(
             claim_simulated_namespace(namespace, "/sim"),

@@ -13,6 +13,7 @@ import typer
 from flywheel_bringup.bench import Bench, say
 from flywheel_bringup.health import Health
 from flywheel_bringup.own_control import own_control_notices
+from flywheel_bringup.recording import BagOptions
 from flywheel_control.core.faults import Fault, labels, latched_channels, latched_text
 from flywheel_control.core.supervisor import State, is_down
 from flywheel_control.design.speed_limits import permitted_speed
@@ -63,6 +64,8 @@ def run(
     battery_state: Annotated[Path | None, _state_option("battery", "Keeps what is learnt of the battery.")] = None,
     fatigue_state: Annotated[Path | None, _state_option("fatigue", "Keeps the mount's damage.")] = None,
     record: options.Record = None,
+    record_mb: options.RecordBudget = None,
+    record_all: options.RecordAll = False,
     health: options.Health = "none",
     health_models: options.HealthModels = None,
     as_json: options.Json = False,
@@ -82,7 +85,7 @@ def run(
         cpu=cpu,
         black_box=black_box or Bench.black_box,
         black_box_mb=black_box_mb,
-        record=record,
+        record=BagOptions(record, record_mb, record_all),
         health=Health.parse(health, health_models),
         fatigue_state=fatigue_state,
         motor_state=motor_state,

@@ -45,6 +45,8 @@ Gains = Annotated[
 ]
 Models = Annotated[Path | None, folder("Models from `flywheel train`, instead of the shipped ones.")]
 Record = Annotated[Path | None, typer.Option(metavar="BAG", help="A new folder, to record a rosbag2 into.")]
+RecordBudget = Annotated[float | None, typer.Option(metavar="MB", help="The recording's disk budget.")]
+RecordAll = Annotated[bool, typer.Option("--record-all", help="Record every one of the loop's samples.")]
 Export = Annotated[
     Path | None, typer.Option("--export", metavar="FILE", help="Write every signal, as .csv, .parquet or .mat.")
 ]

@@ -11,6 +11,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from flywheel_bringup.graph import Graph
 from flywheel_bringup.health import Health
 from flywheel_bringup.own_control import own_control_notices
+from flywheel_bringup.recording import BagOptions
 from flywheel_bringup.simulation import Simulation
 from flywheel_control.inference.modes import spans
 from flywheel_sim.runs.result import RunPiece, RunResult
@@ -41,6 +42,8 @@ def run(
     export_file: options.Export = None,
     compare: options.Compare = None,
     record: options.Record = None,
+    record_mb: options.RecordBudget = None,
+    record_all: options.RecordAll = False,
     health: options.Health = "none",
     health_models: options.HealthModels = None,
     as_json: options.Json = False,
@@ -67,7 +70,9 @@ def run(
                 run_report.curves.add(signals)
                 export.add(signals)
 
-        graph = simulation.graph(loop, result=result_file, pieces=pieces, record=record, health=estimators)
+        graph = simulation.graph(
+            loop, result=result_file, pieces=pieces, record=BagOptions(record, record_mb, record_all), health=estimators
+        )
         findings, diagnosis = _drive(graph, drive.duration, take_pieces)
         if not result_file.exists():
             raise RunError("the simulator ended without a result")
