@@ -3,6 +3,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 PACKAGE = "flywheel_bringup"
+CONFIG = ["config/*.yaml", "config/*/*.yaml"]
 
 setup(
     name=PACKAGE,
@@ -12,7 +13,8 @@ setup(
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),
         (f"share/{PACKAGE}/launch", [str(path) for path in Path("launch").glob("*.launch.py")]),
-        *((f"share/{path.parent}", [str(path)]) for path in Path(PACKAGE).glob("config/*/*.yaml")),
+        *((f"share/{path.parent}", [str(path)]) for pattern in CONFIG for path in Path(PACKAGE).glob(pattern)),
     ],
-    package_data={PACKAGE: ["config/*/*.yaml"]},
+    package_data={PACKAGE: CONFIG},
+    entry_points={"console_scripts": [f"planner = {PACKAGE}.ros_launch.planner:main"]},
 )

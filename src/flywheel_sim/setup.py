@@ -1,6 +1,7 @@
 from setuptools import find_packages, setup
 
 PACKAGE = "flywheel_sim"
+NODES = ["vehicle_sim", "rotor_sim"]
 
 setup(
     name=PACKAGE,
@@ -10,7 +11,5 @@ setup(
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),
     ],
-    entry_points={
-        "console_scripts": [f"{node} = {PACKAGE}.nodes.{node}:main" for node in ("vehicle_sim", "rotor_sim")]
-    },
+    entry_points={"console_scripts": [f"{node} = {PACKAGE}.nodes.{node}:main" for node in NODES]},
 )

@@ -98,9 +98,13 @@ def check_ros_name(what: str, name: str) -> str:
 
 
 def claim_namespace(asked: str, default: str) -> str:
-    """Two graphs in one namespace would feed each other's nodes. A second one on the default gets a numbered one."""
-    numbered = itertools.chain([default], (f"{default}_{number}" for number in itertools.count(2)))
-    for namespace in ["/" + check_ros_name("namespace", asked).lstrip("/")] if asked else numbered:
+    """Two graphs in one namespace would feed each other's nodes. A second one on the default gets a numbered one.
+
+    If `asked` ends in a slash, the default goes below it.
+    """
+    name = "/" + check_ros_name("namespace", asked.removesuffix("/")).lstrip("/") if asked.strip("/") else ""
+    numbered = itertools.chain([name + default], (f"{name}{default}_{number}" for number in itertools.count(2)))
+    for namespace in [name] if name and not asked.endswith("/") else numbered:
         if claim_for_life(f"namespace-{os.environ.get('ROS_DOMAIN_ID') or 0}{namespace}"):
             return namespace
     raise InputError(f"namespace: another graph is running in {asked}")

@@ -1,5 +1,6 @@
 """The graph under a recording that is being played: the scheduling nodes, and the loop on a simulated rotor."""
 
+import re
 from pathlib import Path
 
 from flywheel_bringup.bag_metadata import IMU_TYPE, NO_SOURCE, choose_imu_topic, listed_topics, speed_topics
@@ -47,23 +48,28 @@ def replay_graph(
     return Graph(claim_simulated_namespace(namespace, REPLAY_NAMESPACE), nodes)
 
 
-def recorded_imu_topic(bag: Path, asked: str) -> str:
-    if not bag.exists():
-        raise InputError(f"{bag}: no such bag")
-    topics = [name for name, kind in listed_topics(bag).items() if kind == IMU_TYPE]
-    if topics:
+def recorded_imu_topic(bag: Path, asked: str, types: dict[str, str]) -> str:
+    """As the bag spells it. `types` is empty if its topics are unknown."""
+    if topics := [name for name, kind in types.items() if kind == IMU_TYPE]:
         return choose_imu_topic(bag, topics, asked, "imu_topic:=")
+    if types:
+        raise InputError(f"{bag}: has no sensor_msgs/Imu message")
     if not asked:
-        raise InputError(f"{bag}: no metadata.yaml that lists a sensor_msgs/Imu topic. Give it with imu_topic:=")
-    return check_ros_name("IMU topic", asked)
+        raise InputError(f"{bag}: its topics cannot be listed. Give the IMU's with imu_topic:=")
+    return published_topic("IMU topic", asked)
 
 
-def recorded_speed_topic(bag: Path, asked: str) -> str:
+def recorded_speed_topic(bag: Path, asked: str, types: dict[str, str] | None = None) -> str:
     """Empty if there is none, or if it is not clear which."""
-    if not (types := listed_topics(bag)) and asked.lower() not in ("", NO_SOURCE):
-        return check_ros_name("speed topic", asked)
+    if not (types := types or listed_topics(bag)):
+        return published_topic("speed topic", asked)
     topics = speed_topics(bag, types, asked, "speed_topic:=")
     return topics[0] if len(topics) == 1 else ""
+
+
+def published_topic(what: str, asked: str) -> str:
+    """The name under which a player publishes it. In our namespace, imu/data would be our own output."""
+    return "" if asked.lower() in ("", NO_SOURCE) else "/" + check_ros_name(what, asked).lstrip("/")
 
 
 def player_command(
@@ -71,8 +77,12 @@ def player_command(
 ) -> list[str]:
     """Only these two are played, and into our namespace: the rest of a bench's bag would speak for a live rotor."""
     played = {imu_topic: "imu/data_raw", **({speed_topic: SPEED_TOPIC} if speed_topic else {})}
+    if all(topic.startswith("/") for topic in played):
+        choice = ["--topics", *played]
+    else:  # the player would expand such a name in its namespace, and then miss it in the bag
+        choice = ["--regex", f"^({'|'.join(map(re.escape, played))})$"]
     switches = [*["--loop"] * loop, *["--start-paused"] * paused]
     remappings = [*(f"{old}:={namespace}/{new}" for old, new in played.items()), f"__ns:={namespace}"]
     # The delay is for the nodes to discover the player.
-    options = ["--rate", str(rate), "--delay", "1", *switches, "--topics", *played, "--remap", *remappings]
+    options = ["--rate", str(rate), "--delay", "1", *switches, *choice, "--remap", *remappings]
     return ["ros2", "bag", "play", str(bag.resolve()), *options]

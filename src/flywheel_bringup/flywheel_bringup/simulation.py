@@ -99,6 +99,6 @@ def simulated_loop(rig_file: Path, loop: str) -> tuple[Parameters, Parameters]:
 
 
 def claim_simulated_namespace(asked: str, default: str) -> str:
-    if asked.strip("/") == BENCH_NAMESPACE.strip("/"):
+    if asked.lstrip("/") == BENCH_NAMESPACE.lstrip("/"):
         raise InputError(f"namespace: {BENCH_NAMESPACE} is kept for a real bench")
     return claim_namespace(asked, default)
