@@ -14,7 +14,7 @@ from rclpy.serialization import deserialize_message
 from rosbags.highlevel import AnyReader
 from ruamel.yaml import YAML
 
-from flywheel_control.files.config import load
+from flywheel_control.files.config import InputError, load
 from flywheel_control.inference.classifier import ModeClassifier
 from flywheel_control.inference.network import SHIPPED_MODELS, Network
 from flywheel_control.inference.scheduler import GainScheduler
@@ -162,6 +162,26 @@ def test_every_message_of_a_bag_is_read_and_fits_todays_definition(name, message
             assert_has_every_field(todays, recorded)
             counts[connection.topic] += 1
     assert (len(read), counts.total(), notices) == (messages, messages, [])
+
+
+@pytest.mark.parametrize("name", ["short-bump", "black-box"])
+def test_an_upgraded_copy_holds_every_message_in_todays_type(name, tmp_path):
+    original, copy = RELEASE / "bags" / name, tmp_path / "copy"
+    before = {path: path.read_bytes() for path in original.iterdir()}
+    result = in_process("replay", original, "--upgrade", copy)
+    assert {path: path.read_bytes() for path in original.iterdir()} == before
+    with AnyReader([original]) as old, AnyReader([copy]) as new:
+        assert (result["status"], result["messages"], result["notices"]) == (0, old.message_count, [])
+        for (was, was_ns, recorded), (now, now_ns, data) in zip(old.messages(), new.messages(), strict=True):
+            assert (now.topic, now.msgtype, now_ns) == (was.topic, was.msgtype, was_ns)
+            package, _, type_name = now.msgtype.split("/")
+            todays = deserialize_message(bytes(data), getattr(importlib.import_module(f"{package}.msg"), type_name))
+            assert_has_every_field(todays, old.deserialize(recorded, was.msgtype))
+            assert_has_every_field(todays, new.deserialize(data, now.msgtype))
+            assert np.isnan(getattr(todays, "stored_energy", np.nan)) and not getattr(todays, "has_vehicle_speed", 0)
+    for folder, refusal in ((copy, "already exists"), (copy / "inner", "inside the bag")):
+        with pytest.raises(InputError, match=refusal):
+            in_process("replay", copy, "--upgrade", folder)
 
 
 def replay(name, models, folder):

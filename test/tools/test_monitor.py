@@ -279,6 +279,10 @@ def test_the_once_a_turn_line_the_speed_trend_and_the_energy_follow_the_status(p
     readings.add_rotor_state(rotor_state_message(whirl(8000)))
     for second in range(700):
         readings.add_status(BearingStatus(header=header(second * 10**9), rotor_speed=speed * second / 700))
+    assert not len(readings.displacements) and not len(readings.currents.series()[0])  # they are long out of date
+    newest = whirl(8000)
+    newest["time_ns"] += 699 * 10**9
+    readings.add_rotor_state(rotor_state_message(newest))
     show_status(panel, header=header(700 * 10**9), rotor_speed=speed, permitted_speed=6000 * RPM, stored_energy=36e3)
     frequency, amplitude = panel._spectrum.listDataItems()[0].getData()  # as logarithms
     assert panel._spectrum.once_a_turn.value() == pytest.approx(frequency[amplitude.argmax()], abs=0.01)

@@ -10,6 +10,7 @@ import sys
 
 import numpy as np
 import onnx
+import pandas as pd
 import pytest
 from mcap.reader import make_reader
 from mcap.writer import Writer
@@ -19,7 +20,9 @@ from std_srvs.srv import Trigger
 
 from flywheel_control.core.supervisor import State
 from flywheel_control.inference.network import SHIPPED_MODELS
+from flywheel_control.recording.message_fields import to_ns
 from flywheel_msgs.msg import BearingGains, BearingStatus, DrivingMode
+from flywheel_tools.signals import names
 from probe import probe
 from recordings import DRIVE, SAMPLES, TIMES, events, replay, write_bag, write_csv
 from support import FLYWHEEL, PATIENCE, changed_rig, flywheel, private_surroundings, started, wait_until, write_yaml
@@ -55,7 +58,7 @@ def without(bag, copy, is_left_out):
     return copy
 
 
-def test_a_recording_holds_every_sample_and_opens_in_another_reader(recorded):
+def test_a_short_recording_holds_every_sample_and_opens_in_another_reader(recorded):
     with AnyReader([recorded[0]]) as reader:
         counts = {name.removeprefix("/sim/"): topic.msgcount for name, topic in reader.topics.items()}
         states = [
@@ -119,6 +122,32 @@ def test_messages_that_a_bag_lacks_are_not_taken_for_differences(recorded, tmp_p
     assert all(comparison[name]["compared"] and comparison[name]["skipped"] for name in ("modes", "gains", "currents"))
 
 
+def test_a_compact_recording_over_its_budget_says_so_keeps_its_peaks_and_finds_a_changed_rig(tmp_path):
+    run = flywheel("sim", scenario(tmp_path, 7, 1.5), "--record", "bag", "--record-mb", 2, folder=tmp_path)
+    bag, export = tmp_path / "bag", tmp_path / "signals.parquet"
+    assert "reached its budget of 2 MB" in run.stderr and "reached its budget" in run.stdout
+    assert sum(path.stat().st_size for path in bag.rglob("*.*")) < 2e6
+    with AnyReader([bag]) as reader:
+        read = [(c.topic, reader.deserialize(data, c.msgtype)) for c, _, data in reader.messages()]
+    statuses = (status for topic, report in read if topic == "/diagnostics" for status in report.status)
+    assert [each.level for each in statuses if each.name == "/sim/recorder"][-1] == 1  # a warning
+
+    result = replay(bag, "--export", export)
+    comparison, signals = result["comparison"], pd.read_parquet(export)
+    assert (result["status"], result["unjudged_s"], comparison["agrees"]) == (0, 0, True)
+    assert all(comparison[name]["compared"] > 50 for name in ("imu", "modes", "gains", "currents"))
+    assert all(text in " ".join(result["notices"]) for text in ("reached its budget", "is compact"))
+    assert signals.time_s.is_monotonic_increasing and signals.time_s.diff().max() < 0.2
+    assert signals.thinned.any() and (signals.command_axial_a.isna() == signals.thinned)[1000:].all()
+    # The controller's statuses saw every sample.
+    peaks = [(to_ns(each.header.stamp), each.peak_current) for topic, each in read if topic == "/sim/bearing/status"]
+    last_3_s = signals[signals.time_s > signals.time_s.max() - 3.2][list(names.CURRENT)]
+    assert last_3_s.abs().max(axis=None) >= max(peak for stamp_ns, peak in peaks if stamp_ns > peaks[-1][0] - 3e9)
+
+    rig = write_yaml(tmp_path / "rig.yaml", changed_rig(rotor={"mass_kg": 22.5}).model_dump())
+    assert replay(bag, "--rig", rig)["comparison"]["currents"]["first_difference_s"] < 0.4
+
+
 def test_an_earlier_recording_is_never_written_over(recorded):
     run = flywheel("sim", "bump", "--record", recorded[0], folder=recorded[0].parent)
     assert run.returncode == 2 and "already exists" in run.stderr
@@ -130,7 +159,7 @@ def test_a_benchs_recording_survives_a_kill_and_repeats_its_faults_and_requests(
             commands = [(data, c.msgtype) for c, _, data in reader.messages() if c.topic.endswith("bearing/command")]
             return sum(len(reader.deserialize(*command).sequence) for command in commands)
 
-    bench.run_graph("--imu", "link", "--record", "bag", "--speed-topic", "/odom")
+    bench.run_graph("--imu", "link", "--record", "bag", "--record-all", "--speed-topic", "/odom")
     wait_until((bench.folder / "bag/metadata.yaml").exists, "the recorder")
     bench.emulate("--fault", "lost@2+0.002", "--fault", "spike@2.1", "--fault", "repeated@2.2+0.001")
     with probe("/flywheel") as ros:

@@ -1,120 +1,106 @@
 """Writes messages as a standard rosbag2: MCAP files with the message definitions, and a metadata.yaml."""
 
+import functools
 import importlib
-import os
+import itertools
 import re
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from mcap.data_stream import RecordBuilder
-from mcap.records import DataEnd, Footer
-from mcap.writer import MCAP0_MAGIC, Writer
-from ruamel.yaml import YAML
-
-from flywheel_control.files.config import read_yaml
-from flywheel_control.files.sync import sync
+from flywheel_control.recording.bag_listing import ListedFile, read_listing, write_listing
+from flywheel_control.recording.budget import LARGEST_FILE, START_FOLDER, Budget
+from flywheel_control.recording.mcap_file import McapFile, Schema
 
 _MSG_NAMES = {"boolean": "bool", "float": "float32", "double": "float64", "octet": "byte"}
 _NAME_CHARACTERS = 60  # of the folder's name in a file's, which then fits 255 bytes in any script
-_NEVER_FULL = 2**40  # bytes in a chunk: only `flush` writes
 
 
 class BagWriter:
-    """After each `flush` the bag is whole but for its index, so a kill or a power cut costs only what came since."""
+    """After each `flush` the bag is whole but for an index, so a kill or a power cut costs only what came since.
 
-    def __init__(self, folder: Path) -> None:
+    rosbag2 plays nothing on the second lap of a bag with an empty file, and recurses without end on a seek to a time
+    between two files. So a file exists only once it has a message, and that message takes the time of the one before.
+    """
+
+    def __init__(self, folder: Path, budget: Budget | None = None) -> None:
         """In a folder that holds a bag of ours already, it carries that on in a new file."""
         folder.mkdir(parents=True, exist_ok=True)
-        self._folder, self._metadata = folder, folder / "metadata.yaml"
-        self.is_continued = self._metadata.exists()
-        earlier = read_yaml(self._metadata)["rosbag2_bagfile_information"] if self.is_continued else {}
-        self._earlier_files: list[dict[str, Any]] = earlier.get("files", [])
-        topics = earlier.get("topics_with_message_count", [])
-        self._types = {topic["topic_metadata"]["name"]: topic["topic_metadata"]["type"] for topic in topics}
-        self._counts = Counter({topic["topic_metadata"]["name"]: topic["message_count"] for topic in topics})
+        self._folder, self._start, self._budget = folder, folder / START_FOLDER, budget
+        self._stem = folder.name[:_NAME_CHARACTERS]
+        self._closed, self._types = read_listing(folder)
+        self._open: McapFile | None = None
+        self.is_continued = bool(self._closed)
+        self.messages, self.last_ns = 0, max((file.last_ns for file in self._closed), default=0)
+        self._measure()
 
-        self._name = f"{folder.name[:_NAME_CHARACTERS]}_{len(list(folder.glob('*.mcap')))}.mcap"
-        self._file = (folder / self._name).open("xb")
-        self._writer = Writer(self._file, chunk_size=_NEVER_FULL)
-        self._writer.start(profile="ros2")
-        self._channels: dict[str, int] = {}
-        self.messages, self._first_ns, self.last_ns = 0, 2**63, 0
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return self._closed_size + (self._open.size if self._open else 0)
 
-    def add(self, topic: str, time_ns: int, message_type: type, data: bytes) -> None:
-        if topic not in self._channels:
-            self._types[topic] = _type_name(message_type)
-            schema = self._writer.register_schema(self._types[topic], "ros2msg", _definition(message_type).encode())
-            self._channels[topic] = self._writer.register_channel(topic, "cdr", schema, {"offered_qos_profiles": ""})
-        self._writer.add_message(self._channels[topic], time_ns, data, time_ns)
-        self._counts[topic] += 1
+    def add(self, topic: str, time_ns: int, message_type: type | Schema, data: bytes) -> None:
+        if self._open and self._open.size >= (self._budget.file_bytes if self._budget else LARGEST_FILE):
+            self.close()
+        if self._open is None:
+            self._make_room()
+            number = max(self._own_files(self._folder), default=-1) + 1
+            self._open, time_ns = McapFile(self._folder / f"{self._stem}_{number}.mcap"), self.last_ns or time_ns
+        schema = message_type if isinstance(message_type, Schema) else schema_of(message_type)
+        self._open.add(topic, time_ns, schema, data)
+        self._types[topic] = schema.name
         self.messages += 1
-        self._first_ns, self.last_ns = min(self._first_ns, time_ns), max(self.last_ns, time_ns)
+        self.last_ns = max(self.last_ns, time_ns)
 
     def flush(self) -> None:
-        self._writer.flush()
-        # An ending, which the next chunk overwrites.
-        ending = RecordBuilder()
-        DataEnd(0).write(ending)
-        Footer(0, 0, 0).write(ending)
-        os.pwrite(self._file.fileno(), ending.end() + MCAP0_MAGIC, self._file.tell())
-        self._commit()
+        if self._open:
+            write_listing(self._folder, [*self._closed, self._open.flush()], self._types)
 
     def close(self) -> None:
-        with self._file:
-            self._writer.finish()
-            self._file.flush()
-            self._commit()
+        if self._open:
+            self._closed, self._open = [*self._closed, self._open.close()], None
+            write_listing(self._folder, self._closed, self._types)
+            self._measure()
 
-    def _commit(self) -> None:
-        os.fsync(self._file.fileno())
-        first_ns = min(self._first_ns, self.last_ns)
-        files = [*self._earlier_files, {"path": self._name, **_extent(first_ns, self.last_ns, self.messages)}]
-        spans = [
-            (start := file["starting_time"]["nanoseconds_since_epoch"], start + file["duration"]["nanoseconds"])
-            for file in files
-            if file["message_count"]
-        ] or [(0, 0)]
-        topics = [
-            {
-                "topic_metadata": {
-                    "name": topic,
-                    "type": self._types[topic],
-                    "serialization_format": "cdr",
-                    "offered_qos_profiles": "",
-                },
-                "message_count": count,
-            }
-            for topic, count in self._counts.items()
-        ]
-        information = {
-            "version": 5,
-            "storage_identifier": "mcap",
-            **_extent(min(start for start, _ in spans), max(end for _, end in spans), self._counts.total()),
-            "topics_with_message_count": topics,
-            "compression_format": "",
-            "compression_mode": "",
-            "relative_file_paths": [file["path"] for file in files],
-            "files": files,
-        }
-        unfinished = self._folder / ".metadata.unfinished"
-        YAML().dump({"rosbag2_bagfile_information": information}, unfinished)
-        sync(unfinished)
-        unfinished.replace(self._metadata)
-        for folder in (self._folder, self._folder.parent):
-            sync(folder)
+    def _make_room(self) -> None:
+        """Files leave the metadata before they leave the folder, so it never lists one that is gone."""
+        while self._budget and self._closed_size > self._budget.closed_bytes and len(self._closed) > 1:
+            if self._start.exists():
+                (self._folder / self._unlist(1)[0].name).unlink(missing_ok=True)
+            else:
+                self._set_start_aside(self._budget.start_bytes)
+            self._measure()
+
+    def _set_start_aside(self, start_bytes: float) -> None:
+        """As a bag of its own, since a player would wait through the hours between it and the rest."""
+        sizes = {path.name: path.stat().st_size for path in self._own_files(self._folder).values()}
+        begins = itertools.accumulate((sizes.get(file.name, 0) for file in self._closed[:-2]), initial=0)
+        first_files = [file for file in self._unlist(sum(at < start_bytes for at in begins)) if file.name in sizes]
+        self._start.mkdir()
+        for file in first_files:
+            (self._folder / file.name).rename(self._start / file.name)
+        if first_files:  # unless the user has taken them away
+            write_listing(self._start, first_files, self._types)
+
+    def _unlist(self, count: int) -> list[ListedFile]:
+        oldest, self._closed = self._closed[:count], self._closed[count:]
+        write_listing(self._folder, self._closed, self._types)
+        return oldest
+
+    def _measure(self) -> None:
+        files = (path for folder in (self._folder, self._start) for path in self._own_files(folder).values())
+        self._closed_size = sum(path.stat().st_size for path in files)
+        self.has_reached_budget = self._start.exists()
+
+    def _own_files(self, folder: Path) -> dict[int, Path]:
+        """By their numbers."""
+        name = re.compile(rf"{re.escape(self._stem)}_(\d+)\.mcap")
+        return {int(found[1]): path for path in folder.glob("*.mcap") if (found := name.fullmatch(path.name))}
 
 
-def _extent(first_ns: int, last_ns: int, messages: int) -> dict[str, Any]:
-    return {
-        "starting_time": {"nanoseconds_since_epoch": first_ns},
-        "duration": {"nanoseconds": last_ns - first_ns},
-        "message_count": messages,
-    }
-
-
-def _type_name(message_type: Any) -> str:
-    return f"{message_type.__module__.partition('.')[0]}/msg/{message_type.__name__}"
+@functools.cache
+def schema_of(message_type: Any) -> Schema:
+    package = message_type.__module__.partition(".")[0]
+    return Schema(f"{package}/msg/{message_type.__name__}", _definition(message_type))
 
 
 def _definition(message_type: Any) -> str:

@@ -13,6 +13,7 @@ from flywheel_control.units import NS_PER_S
 BODY_FRAME, SENSOR_FRAME = "base_link", "imu_link"
 SPEED_TOPIC = "vehicle/speed"
 SAMPLED_SPEED_TOPIC = "vehicle/speed_sampled"  # what the classifier took with each sample of imu/data
+PEAKS_TOPIC = "rotor/peaks"  # in a compact recording: the frames that it keeps between its whole stretches
 TWIST_TYPE, ODOMETRY_TYPE = "geometry_msgs/msg/TwistStamped", "nav_msgs/msg/Odometry"
 REQUEST_FIELDS = ("gains", "gains_with_imu", "gains_with_housing")  # by source
 # The fields of a loop's sample that BearingInputs carries as bits, lowest first.

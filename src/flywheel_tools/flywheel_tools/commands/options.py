@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from flywheel_control.recording.budget import DEFAULT_BUDGET_MB
+
 Discovery = Literal["localhost", "subnet"]
 HealthKind = Literal["motor", "battery", "fatigue"]
 LOOP_ADDRESS, BENCH_ADDRESS = "127.0.0.1:47100", "127.0.0.1:47101"
@@ -45,8 +47,17 @@ Gains = Annotated[
 ]
 Models = Annotated[Path | None, folder("Models from `flywheel train`, instead of the shipped ones.")]
 Record = Annotated[Path | None, typer.Option(metavar="BAG", help="A new folder, to record a rosbag2 into.")]
-RecordBudget = Annotated[float | None, typer.Option(metavar="MB", help="The recording's disk budget.")]
-RecordAll = Annotated[bool, typer.Option("--record-all", help="Record every one of the loop's samples.")]
+RecordBudget = Annotated[
+    float | None,
+    number(
+        "The recording's disk budget. Its start and its newest part are kept.",
+        metavar="MB",
+        show_default=f"{DEFAULT_BUDGET_MB:g}",
+    ),
+]
+RecordAll = Annotated[
+    bool, typer.Option("--record-all", help="Record every one of the loop's samples: 3.3 GB an hour at 10 kHz.")
+]
 Export = Annotated[
     Path | None, typer.Option("--export", metavar="FILE", help="Write every signal, as .csv, .parquet or .mat.")
 ]

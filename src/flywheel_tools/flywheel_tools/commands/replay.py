@@ -1,6 +1,8 @@
 """`flywheel replay`: a bag or a CSV file through the system, and a verdict."""
 
 import functools
+import json
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +13,7 @@ import typer
 from flywheel_bringup.bag_metadata import IMU_TYPE
 from flywheel_bringup.graph import Graph, checked_models
 from flywheel_bringup.own_control import check_control, chosen_rig
+from flywheel_bringup.recording import check_new_bag
 from flywheel_bringup.replay import replay_graph
 from flywheel_control.files.config import InputError
 from flywheel_control.machine.rig import Rig
@@ -62,6 +65,9 @@ def run(
     live: Annotated[bool, typer.Option("--live", help="First play it to a live graph in /replay.")] = False,
     rate: Annotated[float, options.number("With --live, how many times faster to play.", min=0.01, max=100)] = 1.0,
     loop: Annotated[bool, typer.Option("--loop", help="With --live, play until Ctrl-C.")] = False,
+    upgrade: Annotated[
+        Path | None, options.folder("Instead of replaying a bag, copy it there with today's message types.")
+    ] = None,
     axes: Annotated[
         str | None,
         _reading("Where the sensor's x, y and z point.", metavar="forward,left,up", show_default="the rig's"),
@@ -94,6 +100,10 @@ def run(
         Literal["m/s", "km/h", "mph", "knots"] | None, _reading("CSV: the vehicle's, where the file does not say.")
     ] = None,
 ) -> int:
+    if upgrade:
+        if live or export_file or report_file or compare:
+            raise InputError("--upgrade only copies the bag. Give --live, --export, --report or --compare without it")
+        return _upgrade(file, upgrade, as_json=as_json)
     if not live and (loop or rate != 1):
         raise InputError("--rate and --loop go with --live. The rate of a CSV file without times is --sample-rate")
     models, rig = checked_models(models), chosen_rig(rig_name, controller, gains)
@@ -146,6 +156,31 @@ def run(
     extra = result.as_json() | export.as_json(exported) if as_json else None
     result.report.publish(report_file, recording.path.resolve().name, result.introduction, rows, extra, compared)
     return 0 if result.passes else 1
+
+
+def _upgrade(file: Path, folder: Path, *, as_json: bool) -> int:
+    from flywheel_tools.nodes.bag_upgrade import upgrade  # loads ROS
+
+    if not (file.exists() and is_bag(file)):
+        raise InputError(f"{file}: {'--upgrade is for bags only' if file.exists() else 'no such file'}")
+    notices: list[str] = []
+    bag, folder = Bag(file, notices), folder.resolve()
+    check_new_bag(folder)
+    if bag.path.resolve() in folder.parents:
+        raise InputError(f"--upgrade: {folder} is inside the bag; choose another place")
+    # So that a copy that fails or is interrupted leaves nothing that looks whole.
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with tempfile.TemporaryDirectory(prefix=".flywheel-", dir=folder.parent) as temporary:
+            messages = upgrade(bag, unfinished := Path(temporary, folder.name))
+            unfinished.replace(folder)
+    except OSError as error:
+        raise RunError(f"{folder}: cannot write the copy: {error.strerror}") from error
+    if as_json:
+        print(json.dumps({"bag": str(folder), "messages": messages, "notices": notices}))
+    else:
+        print(f"{folder}: {messages} messages, in today's types.", *notices, sep="\n")
+    return 0
 
 
 def _export_without_replay(

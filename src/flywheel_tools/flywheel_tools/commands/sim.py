@@ -14,6 +14,7 @@ from flywheel_bringup.own_control import own_control_notices
 from flywheel_bringup.recording import BagOptions
 from flywheel_bringup.simulation import Simulation
 from flywheel_control.inference.modes import spans
+from flywheel_control.recording.budget import START_FOLDER
 from flywheel_sim.runs.result import RunPiece, RunResult
 from flywheel_tools.commands import options
 from flywheel_tools.offline.scenario_run import add_result, introduction, rotor_speeds
@@ -89,13 +90,19 @@ def run(
         **{f"{kind.capitalize()} health": text for kind, text in findings.items()},
         **({"Notices": "\n".join(notices)} if notices else {}),
         "Real-time factor": f"{factor:.2f}",
-        **({"Recording": str(record)} if record else {}),
+        **({"Recording": _describe_recording(record)} if record else {}),
         **export.rows("simulated"),
     }
     extra = {"real_time_factor": round(factor, 3), "notices": notices, **({"health": findings} if findings else {})}
     extra |= export.as_json("simulated")
     run_report.publish(report, simulation.scenario_file.stem, opening, rows, extra if as_json else None, compared)
     return 0 if run_report.summary.passes else 1
+
+
+def _describe_recording(bag: Path) -> str:
+    if (bag / START_FOLDER).exists():
+        return f"{bag}, which reached its budget: it holds the end of the run, and {bag / START_FOLDER} its start"
+    return str(bag)
 
 
 def _drive(graph: Graph, duration: float, meanwhile: Callable[[], None]) -> tuple[dict[str, str], dict[str, str]]:

@@ -77,6 +77,13 @@ class Readings:
         self._status = _News(status, time.monotonic())
         self.largest.add(status.header.stamp, [status.offset])
         self.speeds.add(status.header.stamp, [status.rotor_speed, status.permitted_speed])
+        # The frames may stop while the status goes on, as in a compact bag that is played.
+        if len(self.times_ns) and to_ns(status.header.stamp) - int(self.times_ns[-1]) > _LIFETIME * NS_PER_S:
+            self.displacements, self.times_ns, self.currents = (
+                self.displacements[:0],
+                self.times_ns[:0],
+                History(CHANNEL_COUNT),
+            )
 
     def add_mode(self, mode: Any) -> None:
         self._mode = _News(mode.name, time.monotonic())

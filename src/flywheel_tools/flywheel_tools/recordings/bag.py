@@ -1,5 +1,6 @@
 """A ROS 1 or ROS 2 bag: its files in order, its topics, and its messages decoded by the definitions that it holds."""
 
+import contextlib
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ from rosbags.typesys.store import Typestore
 
 from flywheel_bringup.bag_metadata import listed_end_ns, listed_files, listed_topics
 from flywheel_control.files.config import InputError
+from flywheel_control.recording.budget import START_FOLDER
 from flywheel_tools.recordings.containers import DAMAGE, Message, Topic, read_container
 
 _BAG_FILE = re.compile(r".+\.((mcap|db3)(\.zstd)?|bag(\.active)?)", re.IGNORECASE)
@@ -38,21 +40,33 @@ class Bag:
         self.end_ns = (is_listed and listed_end_ns(self.path)) or 0  # the last time of arrival, as far as is known
         self.types = listed_topics(self.path) if is_listed else {}
         self.types = self.types or {topic.name: topic.type for topic, _, _ in self._raw_messages(())}
+        self.start_path: Path | None = None  # of a bag with the first files of a recording that reached its budget
+        if listed_files(start := self.path / START_FOLDER):
+            self.start_path = start
+            self.notice(f"The recording reached its budget. This is its newest part, and {start} is its start.")
 
     def messages(self, names: Collection[str]) -> Iterator[tuple[str, int, Any]]:
         """Topic, time of arrival (ns) and message, in the order of recording."""
+        for topic, time_ns, data in self.serialized_messages(names):
+            if (message := self.decode(topic, data)) is not None:
+                yield topic.name, time_ns, message
+
+    def serialized_messages(self, names: Collection[str]) -> Iterator[Message]:
         for topic, time_ns, data in self._raw_messages(names):
-            if topic.name not in names:
-                continue
-            store = self._stores.get(topic) or self._stores.setdefault(topic, self._make_typestore(topic))
-            try:
+            if topic.name in names:
                 if data[:4] == _ZSTD_MAGIC:
-                    data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
-                message = (store.deserialize_ros1 if topic.is_ros1 else store.deserialize_cdr)(data, topic.type)
-            except (SerdeError, AssertionError, IndexError, *DAMAGE):
-                self.notice(f"Skipped messages on {topic.name} that are not a {topic.type}.")
-                continue
-            yield topic.name, time_ns, message
+                    with contextlib.suppress(zstandard.ZstdError):  # `decode` then skips it
+                        data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+                yield topic, time_ns, data
+
+    def decode(self, topic: Topic, data: bytes) -> Any:
+        """None, with a notice, if it is damaged."""
+        store = self._stores.get(topic) or self._stores.setdefault(topic, self._make_typestore(topic))
+        try:
+            return (store.deserialize_ros1 if topic.is_ros1 else store.deserialize_cdr)(data, topic.type)
+        except (SerdeError, AssertionError, IndexError, *DAMAGE):
+            self.notice(f"Skipped messages on {topic.name} that are not a {topic.type}.")
+            return None
 
     def _make_typestore(self, topic: Topic) -> Typestore:
         store, definition = get_typestore(Stores.ROS1_NOETIC if topic.is_ros1 else Stores.ROS2_JAZZY), topic.definition

@@ -1,22 +1,22 @@
 """What a bag of ours recorded of the rotor, as signals at the sample rate. Nothing here is worked out by a model."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from flywheel_control.core.supervisor import State
 from flywheel_control.link.frames import COMMAND_DTYPE, HOUSING_MOTION_VALID
-from flywheel_control.recording.message_fields import command_frames, gains_array, sensor_frames, to_ns
+from flywheel_control.recording.message_fields import PEAKS_TOPIC, command_frames, gains_array, sensor_frames, to_ns
 from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S, RPM
 from flywheel_tools.recordings.bag import Bag, UnknownTypeError
 from flywheel_tools.signals import names
 from flywheel_tools.signals.table import by_name, held
 
-_STATE, _COMMAND, _STATUS = "rotor/state", "bearing/command", "bearing/status"
-_PIECE = 50_000  # samples
+_FRAMES, _COMMAND, _STATUS = ("rotor/state", PEAKS_TOPIC), "bearing/command", "bearing/status"
+_PIECE = 50_000  # samples or statuses
 _STATUS_DTYPE = np.dtype(
     [
         ("time_ns", np.int64),
@@ -29,41 +29,57 @@ _STATUS_DTYPE = np.dtype(
 )
 
 
+class _Piece(NamedTuple):
+    frames: Array
+    thinned: Array  # for each frame
+    commands: Array
+    statuses: Array
+
+
 def rotor_namespace(bag: Bag | None, near: str = "") -> str | None:
     """Under which a bag holds readable sensor frames, if it does. Of several, that of the topic `near`."""
     if bag is None:
         return None
     topics = sorted(name for name, kind in bag.types.items() if kind == "flywheel_msgs/msg/RotorState")
-    found = [topic.removesuffix(_STATE) for topic in topics if topic.endswith(_STATE)]
-    namespace = max(found, key=lambda name: len(name) * near.startswith(name), default=None)
+    found = [topic.removesuffix(end) for topic in topics for end in _FRAMES if topic.endswith(end)]
+    if (namespace := max(found, key=lambda name: len(name) * near.startswith(name), default=None)) is None:
+        return None
     try:
-        return namespace if namespace is not None and next(bag.messages({namespace + _STATE}), None) else None
+        return namespace if next(bag.messages({namespace + topic for topic in _FRAMES}), None) else None
     except UnknownTypeError:
         return None
 
 
 def recorded_signals(bag: Bag, namespace: str) -> Iterator[pd.DataFrame]:
     """In pieces. Time is the bench's, from its first frame in the bag. What was not recorded is NaN."""
-    origin_ns = None
-    for frames, commands, statuses in _with_neighbours(_pieces(bag, namespace)):
-        if len(frames):
-            origin_ns = int(frames["time_ns"][0]) if origin_ns is None else origin_ns
-            yield _table(frames, commands, statuses, origin_ns)
+    origin_ns, rows, thinned = None, 0, 0
+    for piece in _with_neighbours(_pieces(bag, namespace)):
+        if len(piece.frames):
+            origin_ns = int(piece.frames["time_ns"][0]) if origin_ns is None else origin_ns
+            rows, thinned = rows + len(piece.frames), thinned + int(piece.thinned.sum())
+            yield _table(*piece, origin_ns)
+    if thinned:
+        bag.notice(
+            f"The bag is compact. It holds {rows - thinned} of the loop's samples in whole stretches, and between them "
+            f"only {thinned} at which a displacement or a current peaked. An export marks those as `{names.THINNED}`, "
+            "and the recorded rotor's orbits and spectra leave them out. --record-all records every sample."
+        )
 
 
-def _pieces(bag: Bag, namespace: str) -> Iterator[tuple[Array, Array, Array]]:
+def _pieces(bag: Bag, namespace: str) -> Iterator[_Piece]:
     """Frames, commands and statuses, as they arrived together."""
     frames: list[Array] = []
+    thinned: list[bool] = []
     statuses: list[tuple[Any, ...]] = []
-    commands, count = [np.zeros(0, COMMAND_DTYPE)], 0
-    for topic, _, message in bag.messages({namespace + topic for topic in (_STATE, _COMMAND, _STATUS)}):
-        if count >= _PIECE and topic.endswith(_STATE):
-            yield _joined(frames), _joined(commands), np.array(statuses, _STATUS_DTYPE)
-            frames, commands, statuses, count = [frames[0][:0]], commands[:1], [], 0
+    commands = [np.zeros(0, COMMAND_DTYPE)]
+    for topic, _, message in bag.messages({namespace + topic for topic in (*_FRAMES, _COMMAND, _STATUS)}):
+        if frames and max(len(thinned), len(statuses)) >= _PIECE and topic.endswith(_FRAMES):
+            yield _Piece(_joined(frames), np.array(thinned, bool), _joined(commands), np.array(statuses, _STATUS_DTYPE))
+            frames, thinned, commands, statuses = [frames[0][:0]], [], commands[:1], []
         try:
-            if topic.endswith(_STATE):
+            if topic.endswith(_FRAMES):
                 frames.append(sensor_frames(message))
-                count += len(frames[-1])
+                thinned += [topic.endswith(PEAKS_TOPIC)] * len(frames[-1])
             elif topic.endswith(_COMMAND):
                 commands.append(command_frames(message))
             else:
@@ -71,16 +87,16 @@ def _pieces(bag: Bag, namespace: str) -> Iterator[tuple[Array, Array, Array]]:
         except ValueError:
             bag.notice(f"Skipped messages on {topic} whose arrays have the wrong lengths.")
     if frames:
-        yield _joined(frames), _joined(commands), np.array(statuses, _STATUS_DTYPE)
+        yield _Piece(_joined(frames), np.array(thinned, bool), _joined(commands), np.array(statuses, _STATUS_DTYPE))
 
 
-def _with_neighbours(pieces: Iterator[tuple[Array, Array, Array]]) -> Iterator[tuple[Array, Array, Array]]:
+def _with_neighbours(pieces: Iterator[_Piece]) -> Iterator[_Piece]:
     """A frame's command and status may have arrived with the piece before its own, or with the one after."""
     before, piece = None, next(pieces, None)
     while piece:
         after = next(pieces, None)
-        _, commands, statuses = zip(*(each for each in (before, piece, after) if each), strict=True)
-        yield piece[0], np.concatenate(commands), np.concatenate(statuses)
+        _, _, commands, statuses = zip(*(each for each in (before, piece, after) if each), strict=True)
+        yield piece._replace(commands=np.concatenate(commands), statuses=np.concatenate(statuses))
         before, piece = piece, after
 
 
@@ -102,7 +118,7 @@ def _status(message: Any) -> tuple[Any, ...]:
     )
 
 
-def _table(frames: Array, commands: Array, statuses: Array, origin_ns: int) -> pd.DataFrame:
+def _table(frames: Array, thinned: Array, commands: Array, statuses: Array, origin_ns: int) -> pd.DataFrame:
     times = (frames["time_ns"].astype(np.int64) - origin_ns) / NS_PER_S
     sent = pd.DataFrame(by_name(names.COMMAND, commands["current"]), commands["sequence"].astype(np.int64))
     sent = sent[~sent.index.duplicated()].reindex(frames["sequence"].astype(np.int64))
@@ -113,6 +129,7 @@ def _table(frames: Array, commands: Array, statuses: Array, origin_ns: int) -> p
         {
             names.TIME: times,
             names.RECORDED: np.ones(len(times), bool),
+            names.THINNED: thinned,
             **by_name(names.MEASURED, frames["displacement"]),
             **{name: sent[name].to_numpy() for name in names.COMMAND},
             **by_name(names.CURRENT, frames["current"]),

@@ -1,6 +1,7 @@
 """Works out a bag's currents again from its frames and the loop's inputs, and compares them with the recorded ones."""
 
 from collections import deque
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,10 @@ from flywheel_control.core.sample import Sample
 from flywheel_control.core.step import control_step
 from flywheel_control.core.supervisor import Request
 from flywheel_control.design.assembly import new_control_loop
-from flywheel_control.link.frames import FIELD_SHIFT
+from flywheel_control.link.frames import ENABLE_AMPLIFIERS, FIELD_SHIFT
 from flywheel_control.machine.axes import CHANNELS
 from flywheel_control.machine.rig import Rig
-from flywheel_control.recording.message_fields import command_frames, read_inputs, sensor_frames, to_ns
+from flywheel_control.recording.message_fields import PEAKS_TOPIC, command_frames, read_inputs, sensor_frames, to_ns
 from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
 from flywheel_tools.replay.findings import Finding
@@ -34,9 +35,13 @@ class CurrentCheck:
         self.currents = Finding(" A", note=f"the bag has no {INPUTS}; make it with --record")
         self._rig, self._loop, self._mailbox = rig, new_control_loop(rig), Mailbox()
         self._waiting: dict[str, deque[Any]] = {name: deque(maxlen=_MOST_WAITING) for name in (STATE, COMMAND, INPUTS)}
-        self._has_ended = self._has_probed = False
+        self._has_ended = self._has_probed = self._has_lifted = False
 
     def add(self, topic: str, message: Any) -> None:
+        if topic == PEAKS_TOPIC:
+            if self.currents.compared and not self._has_ended:
+                self._end("the bag stops holding every sample (see --record-all)")
+            return
         self._waiting[topic].append(message)
         while all(self._waiting.values()):
             state, command, inputs = (waiting.popleft() for waiting in self._waiting.values())
@@ -44,6 +49,13 @@ class CurrentCheck:
             if not self._has_ended:
                 self._check(state, command, inputs)
             self.currents.skipped += len(inputs.request) - (self.currents.compared - compared)
+
+    def finish(self, start_path: Path | None) -> None:
+        """`start_path`: where the samples came from, if the recording reached its budget."""
+        if self.currents.compared:
+            notes = [self.currents.note, f"They are those in {start_path}." * bool(start_path)]
+            notes.append("The rotor was landed throughout, so they show little." * (not self._has_lifted))
+            self.currents.note = " ".join(filter(None, notes))
 
     def _check(self, state: Any, command: Any, inputs: Any) -> None:
         if not self.currents.compared:
@@ -79,6 +91,7 @@ class CurrentCheck:
             elapsed_ns = round((self.currents.compared + first) * self._rig.period * NS_PER_S)
             self.currents.differs(elapsed_ns, _change(recorded[first], commands[first], differences[first].argmax()))
         self.currents.count(differences, len(commands))
+        self._has_lifted |= bool((recorded["flag_bits"] & ENABLE_AMPLIFIERS).any())
 
     def _end(self, reason: str) -> None:
         self._has_ended, time = True, self.currents.compared * self._rig.period

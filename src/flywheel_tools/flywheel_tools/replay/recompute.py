@@ -8,8 +8,8 @@ from typing import Any
 
 from flywheel_bringup.bag_metadata import IMU_TYPE
 from flywheel_control.machine.rig import Rig
-from flywheel_control.recording.message_fields import SAMPLED_SPEED_TOPIC
-from flywheel_tools.recordings.bag import UnknownTypeError
+from flywheel_control.recording.message_fields import PEAKS_TOPIC, SAMPLED_SPEED_TOPIC
+from flywheel_tools.recordings.bag import Bag, UnknownTypeError
 from flywheel_tools.recordings.recording import Recording
 from flywheel_tools.replay.current_check import COMMAND, INPUTS, STATE, CurrentCheck
 from flywheel_tools.replay.findings import Finding
@@ -17,6 +17,7 @@ from flywheel_tools.replay.ingest_check import IngestCheck
 from flywheel_tools.replay.scheduling_check import SchedulingCheck
 
 _OURS = {"driving_mode": "DrivingMode", "bearing/gains": "BearingGains", INPUTS: "BearingInputs"}
+_Readers = list[tuple[str, Callable[[Any], None]]]  # by topic
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def recompute(recording: Recording, rig: Rig, models: Path) -> Comparison | None
     namespace = max(sorted(namespaces), key=lambda name: len(name) * recording.topic.startswith(name))
     scheduling = SchedulingCheck(rig, models, has_speeds=namespace + SAMPLED_SPEED_TOPIC in bag.types)
     ingest, currents = IngestCheck(recording.axes), CurrentCheck(rig)
-    readers: list[tuple[str, Callable[[Any], None]]] = [
+    readers: _Readers = [
         (f"{namespace}imu/data", scheduling.add_imu),
         (namespace + SAMPLED_SPEED_TOPIC, scheduling.add_speed),
         (f"{namespace}driving_mode", scheduling.add_mode),
@@ -61,8 +62,9 @@ def recompute(recording: Recording, rig: Rig, models: Path) -> Comparison | None
     ]
     if recording.topic != f"{namespace}imu/data" and bag.types.get(recording.topic) == IMU_TYPE:
         readers += [(recording.topic, ingest.add_raw), (f"{namespace}imu/data", ingest.add_imu)]
-    if namespace + INPUTS in bag.types:
-        readers += [(namespace + topic, functools.partial(currents.add, topic)) for topic in (STATE, COMMAND, INPUTS)]
+    start = Bag(bag.start_path, recording.notices) if bag.start_path else bag  # which has the loop's first sample
+    loop_topics = (STATE, COMMAND, INPUTS, PEAKS_TOPIC) if namespace + INPUTS in start.types else ()
+    loop_readers: _Readers = [(namespace + topic, functools.partial(currents.add, topic)) for topic in loop_topics]
     findings = {
         "imu": ingest.samples,
         "modes": scheduling.modes,
@@ -70,13 +72,22 @@ def recompute(recording: Recording, rig: Rig, models: Path) -> Comparison | None
         "currents": currents.currents,
     }
     try:
-        for name, _, message in bag.messages({topic for topic, _ in readers}):
-            for topic, read in readers:
-                if topic == name:
-                    read(message)
+        if start is bag:
+            _read(bag, readers + loop_readers)
+        else:
+            _read(bag, readers)
+            _read(start, loop_readers)
     except UnknownTypeError:
         for finding in findings.values():
             finding.note = "the bag lacks our messages' definitions; make it with --record"
     ingest.finish()
     scheduling.finish()
+    currents.finish(start.path if start is not bag else None)
     return Comparison(findings, scheduling.top_speed)
+
+
+def _read(bag: Bag, readers: _Readers) -> None:
+    for name, _, message in bag.messages({topic for topic, _ in readers}):
+        for topic, read in readers:
+            if topic == name:
+                read(message)

@@ -31,7 +31,16 @@ _ENVELOPED = {
     "motion": names.MOTION,
 }
 _NEEDED = (names.TIME, names.SPEED, names.ANGLE)
-_READ = {*_NEEDED, names.LIFT_OFF, *names.DISPLACEMENT, *names.MEASURED, *names.FORCE, *names.VOLTAGE, *names.CURRENT}
+_READ = {
+    *_NEEDED,
+    names.LIFT_OFF,
+    names.THINNED,
+    *names.DISPLACEMENT,
+    *names.MEASURED,
+    *names.FORCE,
+    *names.VOLTAGE,
+    *names.CURRENT,
+}
 
 
 class Curves:
@@ -75,8 +84,12 @@ class Curves:
         for quantity, columns in _ENVELOPED.items():
             if columns[0] in signals:
                 self._envelop(quantity, times, starts, [_column(signals, name) for name in columns])
-        self.orbits.add(times, displacement, np.fmax(*radial))
-        self.run_up.add(times, displacement, signals[names.SPEED].to_numpy(), signals[names.ANGLE].to_numpy())
+        # Orbits and spectra need consecutive samples.
+        whole = signals[names.THINNED].to_numpy() == 0 if names.THINNED in signals else slice(None)
+        if len(times := times[whole]):
+            speed, angle = (signals[name].to_numpy()[whole] for name in (names.SPEED, names.ANGLE))
+            self.orbits.add(times, displacement[:, whole], np.fmax(*radial)[whole])
+            self.run_up.add(times, displacement[:, whole], speed, angle)
 
     def add_unjudged(self, spans: Array) -> None:
         self.unjudged = np.concatenate([self.unjudged, spans])

@@ -15,6 +15,7 @@ def _motion(prefix: str, directions: tuple[str, ...], turns: tuple[str, ...]) ->
 # Every table of signals begins with these two.
 TIME = "time_s"
 RECORDED = "recorded"  # true for what a bag holds, and false for what the simulator worked out
+THINNED = "thinned"  # of a compact bag: the row is a peak, and the samples round it were not kept
 
 # In the order of the channels.
 DISPLACEMENT = _per_channel("displacement", "m")  # true, at the bearings
