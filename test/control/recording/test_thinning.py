@@ -43,11 +43,11 @@ def test_it_keeps_the_start_each_event_and_the_end_whole():
     samples["frame"]["displacement"][35 * RATE], samples["held"][35 * RATE] = 1.0, True  # a spike
     samples["latched_faults"][40 * RATE :] = 1
     samples["state"][50 * RATE :] = State.LANDING
-    assert thin(samples)[0] == pytest.approx([0, 22, 29.5, 30.6, 39.5, 40.6, 49.5, 50.6, 59.5, 60])
+    assert thin(samples)[0] == pytest.approx([0, 22, 29.9, 30.2, 39.5, 40.6, 49.5, 50.6, 59.5, 60])
 
 
 def test_a_rotor_that_lies_landed_takes_only_the_starts_share_of_the_budget():
-    assert thin(drive(lift_off_s=30), start_bytes=1e6)[0] == pytest.approx([0, 5, 29.5, 31.6, 59.5, 60])
+    assert thin(drive(lift_off_s=30), start_bytes=1e6)[0] == pytest.approx([0, 5, 29.5, 31.2, 59.5, 60])
 
 
 def test_a_loop_that_was_already_running_gets_no_long_first_stretch():

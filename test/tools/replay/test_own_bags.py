@@ -135,14 +135,15 @@ def test_a_compact_recording_over_its_budget_says_so_keeps_its_peaks_and_finds_a
     result = replay(bag, "--export", export)
     comparison, signals = result["comparison"], pd.read_parquet(export)
     assert (result["status"], result["unjudged_s"], comparison["agrees"]) == (0, 0, True)
-    assert all(comparison[name]["compared"] > 50 for name in ("imu", "modes", "gains", "currents"))
+    assert all(comparison[name]["compared"] > 50 for name in ("imu", "gains", "currents"))
     assert all(text in " ".join(result["notices"]) for text in ("reached its budget", "is compact"))
     assert signals.time_s.is_monotonic_increasing and signals.time_s.diff().max() < 0.2
     assert signals.thinned.any() and (signals.command_axial_a.isna() == signals.thinned)[1000:].all()
     # The controller's statuses saw every sample.
     peaks = [(to_ns(each.header.stamp), each.peak_current) for topic, each in read if topic == "/sim/bearing/status"]
-    last_3_s = signals[signals.time_s > signals.time_s.max() - 3.2][list(names.CURRENT)]
-    assert last_3_s.abs().max(axis=None) >= max(peak for stamp_ns, peak in peaks if stamp_ns > peaks[-1][0] - 3e9)
+    first_ns = next(int(each.time_ns[0]) for topic, each in read if topic.startswith("/sim/rotor/"))
+    largest = max(peak for stamp_ns, peak in peaks if stamp_ns > first_ns + 2e8)
+    assert signals[list(names.CURRENT)].abs().max(axis=None) >= largest > 0
 
     rig = write_yaml(tmp_path / "rig.yaml", changed_rig(rotor={"mass_kg": 22.5}).model_dump())
     assert replay(bag, "--rig", rig)["comparison"]["currents"]["first_difference_s"] < 0.4

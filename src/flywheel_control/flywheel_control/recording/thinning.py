@@ -15,7 +15,8 @@ from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 
 _AFTER_LIFT_OFF = 10.0  # s, for which the first stretch goes on
-_MARGIN = 0.5  # s, before and after an event
+_MARGIN = 0.5  # s, before and after a change of state or of the latched faults
+_PEAK_MARGIN = 0.1  # s, before and after the largest displacement so far. Noise alone brings a new one now and then.
 _BLOCK_TIME = 0.1  # s, of which the peaks are kept
 _BYTES_PER_SAMPLE = 100  # in a bag, with the other topics' share
 
@@ -33,8 +34,8 @@ class Thinning:
     def __init__(self, rig: Rig, start_bytes: float) -> None:
         """`start_bytes` bounds the first stretch, since a rotor may lie landed for hours."""
         self._centre = np.array(rig.displacement_sensor.centre_m, np.float32)
-        self._after_lift_off, self._margin, self._block = (
-            round(time / rig.period) for time in (_AFTER_LIFT_OFF, _MARGIN, _BLOCK_TIME)
+        self._after_lift_off, self._margin, self._peak_margin, self._block = (
+            round(time / rig.period) for time in (_AFTER_LIFT_OFF, _MARGIN, _PEAK_MARGIN, _BLOCK_TIME)
         )
         self._start_end, self._event_end = round(start_bytes / _BYTES_PER_SAMPLE), 0
         self._held: deque[Piece] = deque()
@@ -50,20 +51,25 @@ class Thinning:
             end = first + len(block)
             if (block["state"] == State.LIFTING).any():
                 self._start_end = min(self._start_end, first + self._after_lift_off)
-            if self._changes_condition(block) | self._goes_further(block):
-                self._event_end = end + self._margin
-            self._held.append(Piece(first, end, block, is_whole=True))
-            if first < max(self._start_end, self._event_end):
-                pieces += self.finish()
-            while self._held and self._held[0].end <= end - self._margin:
-                pieces.append(self._thinned(self._held.popleft()))
+            margin = max(self._margin * self._changes_condition(block), self._peak_margin * self._goes_further(block))
+            if margin:
+                self._event_end = max(self._event_end, end + margin)
+                self._hold_whole(since=first - margin)
+            self._held.append(Piece(first, end, block, is_whole=first < max(self._start_end, self._event_end)))
+            while self._held and (self._held[0].is_whole or self._held[0].end <= end - self._margin):
+                piece = self._held.popleft()
+                pieces.append(piece if piece.is_whole else self._thinned(piece))
             first = end
         return pieces
 
     def finish(self) -> list[Piece]:
         """What is held back, whole."""
+        self._hold_whole(since=0)
         pieces, self._held = list(self._held), deque()
         return pieces
+
+    def _hold_whole(self, since: int) -> None:
+        self._held = deque(piece._replace(is_whole=piece.is_whole or piece.end > since) for piece in self._held)
 
     def _changes_condition(self, block: Array) -> bool:
         states, faults, before = block["state"], block["latched_faults"], self._condition
@@ -81,7 +87,7 @@ class Thinning:
         frames = piece.samples["frame"]
         currents = np.maximum.reduceat(np.abs(_finite(frames["current"])), FIRST_CHANNEL, axis=1)
         rows = np.union1d(self._displacements(frames).argmax(axis=0), currents.argmax(axis=0))
-        return piece._replace(samples=piece.samples[rows], is_whole=False)
+        return piece._replace(samples=piece.samples[rows])
 
     def _displacements(self, frames: Array) -> Array:
         """Squared, [sample, bearing]."""

@@ -1,12 +1,15 @@
 """Copies a bag, with our messages in today's types. A subscriber drops one whose type has gained fields since."""
 
-import dataclasses
+import array
+import functools
 import math
+from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from rclpy.serialization import serialize_message
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 import flywheel_msgs.msg
 from flywheel_control.files.config import InputError
@@ -15,7 +18,7 @@ from flywheel_control.recording.mcap_file import Schema
 from flywheel_tools.recordings.bag import Bag
 
 _OURS = "flywheel_msgs/msg/"
-_UNKNOWN = ("stored_energy", "permitted_speed")  # NaN where they were not recorded. Other new fields are 0 or false.
+_UNKNOWN = {"stored_energy": math.nan, "permitted_speed": math.nan}  # other fields that were not recorded are 0
 _CHUNK = 1_000_000  # bytes
 
 
@@ -30,7 +33,7 @@ def upgrade(bag: Bag, folder: Path) -> int:
         if todays_type and schema != schema_of(todays_type):
             if (recorded := bag.decode(topic, data)) is None:
                 continue
-            schema, data = schema_of(todays_type), serialize_message(_filled(todays_type(), recorded))
+            schema, data = schema_of(todays_type), _serializer(todays_type)(recorded)
         copy.add(topic.name, time_ns, schema, data)
         if copy.size >= flushed + _CHUNK:
             copy.flush()
@@ -39,14 +42,11 @@ def upgrade(bag: Bag, folder: Path) -> int:
     return copy.messages
 
 
-def _filled(message: Any, recorded: Any) -> Any:
-    for name, kind in message.get_fields_and_field_types().items():
-        value = getattr(recorded, name, math.nan if name in _UNKNOWN else None)
-        if dataclasses.is_dataclass(value):
-            _filled(getattr(message, name), value)
-        elif kind.startswith("sequence<flywheel_msgs/") and value:
-            element_type = getattr(flywheel_msgs.msg, kind.removesuffix(">").rpartition("/")[2])
-            setattr(message, name, [_filled(element_type(), each) for each in value])
-        elif value is not None:
-            setattr(message, name, value.tolist() if isinstance(value, np.ndarray) else value)
-    return message
+@functools.cache
+def _serializer(message_type: Any) -> Callable[[Any], bytes]:
+    """rosbags does the work, since rclpy leaves stray bytes after a message with an empty float64[] in it."""
+    schema, store, blank = schema_of(message_type), get_typestore(Stores.EMPTY), message_type()
+    store.register(get_types_from_msg(schema.definition, schema.name))
+    defaults = {name: getattr(blank, name) for name in blank.get_fields_and_field_types()} | _UNKNOWN
+    defaults |= {name: np.asarray(value) for name, value in defaults.items() if isinstance(value, array.array)}
+    return lambda recorded: bytes(store.serialize_cdr(SimpleNamespace(**defaults | vars(recorded)), schema.name))
