@@ -8,9 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from mcap.writer import Writer
 
 import flywheel_bringup
-from flywheel_bringup.playable_bag import playable_bag
+from flywheel_bringup.playable_bag import playable_bag, start_offset
 from flywheel_bringup.replay import player_command, published_topic, recorded_imu_topic, recorded_speed_topic
 from flywheel_bringup.ros_launch.claim import Claim, RefusedError
 from flywheel_control.files.config import InputError
@@ -122,6 +123,18 @@ def test_a_folder_without_metadata_is_played_in_order_without_its_empty_files_an
     view, types = playable_bag(bag)
     assert [link.resolve().name for link in sorted(view.glob("*.mcap"))] == ["a_2.mcap", "a_10.mcap"]
     assert list(types) == ["/imu/data"] and len(list(bag.iterdir())) == 4
+
+
+def test_the_wait_before_the_imu_began_is_skipped(tmp_path):
+    with (file := tmp_path / "x.mcap").open("wb") as stream:
+        writer = Writer(stream)
+        writer.start()
+        for topic, second in (("/diagnostics", 5), ("/odom", 5.5), ("/imu", 205)):
+            writer.add_message(writer.register_channel(topic, "cdr", 0), int(second * 1e9), b"", 0)
+        writer.finish()
+    assert [start_offset(file, topic) for topic in ("/imu", "/odom", "/absent")] == [199, 0, 0]
+    command = player_command(file, "/imu", "", "/replay", 1.0, loop=False, paused=False, skip=199)
+    assert command[command.index("--start-offset") + 1] == "199.000"
 
 
 def test_a_relative_topic_is_never_expanded_in_our_namespace(tmp_path):

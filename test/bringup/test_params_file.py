@@ -45,9 +45,8 @@ def declared_parameters(node):
 def test_the_launcher_knows_every_node_and_parameter():
     lists = (re.search(r"NODES = (\[.*?\])", file.read_text(), re.DOTALL) for file in ROOT.glob("src/*/setup.py"))
     nodes = [node for found in lists if found for node in ast.literal_eval(found[1])]
-    assert set(nodes) == set(PARAMETERS)
-    for node in nodes:
-        assert set(declared_parameters(node)) <= set(PARAMETERS[node]), node
+    declared = {node: set(declared_parameters(node)) for node in nodes}
+    assert declared == {node: set(parameters) for node, parameters in PARAMETERS.items()}
 
 
 def test_the_shipped_file_shows_all_that_a_user_may_set(tmp_path):
@@ -81,6 +80,11 @@ def test_an_argument_wins_over_the_file_and_says_so(with_file):
     assert (bench.rig, str(bench.listen), bench.imu, bench.levitate) == ("long", LINK["listen"], "/dev/imu", True)
     assert bench.cpu == -1 and settings.notices == ["cpu:=-1 overrides the 1 of params_file"]
     assert not any(settings.own_parameters.values())
+
+
+def test_the_recorders_section_counts_only_in_a_recording(with_file):
+    sections = {"/**/recorder": {"budget_mb": 50}}
+    assert [with_file(sections, record=bag)["record_mb"] for bag in ("", "drive")] == ["", "50"]
 
 
 def test_each_of_two_graphs_takes_its_own_sections(with_file):

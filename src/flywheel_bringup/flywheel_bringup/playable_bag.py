@@ -3,16 +3,19 @@
 import contextlib
 import re
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
-from mcap.records import Message
+from mcap.records import Channel, Message
 from mcap.stream_reader import StreamReader
 
 from flywheel_bringup.bag_metadata import listed_files, listed_topics
 from flywheel_control.files.config import InputError
 from flywheel_control.runtime.processes import run_tool
+from flywheel_control.units import NS_PER_S
 
 _STORAGES = {".mcap": "mcap", ".db3": "sqlite3"}
+_LEAD_IN = 1.0  # s that are played before the IMU's first sample
 _OTHER_WAY = "`flywheel replay --live` plays any recording"
 
 
@@ -28,6 +31,18 @@ def playable_bag(bag: Path) -> tuple[Path, dict[str, str]]:
     return (view if bag.is_dir() else bag), listed_topics(view)
 
 
+def start_offset(bag: Path, imu_topic: str) -> float:
+    """The seconds to skip. A recorder may have run for minutes before the IMU began. Only an MCAP file is searched."""
+    if not (files := _files_with_messages(bag)):
+        return 0.0
+    start_ns = None
+    for topic, time_ns in _messages(files[0]):
+        start_ns = time_ns if start_ns is None else start_ns
+        if topic == imu_topic:
+            return max((time_ns - start_ns) / NS_PER_S - _LEAD_IN, 0.0)
+    return 0.0
+
+
 def _files_with_messages(bag: Path) -> list[Path]:
     """In the order of their numbers. The player plays nothing on its second lap if a bag lists an empty file."""
     files = (file for file in (bag.iterdir() if bag.is_dir() else [bag]) if file.suffix.lower() in _STORAGES)
@@ -35,11 +50,18 @@ def _files_with_messages(bag: Path) -> list[Path]:
 
 
 def _has_messages(file: Path) -> bool:
-    if file.suffix.lower() != ".mcap":
-        return file.stat().st_size > 0
+    return any(_messages(file)) if file.suffix.lower() == ".mcap" else file.stat().st_size > 0
+
+
+def _messages(file: Path) -> Iterator[tuple[str, int]]:
+    """Each one's topic and time (ns), as far as the file is MCAP."""
+    topics = {}
     with file.open("rb") as stream, contextlib.suppress(Exception):  # a cut file raises one of many kinds
-        return any(isinstance(record, Message) for record in StreamReader(stream).records)
-    return False
+        for record in StreamReader(stream).records:
+            if isinstance(record, Channel):
+                topics[record.id] = record.topic
+            elif isinstance(record, Message):
+                yield topics[record.channel_id], record.log_time
 
 
 def _indexed_view(bag: Path, files: list[Path]) -> Path:

@@ -73,7 +73,15 @@ def published_topic(what: str, asked: str) -> str:
 
 
 def player_command(
-    bag: Path, imu_topic: str, speed_topic: str, namespace: str, rate: float, *, loop: bool, paused: bool
+    bag: Path,
+    imu_topic: str,
+    speed_topic: str,
+    namespace: str,
+    rate: float,
+    *,
+    loop: bool,
+    paused: bool,
+    skip: float = 0.0,
 ) -> list[str]:
     """Only these two are played, and into our namespace: the rest of a bench's bag would speak for a live rotor."""
     played = {imu_topic: "imu/data_raw", **({speed_topic: SPEED_TOPIC} if speed_topic else {})}
@@ -81,7 +89,7 @@ def player_command(
         choice = ["--topics", *played]
     else:  # the player would expand such a name in its namespace, and then miss it in the bag
         choice = ["--regex", f"^({'|'.join(map(re.escape, played))})$"]
-    switches = [*["--loop"] * loop, *["--start-paused"] * paused]
+    switches = [*["--loop"] * loop, *["--start-paused"] * paused, *["--start-offset", f"{skip:.3f}"] * (skip > 0)]
     remappings = [*(f"{old}:={namespace}/{new}" for old, new in played.items()), f"__ns:={namespace}"]
     # The delay is for the nodes to discover the player.
     options = ["--rate", str(rate), "--delay", "1", *switches, *choice, "--remap", *remappings]

@@ -37,6 +37,8 @@ class Claim:
         except BaseException:
             self.release()
             raise
+        with contextlib.suppress(OSError):
+            Path(self._folder).rmdir()  # if it is empty, so that a killed launcher leaves nothing
 
     def _ask(self, command: list[str]) -> Plan:
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)

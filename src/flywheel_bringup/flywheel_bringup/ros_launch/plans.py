@@ -13,7 +13,7 @@ from flywheel_bringup.bench import Bench
 from flywheel_bringup.graph import Graph, NodeSpec, environment
 from flywheel_bringup.health import Health
 from flywheel_bringup.own_control import chosen_rig, controller_copy
-from flywheel_bringup.playable_bag import playable_bag
+from flywheel_bringup.playable_bag import playable_bag, start_offset
 from flywheel_bringup.recording import BagOptions
 from flywheel_bringup.replay import (
     player_command,
@@ -116,9 +116,8 @@ def _replay(settings: Settings) -> Plan:
     if not (topics[1] or speed_topic):
         settings.notices.append(f"{bag}: no speed is played. If it has one, name that with speed_topic:=")
     graph, wait = _replay_graph(settings), _node(NodeSpec("graph_wait", {}, "flywheel_sim"), settings)
-    command = player_command(
-        playable, *topics, graph.namespace, rate, loop=settings.switch("loop"), paused=settings.switch("paused")
-    )
+    loop, paused, skip = settings.switch("loop"), settings.switch("paused"), start_offset(playable, topics[0])
+    command = player_command(playable, *topics, graph.namespace, rate, loop=loop, paused=paused, skip=skip)
     player = Process("player", command, starts_after=wait.name, ends_graph=True)
     return _plan(graph, settings, ends_with="rotor_sim", others=[wait, player])
 

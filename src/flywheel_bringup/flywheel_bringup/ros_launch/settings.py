@@ -23,6 +23,8 @@ class Settings:
         self.namespace = asked if asked.startswith("/") else f"{pushed_namespace.rstrip('/')}/{asked}"
         file = self._read_file(launch_file)
         self.own_parameters, self.notices = file.own, file.notices
+        if "record" not in self.given | file.arguments:  # the file's section is for when there is a recorder
+            file.arguments = {name: text for name, text in file.arguments.items() if not name.startswith("record_")}
         for name, text in file.arguments.items():
             if self.given.setdefault(name, text) != text:
                 self.notices.append(f"{name}:={self.given[name]} overrides the {text} of params_file")
