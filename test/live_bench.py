@@ -3,8 +3,10 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
+from pathlib import Path
 
 import psutil
 
@@ -66,6 +68,13 @@ class LiveBench:
 
     def assert_spinning(self):
         assert self.state == State.LEVITATING and self.memory.status().speed > 313
+
+    def assert_no_process_carries_the_compiler(self):
+        loop = psutil.Process(int(self.memory.published.loop_pid))
+        processes = [self.graph, *self.graph.children(), loop, *loop.children()]
+        heavy = re.compile("llvmlite|/scipy/(linalg|signal)")
+        assert len(processes) >= 9
+        assert [each.cmdline() for each in processes if heavy.search(Path(f"/proc/{each.pid}/maps").read_text())] == []
 
     def kill_loop_and_standby(self):
         for pid in (self.memory.published.standby_pid, self.memory.published.loop_pid):

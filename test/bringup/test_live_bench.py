@@ -84,6 +84,7 @@ def test_services_lift_land_and_reset_with_a_serial_imu_and_the_black_box_runnin
         assert ros.call(Trigger, "land").success
         wait_until(lambda: bench.state == State.LANDED)
 
+    bench.assert_no_process_carries_the_compiler()
     bench.graph.send_signal(signal.SIGINT)
     assert json.loads(bench.graph.communicate(timeout=PATIENCE)[0])["latched_faults"] == ["amplifier"]
     assert bench.graph.returncode == 1

@@ -4,7 +4,7 @@ import contextlib
 import sys
 import time
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from urllib.parse import quote
 
@@ -19,7 +19,7 @@ from flywheel_bringup.graph import (
     scheduling_nodes,
 )
 from flywheel_bringup.health import Health
-from flywheel_bringup.own_control import check_control, chosen_rig, controller_copy, save_for_nodes
+from flywheel_bringup.own_control import chosen_rig, controller_copy, save_for_nodes
 from flywheel_bringup.recording import BagOptions
 from flywheel_control.core.faults import labels
 from flywheel_control.core.supervisor import is_down
@@ -28,11 +28,13 @@ from flywheel_control.link.udp import Address
 from flywheel_control.machine.identity import digest
 from flywheel_control.machine.rig import Rig
 from flywheel_control.recording.message_fields import SPEED_TOPIC
+from flywheel_control.runtime.library import library_path, use_library
 from flywheel_control.runtime.locks import claim_for_life, private_folder
 from flywheel_control.runtime.loop_memory import LoopMemory
 from flywheel_control.runtime.loop_options import DEFAULT_BLACK_BOX, DEFAULT_BLACK_BOX_MB, LoopOptions
-from flywheel_control.runtime.loop_start import attach_or_start
+from flywheel_control.runtime.loop_start import attach_or_start, designed_loop
 from flywheel_control.runtime.operator_requests import describe
+from flywheel_control.runtime.processes import in_a_child
 
 _NARRATION_PERIOD = 1.0  # s
 _RECORDED = "/recorded"  # before the topics in a bag, so that playing it can never speak for a live rotor
@@ -97,8 +99,9 @@ class Bench:
 
     def claim_graph(self) -> Graph:
         """Check everything, and become the one launcher of this bench. Only then is `stop` ours to give."""
+        use_library()
         rig, rig_file = self._checked_rig(), self.rig_copy
-        models, listen = checked_models(self.models), str(self.listen)
+        models, listen = in_a_child(partial(checked_models, self.models)), str(self.listen)
         imu = self.imu.lower() if self.imu.lower() in ("link", "topic") else self.imu
         if imu not in ("link", "topic") and "/" not in imu:
             raise InputError(f"imu: expected link, topic, or a serial device such as /dev/ttyUSB0; found {imu!r}")
@@ -143,7 +146,7 @@ class Bench:
         memory = LoopMemory.attach(self.listen)
         try:
             rig = self.loop_options.rig
-            check_control(rig)
+            in_a_child(partial(_prepare, rig))
             if memory:
                 memory.check_serves(digest(rig), self.peer)
         except InputError as error:
@@ -185,6 +188,17 @@ class Bench:
         if latched := labels(memory.status().faults.latched):
             say(f"Latched until reset_fault is called, under `flywheel bench`: {', '.join(latched)}.")
         return memory
+
+
+def _prepare(rig: Rig) -> None:
+    """Design the loop and compile it, unless the cache has both, so that the graph's processes need not."""
+    designed_loop(rig)
+    if not library_path().exists():
+        from flywheel_control.runtime.library_build import build_library
+
+        say("Compiling, as after each update. That takes a minute or two.")
+        if problem := build_library():
+            say(problem)
 
 
 def _narrate_stop(memory: LoopMemory) -> None:

@@ -2,18 +2,17 @@
 
 from typing import Any
 
-from numba import types
-from numba.extending import intrinsic
+from flywheel_control.compiled import Deferred
 
 
-def _fence(typing_context: Any) -> Any:
-    """Keeps the compiler and the processor from moving reads and writes across this point."""
-
+def _make_fence(numba: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         builder.fence("seq_cst")
         return context.get_dummy_value()
 
-    return types.void(), generate
+    instruction = numba.extending.intrinsic(lambda typing_context: (numba.void(), generate))
+    return numba.njit(forceinline=True)(lambda: instruction())
 
 
-fence: Any = intrinsic(_fence)
+# Keeps the compiler and the processor from moving reads and writes across this point.
+fence: Any = Deferred(_make_fence)

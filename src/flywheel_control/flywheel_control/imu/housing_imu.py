@@ -1,33 +1,68 @@
 """The housing sensors of the link's frames, filtered and thinned to an IMU's rate."""
 
-import numpy as np
-import scipy
+import math
+from typing import Final
 
+import numpy as np
+
+from flywheel_control.compiled import compiled
 from flywheel_control.imu.resampling import IMU_PERIOD_NS, LONGEST_GAP_NS
 from flywheel_control.link.frames import HOUSING_MOTION_VALID
-from flywheel_control.records import Array
+from flywheel_control.records import Array, Record
 
 _BANDWIDTH = 80.0  # Hz, that of the IMU on which the networks were trained
+_IMPOSSIBLE = 1e4
+
+
+class _LowPass(Record):
+    """A third-order Butterworth filter: a first-order and a second-order section, of trapezoidal integrators."""
+
+    gain: Final[float]  # of an integrator, prewarped
+    integrators: Array = np.zeros((6, 3))
+    last_ns: int = -1
 
 
 class HousingImu:
     def __init__(self, sample_rate_hz: float) -> None:
-        self._filter = scipy.signal.butter(3, _BANDWIDTH, fs=sample_rate_hz, output="sos")
-        self._state: Array | None = None
-        self._last_ns = 0
+        self._filter = _LowPass(gain=math.tan(math.pi * _BANDWIDTH / sample_rate_hz))
 
     def add(self, samples: Array) -> list[tuple[int, Array]]:
         """Stamps, in bench time, and IMU samples for the next samples of the loop's ring."""
-        frames = samples["frame"][samples["in_order"]]
-        with np.errstate(invalid="ignore"):
-            motion = np.concatenate([frames["specific_force"], frames["angular_rate"]], axis=1).astype(float)
-        valid = (frames["flag_bits"] & HOUSING_MOTION_VALID > 0) & (np.abs(motion) < 1e4).all(axis=1)
-        if not valid.any():
-            return []
-        times_ns, motion = (frames["time_ns"][valid] % 2**62).astype(np.int64), motion[valid]
-        if self._state is None or abs(int(times_ns[0]) - self._last_ns) > LONGEST_GAP_NS:
-            self._state, self._last_ns = scipy.signal.sosfilt_zi(self._filter)[..., None] * motion[0], int(times_ns[0])
-        filtered, self._state = scipy.signal.sosfilt(self._filter, motion, axis=0, zi=self._state)
-        ticks = np.concatenate([[self._last_ns], times_ns]) // IMU_PERIOD_NS
-        self._last_ns = int(times_ns[-1])
-        return [(int(times_ns[index]), filtered[index]) for index in np.flatnonzero(np.diff(ticks))]
+        stamps_ns, motion = np.empty(len(samples), np.int64), np.empty((len(samples), 6))
+        count = _thin(self._filter, samples, stamps_ns, motion)
+        return list(zip(stamps_ns[:count].tolist(), motion, strict=False))
+
+
+@compiled
+def _thin(low_pass: _LowPass, samples: Array, stamps_ns: Array, motion: Array) -> int:
+    count = 0
+    for sample in samples:
+        frame, row = sample.frame, motion[count]
+        is_valid = sample.in_order and frame.flag_bits & HOUSING_MOTION_VALID != 0
+        for axis in range(6):
+            row[axis] = frame.specific_force[axis] if axis < 3 else frame.angular_rate[axis - 3]
+            is_valid &= abs(row[axis]) < _IMPOSSIBLE
+        if not is_valid:
+            continue
+        time_ns = int(np.int64(frame.time_ns) & (2**62 - 1))
+        if low_pass.last_ns < 0 or abs(time_ns - low_pass.last_ns) > LONGEST_GAP_NS:
+            low_pass.last_ns = time_ns
+            for axis in range(6):
+                state = low_pass.integrators[axis]
+                state[0], state[1], state[2] = row[axis], 0.0, row[axis]
+        for axis in range(6):
+            row[axis] = _filtered(low_pass.integrators[axis], low_pass.gain, row[axis])
+        if time_ns // IMU_PERIOD_NS != low_pass.last_ns // IMU_PERIOD_NS:
+            stamps_ns[count] = time_ns
+            count += 1
+        low_pass.last_ns = time_ns
+    return count
+
+
+@compiled
+def _filtered(state: Array, gain: float, value: float) -> float:
+    first = (gain * value + state[0]) / (1 + gain)
+    rate = (gain * (first - state[2]) + state[1]) / (1 + gain + gain**2)
+    output = gain * rate + state[2]
+    state[0], state[1], state[2] = 2 * first - state[0], 2 * rate - state[1], 2 * output - state[2]
+    return output

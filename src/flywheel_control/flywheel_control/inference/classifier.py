@@ -10,7 +10,6 @@ from flywheel_control.inference.mode_features import FeatureStream
 from flywheel_control.inference.modes import Mode
 from flywheel_control.inference.network import Network
 from flywheel_control.records import Array
-from flywheel_control.units import NS_PER_S
 
 CLASSIFIER_FILE = "classifier.onnx"
 
@@ -80,12 +79,6 @@ class ModeClassifier:
 
     def new_debouncer(self) -> Debouncer:
         return Debouncer(format_2=self._format_2)
-
-    def compile(self) -> None:
-        """Pay for compilation now, rather than on the first sample or the first gap."""
-        stream = FeatureStream()
-        for stamp_ns in (1, NS_PER_S):
-            stream.add(np.array([stamp_ns]), np.zeros((1, 6)))
 
     def add(self, stamps_ns: Array, samples: Array, speeds: Array | None = None) -> Classification:
         """Take the next unbroken samples of the resampled stream, with any speeds, and classify once a period."""

@@ -103,6 +103,13 @@ class FeatureStream:
         return Features(stamps_ns[due], values[:, :-2] if self._format_2 else values, validated)
 
 
+def load_compiled_code() -> None:
+    """Now, rather than on the first sample or the first gap."""
+    stream = FeatureStream()
+    for stamp_ns in (1, NS_PER_S):
+        stream.add(np.array([stamp_ns]), np.zeros((1, 6)))
+
+
 def _features(windows: Array) -> Array:
     means, strengths = _SPAN_MEANS @ windows, np.sqrt(_STRENGTH_MEANS @ windows[..., _STRENGTHS] ** 2)
     parts = (means[..., _SIGNED], np.abs(means[..., _UNSIGNED]), strengths)

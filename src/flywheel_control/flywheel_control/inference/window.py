@@ -1,5 +1,8 @@
 """The causal window of recent samples that a network reads, sample by sample or over a whole recording."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
 from flywheel_control.imu.resampling import IMU_PERIOD_NS, LONGEST_GAP_NS
@@ -35,6 +38,25 @@ class Window:
     def after(self, indices: Array) -> Array:
         """[index, sample, channel], oldest first: the windows that end with these of the samples just added."""
         return self._samples.take(indices[:, None] + self._offsets, axis=0)
+
+
+class Backlog:
+    """Samples that arrive one by one, held until the network is due, since a batch costs hardly more than a sample."""
+
+    def __init__(self, period_ns: int) -> None:
+        self._period_ns, self._rows = period_ns, list[tuple[Any, ...]]()
+
+    def add(self, stamp_ns: int, *values: Any) -> Iterator[list[Array]]:
+        """Gives the columns of each unbroken run that is now complete, with the stamps first."""
+        if self._rows and stamp_ns != self._rows[-1][0] + IMU_PERIOD_NS:
+            yield self._take()
+        self._rows.append((stamp_ns, *values))
+        if is_due(stamp_ns, self._period_ns):
+            yield self._take()
+
+    def _take(self) -> list[Array]:
+        rows, self._rows = self._rows, []
+        return [np.array(column) for column in zip(*rows, strict=True)]
 
 
 def in_batches(indices: Array) -> list[Array]:

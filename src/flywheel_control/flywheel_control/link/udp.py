@@ -2,17 +2,13 @@
 
 import socket
 import struct
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from numba import types
-
-from flywheel_control.compiled import compiled
+from flywheel_control.compiled import c_function, compiled
 from flywheel_control.files.config import InputError
 from flywheel_control.records import Array
 
-_TRANSFER = types.intp(types.intc, types.uintp, types.uintp, types.intc)
-_recv: Any = types.ExternalFunction("recv", _TRANSFER)
-_send: Any = types.ExternalFunction("send", _TRANSFER)
+_recv, _send = (c_function(name, "intp", "intc", "uintp", "uintp", "intc") for name in ("recv", "send"))
 _TRUE_LENGTH, _NO_WAIT = int(socket.MSG_TRUNC), int(socket.MSG_DONTWAIT)
 
 

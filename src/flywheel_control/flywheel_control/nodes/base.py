@@ -25,6 +25,7 @@ from flywheel_control.link.udp import Address
 from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.nodes.inputs import QUEUE_DEPTH, new_inputs
 from flywheel_control.runtime.discovery import discovery_environment
+from flywheel_control.runtime.library import use_library
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 DISCOVERING = "discovering the other nodes"
@@ -113,9 +114,10 @@ class FlywheelNode(Node):
         self.inputs.handle(timeout)
         if (now := time.monotonic()) >= self._next_chores:
             self._next_chores = now + _CHORES_PERIOD
-            self.inputs.serve()
+            self.inputs.serve_requests()
         if now >= self._next_diagnostics:
             self._next_diagnostics = now + _DIAGNOSTICS_PERIOD
+            self.inputs.serve()
             for call in self.periodic:
                 call()
             self._publish_diagnostics()
@@ -168,9 +170,10 @@ def run_node(node_type: Any) -> None:
     os.environ.update(discovery_environment(discovery) | os.environ)  # defaults, for a node that is started by hand
     node, status = None, 0
     try:
+        use_library()
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         node = node_type()
-        gc.freeze()  # or each full collection goes through all of Numba, and holds the node up for 0.1 s
+        gc.freeze()  # or each full collection goes through every module, and holds the node up
         status = node.run()
     except KeyboardInterrupt:
         pass

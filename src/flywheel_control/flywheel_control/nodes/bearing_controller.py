@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.parameter import Parameter
-from sensor_msgs.msg import Imu
 from std_srvs.srv import Trigger
 
 from flywheel_control.core.faults import Fault
@@ -26,7 +25,8 @@ from flywheel_control.machine.axes import AXIAL_BEARING, FIRST_CHANNEL, GAINS_SH
 from flywheel_control.machine.system_file import read_system
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.base import ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.recording.message_fields import imu_values, requested_gains, sensor_frames, to_ns
+from flywheel_control.nodes.imu_bytes import ImuFields
+from flywheel_control.recording.message_fields import requested_gains, sensor_frames, to_ns
 from flywheel_control.records import Array
 from flywheel_control.runtime.clients import DirectLoop, LoopClient, TopicsLoop
 from flywheel_control.runtime.loop_options import DEFAULT_BLACK_BOX, DEFAULT_BLACK_BOX_MB, LoopOptions
@@ -55,12 +55,13 @@ class BearingController(FlywheelNode):
             within=(0.0, 1.0),
         )
         self._status = BearingStatus(state_name=State.LANDED.label, fallback=True)
-        self._gains_stamp = self._imu_stamp = self._status.gains_stamp
+        self._gains_stamp, self._imu_stamp_ns = self._status.gains_stamp, 0
         self._frames_arriving, self._next_report, self._next_request = False, 0.0, 0.0
         self._told: set[str] = set()
         self._statuses = self.output(BearingStatus, "bearing/status")
         self._commands = self.output(BearingCommand, "bearing/command")
         self._loop = self._open_loop()
+        self._is_simulated = not (isinstance(self._loop, DirectLoop) and self._loop.options.on_bench)
         self._lift_at_start = self._is_asked_to_levitate()
         self._lift_if_due()
 
@@ -74,7 +75,7 @@ class BearingController(FlywheelNode):
         if self.setting(
             "imu_feedforward", True, "Hand imu/data to the loop, which uses it if the rig file confirms it."
         ):
-            self.inputs.add(Imu, "imu/data", self._on_imu)
+            self.inputs.add_imu("imu/data", self._on_imu)
         for request in (Request.LEVITATE, Request.LAND, Request.RESET_FAULT):
             self.create_service(Trigger, request.name.lower(), functools.partial(self._on_request, request))
 
@@ -122,7 +123,7 @@ class BearingController(FlywheelNode):
 
     def run(self) -> int:
         while True:
-            self.spin_once(_STATUS_PERIOD)
+            self.spin_once(max(self._next_report - time.monotonic(), 0))
             if self._fixed_gains is not None and time.monotonic() >= self._next_request:  # the scheduler is silent
                 self._next_request = time.monotonic() + _STATUS_PERIOD
                 self._loop.ask_for_gains(self._fixed_gains)
@@ -136,14 +137,15 @@ class BearingController(FlywheelNode):
         gains = requested_gains(message) if self._fixed_gains is None else self._fixed_gains
         self._loop.ask_for_gains(gains, self._due_ns(to_ns(message.header.stamp)))
         self._gains_stamp, self._next_request = message.header.stamp, time.monotonic() + _STATUS_PERIOD
-        self._report()
+        if self._is_simulated:  # a simulator is waiting to hear of it
+            self._report()
 
-    def _on_imu(self, message: Imu) -> None:
-        stamp_ns = to_ns(message.header.stamp)
+    def _on_imu(self, imu: ImuFields) -> None:
+        stamp_ns = imu.stamp_ns
         age = (time.time_ns() - stamp_ns) / NS_PER_S
         age = max(age, 0.0) if -IMU_PERIOD < age < SAME_CLOCK else _USUAL_IMU_AGE
-        self._loop.pass_imu(np.array(imu_values(message)), stamp_ns, age, self._due_ns(stamp_ns))
-        self._imu_stamp = message.header.stamp
+        self._loop.pass_imu(np.array(imu.sample), stamp_ns, age, self._due_ns(stamp_ns))
+        self._imu_stamp_ns = stamp_ns
         if self._gains_delay > 0 and not is_due(stamp_ns, SCHEDULER_PERIOD_NS):  # a simulator is waiting to hear of it
             self._report()
 
@@ -175,7 +177,7 @@ class BearingController(FlywheelNode):
             return ""
         if self._rig.controller:
             raise InputError("the loop runs your own controller, which has no such gains")
-        if not is_acceptable(region, gains, speed := self._loop.status().speed):
+        if not is_acceptable(region, gains, speed := float(self._loop.status().speed)):
             raise InputError(f"outside the admissible gain region for this rig and speed. {describe_ranges(region)}")
         self._fixed_gains = gains
         changes = describe_trimming(gains, trimmed(region, speed_band(region, speed), gains))
@@ -220,7 +222,7 @@ class BearingController(FlywheelNode):
             self._status = messages.status_message(samples, self._rig)
         status, published = self._status, self._loop.status()
         counts = published.faults.counts.tolist()
-        status.gains_stamp, status.imu_stamp = self._gains_stamp, self._imu_stamp
+        status.gains_stamp, status.imu_stamp = self._gains_stamp, messages.from_ns(self._imu_stamp_ns)
         status.coil_heat, status.permitted_speed = float(published.coil_heat.max()), float(published.permitted_speed)
         named = [counts[fault] for fault in (Fault.REJECTED_GAINS, Fault.LOST_FRAME, Fault.LATE_FRAME)]
         status.rejected_gains, status.lost_frames, status.late_frames = named

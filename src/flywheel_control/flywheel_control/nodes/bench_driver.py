@@ -4,7 +4,8 @@ from sensor_msgs.msg import Imu
 
 from flywheel_control.imu.housing_imu import HousingImu
 from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.nodes.messages import imu_message, rotor_state_message
+from flywheel_control.nodes.imu_bytes import imu_bytes
+from flywheel_control.nodes.messages import rotor_state_message
 from flywheel_control.runtime.loop_memory import LoopMemory
 from flywheel_msgs.msg import RotorState
 
@@ -18,7 +19,7 @@ class BenchDriver(FlywheelNode):
         sample_rate = self.rig_setting().displacement_sensor.sample_rate_hz
         self._memory: LoopMemory | None = None
         self._frames = self._imu_samples = 0
-        self._states, self._message = self.output(RotorState, "rotor/state"), Imu()
+        self._states = self.output(RotorState, "rotor/state")
         publishes_imu = self.setting("publish_imu", False, "Publish the frames' housing motion as imu/data_raw.")
         self._imu = self.output(Imu, "imu/data_raw") if publishes_imu else None
         self._housing = HousingImu(sample_rate) if publishes_imu else None
@@ -26,16 +27,16 @@ class BenchDriver(FlywheelNode):
     def run(self) -> int:
         while True:
             self.spin_once(_POLL_TIME)
-            if self._memory is None or not self._memory.loop_is_alive():
-                self._memory = LoopMemory.attach(self._listen)
-            elif len(samples := self._memory.new_samples()):
+            if self._memory and len(samples := self._memory.new_samples()):
                 self._frames += len(samples)
                 if self._imu and self._housing:
                     for stamp_ns, sample in self._housing.add(samples):
-                        self._imu.publish(imu_message(stamp_ns, sample, self._message))
+                        self._imu.publish(imu_bytes(stamp_ns, sample.tolist()))
                         self._imu_samples += 1
                 if self._states.get_subscription_count():
                     self._states.publish(rotor_state_message(samples["frame"]))
+            elif self._memory is None or not self._memory.loop_is_alive():
+                self._memory = LoopMemory.attach(self._listen)
 
     def diagnose(self) -> Diagnosis:
         frames, imu_samples, self._frames, self._imu_samples = self._frames, self._imu_samples, 0, 0

@@ -17,6 +17,7 @@ from flywheel_control.nodes import messages
 from flywheel_control.nodes.bag_writer import BagWriter
 from flywheel_control.recording.black_box import BlackBox
 from flywheel_control.records import Array
+from flywheel_control.runtime.library import use_library
 from flywheel_control.runtime.locks import claim
 from flywheel_control.runtime.loop_memory import LoopMemory
 from flywheel_control.runtime.loop_options import LoopOptions
@@ -54,6 +55,7 @@ def save_samples(rig: Rig, folder: Path, samples: Array) -> None:
 def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)  # a shutdown is just what it should record
+    use_library()
     options = LoopOptions.model_validate_json(sys.argv[1])
     lock, memory = claim(f"black-box-{options.listen}"), LoopMemory.attach(options.listen)
     if lock is None or memory is None or options.black_box is None:

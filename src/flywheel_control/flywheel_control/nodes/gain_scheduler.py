@@ -3,14 +3,13 @@
 import math
 from collections import deque
 
-import numpy as np
-from sensor_msgs.msg import Imu
-
 from flywheel_control.inference.modes import Mode
-from flywheel_control.inference.scheduler import GainScheduler
+from flywheel_control.inference.scheduler import SCHEDULER_PERIOD_NS, GainScheduler
+from flywheel_control.inference.window import Backlog
 from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.nodes.messages import request_message, vehicle_speed_fields
-from flywheel_control.recording.message_fields import imu_block, to_ns, validated_speed
+from flywheel_control.nodes.imu_bytes import ImuFields
+from flywheel_control.nodes.messages import header, request_message, vehicle_speed_fields
+from flywheel_control.recording.message_fields import to_ns, validated_speed
 from flywheel_msgs.msg import BearingGains, BearingStatus, DrivingMode
 
 _MODE_LIFETIME_NS = 500_000_000
@@ -30,7 +29,8 @@ class GainSchedulerNode(FlywheelNode):
         self._output = self.output(BearingGains, "bearing/gains")
         self.inputs.add(DrivingMode, "driving_mode", self._on_mode, wakes=False)
         self.inputs.add(BearingStatus, "bearing/status", self._on_status, wakes=False)
-        self.inputs.add(Imu, "imu/data", self._on_sample)
+        self._backlog = Backlog(SCHEDULER_PERIOD_NS)
+        self.inputs.add_imu("imu/data", self._on_sample)
 
     def _on_mode(self, message: DrivingMode) -> None:
         if message.mode < len(Mode):
@@ -39,19 +39,19 @@ class GainSchedulerNode(FlywheelNode):
     def _on_status(self, message: BearingStatus) -> None:
         self._speed = message.rotor_speed
 
-    def _on_sample(self, message: Imu) -> None:
+    def _on_sample(self, imu: ImuFields) -> None:
         if self._speed is None:
             return
-        stamp_ns = to_ns(message.header.stamp)
+        stamp_ns = imu.stamp_ns
         # A mode with this very stamp may still be on its way, so it never counts.
         earlier = (each for each in self._modes if 0 < stamp_ns - each[0] < _MODE_LIFETIME_NS)
         _, mode, vehicle_speed = next(earlier, (0, int(Mode.CRUISE), math.nan))
-        inputs = np.array([mode]), np.array([self._speed]), np.array([vehicle_speed])
-        for gains in self._scheduler.add(*imu_block(message), *inputs)[1]:
-            self._scheduling = True
-            record = {"mode": mode, "rotor_speed": self._speed, "unbroken_samples": self._scheduler.window.unbroken}
-            record |= vehicle_speed_fields(vehicle_speed)
-            self._output.publish(request_message(gains, header=message.header, **record))
+        for run in self._backlog.add(stamp_ns, imu.sample, mode, self._speed, vehicle_speed):
+            for gains in self._scheduler.add(*run)[1]:  # only for this sample, since the earlier ones were not due
+                self._scheduling = True
+                record = {"mode": mode, "rotor_speed": self._speed, "unbroken_samples": self._scheduler.window.unbroken}
+                record |= vehicle_speed_fields(vehicle_speed)
+                self._output.publish(request_message(gains, header=header(stamp_ns), **record))
 
     def diagnose(self) -> Diagnosis:
         scheduling, self._scheduling = self._scheduling, False

@@ -9,8 +9,7 @@ from flywheel_control.imu.ingestion import ImuIngestion
 from flywheel_control.imu.pairing import ACCELEROMETER
 from flywheel_control.imu.resampling import SAME_CLOCK
 from flywheel_control.nodes.base import ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.nodes.messages import imu_message
-from flywheel_control.recording.message_fields import imu_reading
+from flywheel_control.nodes.imu_bytes import ImuFields, imu_bytes
 from flywheel_control.units import NS_PER_S
 
 _STALE = 0.25  # s
@@ -28,18 +27,17 @@ class ImuIngest(FlywheelNode):
             raise InputError(f"axes: {error}") from error
         self._newest_ns: int | None = None
         self._told: str | None = None
-        self._message = Imu()
         self._output = self.output(Imu, "imu/data")
         self._ingestion.add([])  # compiles now, rather than on the first sample
-        self.inputs.add(Imu, "imu/data_raw", self._on_sample)
+        self.inputs.add_imu("imu/data_raw", self._on_sample)
 
-    def _on_sample(self, message: Imu) -> None:
-        stamps_ns, samples, usable = self._ingestion.add([imu_reading(message)], time.monotonic_ns())
-        self._message.angular_velocity_covariance[0] = 0 if self._ingestion.has_gyroscope else -1
-        for index, stamp_ns in enumerate(stamps_ns.tolist()):
+    def _on_sample(self, imu: ImuFields) -> None:
+        reading = imu.stamp_ns, imu.sample[:3] if imu.has_force else None, imu.sample[3:] if imu.has_rate else None
+        columns = self._ingestion.add([reading], time.monotonic_ns())
+        for stamp_ns, sample, is_usable in zip(*(column.tolist() for column in columns), strict=True):
             self._newest_ns = stamp_ns
-            if usable[index]:
-                self._output.publish(imu_message(stamp_ns, samples[index], self._message))
+            if is_usable:
+                self._output.publish(imu_bytes(stamp_ns, sample, has_rate=self._ingestion.has_gyroscope))
 
     def diagnose(self) -> Diagnosis:
         newest_ns, self._newest_ns = self._newest_ns, None

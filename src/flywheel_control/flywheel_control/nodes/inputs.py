@@ -13,11 +13,14 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
+from sensor_msgs.msg import Imu
 
+from flywheel_control.nodes.imu_bytes import ImuFields, read_imu
 from flywheel_control.units import NS_PER_S
 
 QUEUE_DEPTH = 200  # enough for a node that is held up for a second
-_MOST_SUBSCRIPTIONS = 8
+_RECORDER_DEPTH = 20 * QUEUE_DEPTH  # for a disk that hesitates
+_MOST_SUBSCRIPTIONS, _MOST_SERVICES = 8, 16
 
 
 class Inputs:
@@ -36,11 +39,19 @@ class Inputs:
         """Topics are read in the order of adding. One that does not wake the node may wait until another does."""
         return self._subscribe(message_type, topic, lambda message, _: callback(message), wakes=wakes, raw=False)
 
+    def add_imu(self, topic: str, callback: Callable[[ImuFields], None]) -> Subscription:
+        def take(data: bytes, _: Any) -> None:
+            callback(read_imu(data))
+
+        return self._subscribe(Imu, topic, take, wakes=True, raw=True)
+
     def add_serialized(self, message_type: type, topic: str, callback: Callable[[int, bytes], None]) -> Subscription:
         """For a recorder: each message as it was sent, with the time (ns) of sending."""
-        return self._subscribe(
-            message_type, topic, lambda data, info: callback(info["source_timestamp"], data), wakes=False, raw=True
-        )
+
+        def take(data: bytes, info: Any) -> None:
+            callback(info["source_timestamp"], data)
+
+        return self._subscribe(message_type, topic, take, wakes=False, raw=True, depth=_RECORDER_DEPTH)
 
     def remove(self, subscription: Subscription) -> None:
         del self._subscriptions[subscription]
@@ -65,16 +76,25 @@ class Inputs:
         finally:
             self._is_serving = False
 
+    def serve_requests(self) -> None:
+        """The same, but it may leave what is neither a service's request nor its response."""
+        self.serve()
+
     def _subscribe(
-        self, kind: type, topic: str, callback: Callable[[Any, Any], None], wakes: bool, raw: bool
+        self,
+        kind: type,
+        topic: str,
+        callback: Callable[[Any, Any], None],
+        wakes: bool,
+        raw: bool,
+        depth: int = QUEUE_DEPTH,
     ) -> Subscription:
         def take(message: Any, info: Any) -> None:
             self._has_taken = True
             callback(message, info)
 
-        # A best-effort subscriber hears both kinds of publisher, and cannot hold one up by freezing. A recorder's queue
-        # is deep, for a disk that hesitates.
-        qos = QoSProfile(depth=QUEUE_DEPTH * (20 if raw else 1), reliability=ReliabilityPolicy.BEST_EFFORT)
+        # A best-effort subscriber hears both kinds of publisher, and cannot hold one up by freezing.
+        qos = QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
         subscription = self._node.create_subscription(
             kind, topic, cast(Any, take), qos, callback_group=self._group, raw=raw
         )
@@ -94,10 +114,27 @@ class WaitSetInputs(Inputs):
         from rclpy.impl.implementation_singleton import rclpy_implementation
 
         self._wait_set = rclpy_implementation.WaitSet(_MOST_SUBSCRIPTIONS, 1, 0, 0, 0, 0, node.context.handle)
+        self._request_set = rclpy_implementation.WaitSet(
+            0, 1, 0, _MOST_SERVICES, _MOST_SERVICES, 0, node.context.handle
+        )
         super().__init__(node)
         self._group = _HiddenFromExecutor()
         self._never = node.create_guard_condition(lambda: None, self._group)  # a wait set may not be empty
         self.handle(0)
+        self._has_request()
+
+    def serve_requests(self) -> None:
+        if self._has_request():
+            self.serve()
+
+    def _has_request(self) -> bool:
+        waiting = self._request_set
+        waiting.clear_entities()
+        waiting.add_guard_condition(self._never.handle)
+        entries = [("service", waiting.add_service(each.handle)) for each in self._node.services]
+        entries += [("client", waiting.add_client(each.handle)) for each in self._node.clients]
+        waiting.wait(0)
+        return any(waiting.is_ready(*entry) for entry in entries)
 
     def handle(self, timeout: float) -> None:
         self._wait_set.clear_entities()

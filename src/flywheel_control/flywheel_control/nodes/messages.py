@@ -11,8 +11,9 @@ from sensor_msgs.msg import Imu
 from std_msgs.msg import Header
 
 from flywheel_control.core.faults import labels
+from flywheel_control.core.sample_summary import summarise
 from flywheel_control.core.supervisor import State
-from flywheel_control.link.frames import AMPLIFIERS_ON, SPIN_PERMIT
+from flywheel_control.link.frames import SPIN_PERMIT
 from flywheel_control.machine.axes import AXIAL_CHANNEL, GAIN_NAMES
 from flywheel_control.machine.rig import Rig
 from flywheel_control.recording.message_fields import BODY_FRAME, INPUT_FLAGS, REQUEST_FIELDS, block_fields
@@ -62,12 +63,8 @@ def request_message(gains: Array, **others: Any) -> BearingGains:
 
 def status_message(samples: Array, rig: Rig) -> BearingStatus:
     """All of a status that the samples themselves tell."""
-    frames, newest = samples["frame"], samples[-1]
-    with np.errstate(invalid="ignore"):  # frames may hold anything
-        displacement = frames["displacement"][~samples["held"]] - rig.displacement_sensor.centre_m
-        currents = np.nan_to_num(frames["current"].astype(float), posinf=0, neginf=0)
-    bias = rig.bias * (frames["flag_bits"][:, None] & AMPLIFIERS_ON > 0)
-    squares = np.add.reduceat(displacement**2, [0, 2, 4], axis=1)
+    frames, newest, centre = samples["frame"], samples[-1], np.array(rig.displacement_sensor.centre_m, float)
+    displacement, peak_current, square_current = summarise(samples, centre, np.array(rig.bias, float))
     return BearingStatus(
         header=header(frames["time_ns"][-1]),
         state=int(newest["state"]),
@@ -77,20 +74,16 @@ def status_message(samples: Array, rig: Rig) -> BearingStatus:
         rotor_speed=float(newest["speed"]),
         stored_energy=rig.rotor.polar_inertia_kg_m2 * float(newest["speed"]) ** 2 / 2,
         permitted_speed=math.nan,  # not in the samples, so a black box's bag lacks it
-        offset=math.sqrt(squares.max(initial=0, where=np.isfinite(squares))),
-        peak_current=float(np.abs(currents).max()),
-        loss=float(
-            rig.amplifier.coil_resistance_ohm
-            * (np.maximum([bias + currents, bias - currents], 0) ** 2).sum()
-            / len(samples)
-        ),
+        offset=displacement,
+        peak_current=peak_current,
+        loss=rig.amplifier.coil_resistance_ohm * square_current,
         gains=gains_message(newest["gains"]),
         fallback=bool(newest["fallback"]),
         feedforward=int(newest["source"]),
         feedforward_gain=np.array(newest["feedforward_gain"]),
         offset_limit=rig.offset_limit_m,
         clearance=[rig.radial_clearance, rig.clearances[AXIAL_CHANNEL]],
-        sensor_centre=np.array(rig.displacement_sensor.centre_m, np.float32),
+        sensor_centre=centre.astype(np.float32),
     )
 
 

@@ -2,18 +2,18 @@
 
 import math
 
-import numpy as np
 from geometry_msgs.msg import TwistStamped
-from sensor_msgs.msg import Imu
 
 from flywheel_control.imu.vehicle_speed import SpeedIntake
-from flywheel_control.inference.classifier import ModeClassifier
+from flywheel_control.inference.classifier import Classification, ModeClassifier
+from flywheel_control.inference.mode_features import CLASSIFIER_PERIOD_NS, load_compiled_code
 from flywheel_control.inference.modes import Mode
-from flywheel_control.inference.window import is_due
+from flywheel_control.inference.window import Backlog, is_due
 from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.nodes.messages import speed_message, vehicle_speed_fields
+from flywheel_control.nodes.imu_bytes import ImuFields
+from flywheel_control.nodes.messages import header, speed_message, vehicle_speed_fields
 from flywheel_control.nodes.speed_input import SpeedInput
-from flywheel_control.recording.message_fields import SAMPLED_SPEED_TOPIC, imu_block
+from flywheel_control.recording.message_fields import SAMPLED_SPEED_TOPIC
 from flywheel_control.units import NS_PER_S
 from flywheel_msgs.msg import DrivingMode
 
@@ -22,26 +22,29 @@ class ModeClassifierNode(FlywheelNode):
     def __init__(self) -> None:
         super().__init__("mode_classifier")
         self._classifier = ModeClassifier(self.models_setting())
-        self._classifier.compile()
+        load_compiled_code()
         self._recent_mode: str | None = None
         self._intake, self._validated_speed, self._speed_message = SpeedIntake(), math.nan, TwistStamped()
         self._output = self.output(DrivingMode, "driving_mode")
         self._sampled_speed = self.output(TwistStamped, SAMPLED_SPEED_TOPIC)
         self._speed_input = SpeedInput.of_readings(self, self._intake.add)
-        self.inputs.add(Imu, "imu/data", self._on_sample)
+        self._backlog = Backlog(CLASSIFIER_PERIOD_NS)
+        self.inputs.add_imu("imu/data", self._on_sample)
 
-    def _on_sample(self, message: Imu) -> None:
-        stamps_ns, samples = imu_block(message)
-        speed = self._intake.at(int(stamps_ns[0]))
+    def _on_sample(self, imu: ImuFields) -> None:
+        speed = self._intake.at(imu.stamp_ns)
         if self._sampled_speed.get_subscription_count():
-            self._sampled_speed.publish(speed_message(stamps_ns[0], speed, self._speed_message))
-        found = self._classifier.add(stamps_ns, samples, np.array([speed]))
+            self._sampled_speed.publish(speed_message(imu.stamp_ns, speed, self._speed_message))
+        for run in self._backlog.add(imu.stamp_ns, imu.sample, speed):
+            self._publish(self._classifier.add(*run))
+
+    def _publish(self, found: Classification) -> None:
         for index, mode in enumerate(found.modes):
             self._recent_mode, state = Mode(mode).label, self._classifier.features.filter_state
             self._validated_speed = float(found.speeds[index])
             self._output.publish(
                 DrivingMode(
-                    header=message.header,
+                    header=header(found.stamps_ns[index]),
                     mode=int(mode),
                     name=self._recent_mode,
                     probabilities=found.probabilities[index],

@@ -36,11 +36,6 @@ def imu_reading(imu: Any) -> tuple[int, tuple[float, ...] | None, tuple[float, .
     return to_ns(imu.header.stamp), force, None if imu.angular_velocity_covariance[0] == -1 else values[3:]
 
 
-def imu_block(imu: Any) -> tuple[Array, Array]:
-    """Stamps and samples, of one."""
-    return np.array([to_ns(imu.header.stamp)]), np.array([imu_values(imu)])
-
-
 def speed_reading(message: Any) -> tuple[int, float]:
     """The stamp and the forward speed of a TwistStamped or an Odometry."""
     return to_ns(message.header.stamp), getattr(message.twist, "twist", message.twist).linear.x

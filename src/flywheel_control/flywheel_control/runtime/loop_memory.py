@@ -111,7 +111,7 @@ class LoopMemory:
 
     @property
     def written(self) -> int:
-        return _written(self.published)
+        return samples_written(self.published)
 
     def new_samples(self) -> Array:
         """A copy of the samples since the last call. A reader that falls a whole ring behind loses the oldest."""
@@ -126,7 +126,7 @@ class LoopMemory:
 
 
 @compiled
-def _written(published: Published) -> int:
+def samples_written(published: Published) -> int:
     fence()
     written = published.written
     fence()

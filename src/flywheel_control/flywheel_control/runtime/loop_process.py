@@ -20,6 +20,7 @@ import numpy as np
 from flywheel_control.core.sample import Sample
 from flywheel_control.core.supervisor import is_down
 from flywheel_control.runtime.layout import Private, Published, SharedMailbox
+from flywheel_control.runtime.library import use_library
 from flywheel_control.runtime.link_server import serve
 from flywheel_control.runtime.locks import claim
 from flywheel_control.runtime.loop_memory import LoopMemory, map_record, memory_path
@@ -174,6 +175,7 @@ class LoopProcess:
 
 
 def main() -> None:
+    use_library()
     role, options, *descriptors = sys.argv[1:]
     process = LoopProcess(LoopOptions.model_validate_json(options), [int(each) for each in descriptors])
     process.run_as_loop() if role == LOOP else process.run_as_standby()

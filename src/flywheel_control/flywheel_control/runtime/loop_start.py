@@ -9,10 +9,12 @@ from flywheel_control.core.handover import Handover
 from flywheel_control.core.loop import ControlLoop
 from flywheel_control.core.mailbox import Mailbox
 from flywheel_control.core.monitors.tilt_limit import new_tilt_limit
-from flywheel_control.design.assembly import new_control_loop
+from flywheel_control.design.disk_cache import cached
 from flywheel_control.files.config import InputError
 from flywheel_control.link.udp import open_link
 from flywheel_control.machine.identity import digest
+from flywheel_control.machine.rig import Rig
+from flywheel_control.records import Array
 from flywheel_control.runtime.layout import Private, Published
 from flywheel_control.runtime.link_server import publish_status
 from flywheel_control.runtime.locks import claim
@@ -32,6 +34,17 @@ def attach_or_start(options: LoopOptions, dead_loop: LoopMemory | None = None) -
         memory = LoopMemory.attach(options.listen) or _start(options, dead_loop)
     memory.check_serves(digest(options.rig), options.peer)
     return memory
+
+
+def designed_loop(rig: Rig) -> ControlLoop:
+    """Kept on disk, so that a node needs no SciPy once its launcher has asked. Raises InputError for a refused rig."""
+
+    def design() -> Array:
+        from flywheel_control.design.assembly import new_control_loop
+
+        return np.array([new_control_loop(rig)]).view(np.uint8)
+
+    return cached(__file__, digest(rig), design).view(ControlLoop.dtype).view(np.recarray)[0]
 
 
 def new_memory(options: LoopOptions, loop: ControlLoop, dead_loop: LoopMemory | None = None) -> LoopMemory:
@@ -61,7 +74,7 @@ def _start(options: LoopOptions, dead_loop: LoopMemory | None) -> LoopMemory:
         open_link(options.listen, options.peer, POLL_TIME) as link,
         os.fdopen(os.memfd_create("loop"), "r+b") as private,
     ):
-        loop = new_control_loop(options.rig)
+        loop = designed_loop(options.rig)
         if options.firmware_identity:
             loop.handover = Handover(identity=options.firmware_identity)
         if not options.may_spin:

@@ -1,15 +1,19 @@
 """Starts, restarts and stops processes. Nothing else of ours does: docs/architecture.md says who owns which."""
 
 import contextlib
+import multiprocessing
 import os
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Self
+from typing import Self, TypeVar
+
+Result = TypeVar("Result")
 
 RESTART_PAUSE = 1.0  # s
 _REFUSED_PAUSE = 10.0  # s, for a process that ended with status 2 because it refused its input
@@ -45,6 +49,35 @@ def run_tool(command: Sequence[str]) -> str | None:
     except OSError as error:
         return f"{command[0]}: {error.strerror}"
     return (result.stderr or f"{command[0]} failed") if result.returncode else None
+
+
+def in_a_child(function: Callable[[], Result]) -> Result:
+    """For work whose libraries a long-lived process should not keep. Its result or exception must pickle."""
+    context = multiprocessing.get_context("fork")
+    answers, sender = context.Pipe(duplex=False)
+
+    def work() -> None:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
+        try:
+            sender.send((function(), None))
+        except Exception as error:
+            error.add_note(traceback.format_exc())
+            sender.send((None, error))
+
+    child = context.Process(target=work)
+    child.start()
+    sender.close()
+    try:
+        result, error = answers.recv()
+    except EOFError:
+        raise ChildProcessError("a child process ended without an answer") from None
+    finally:
+        child.kill()
+        child.join()
+    if error:
+        raise error
+    return result
 
 
 class ProcessOwner:

@@ -5,11 +5,8 @@ import errno
 import os
 import resource
 import time
-from typing import Any
 
-from numba import types
-
-from flywheel_control.compiled import compiled
+from flywheel_control.compiled import c_function, compiled
 from flywheel_control.records import Array
 
 LOOP_PRIORITY = 80
@@ -21,12 +18,10 @@ _SYS_PIDFD_OPEN = 434
 _MONOTONIC, _ABSOLUTE_TIME = time.CLOCK_MONOTONIC, 1
 _OWNER_DIED = errno.EOWNERDEAD
 
-_mutex_lock: Any = types.ExternalFunction("pthread_mutex_lock", types.intc(types.uintp))
-_mutex_consistent: Any = types.ExternalFunction("pthread_mutex_consistent", types.intc(types.uintp))
-_clock_gettime: Any = types.ExternalFunction("clock_gettime", types.intc(types.intc, types.uintp))
-_clock_nanosleep: Any = types.ExternalFunction(
-    "clock_nanosleep", types.intc(types.intc, types.intc, types.uintp, types.uintp)
-)
+_mutex_lock = c_function("pthread_mutex_lock", "intc", "uintp")
+_mutex_consistent = c_function("pthread_mutex_consistent", "intc", "uintp")
+_clock_gettime = c_function("clock_gettime", "intc", "intc", "uintp")
+_clock_nanosleep = c_function("clock_nanosleep", "intc", "intc", "intc", "uintp", "uintp")
 
 
 def raise_priority(priority: int) -> bool:

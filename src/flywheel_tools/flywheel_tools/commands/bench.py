@@ -21,7 +21,7 @@ from flywheel_control.files.config import InputError
 from flywheel_control.link.udp import Address
 from flywheel_control.runtime.loop_memory import LoopMemory
 from flywheel_control.runtime.operator_requests import describe, troubles
-from flywheel_control.runtime.processes import ProcessOwner
+from flywheel_control.runtime.processes import ProcessOwner, in_a_child
 from flywheel_control.units import RPM
 from flywheel_tools.commands import options
 from flywheel_tools.commissioning.outstanding import outstanding
@@ -106,7 +106,9 @@ def _run_until_stopped(bench: Bench, as_json: bool) -> int:
         signal.signal(number, on_signal)
     say(f"Starting the graph in {graph.namespace}. Ctrl-C spins the rotor down and lands it.")
     rig = bench.loop_options.rig
-    for notice in (*outstanding(rig), *own_control_notices(rig, [0.0, permitted_speed(rig)])):
+    is_own = rig != rig.without_own_control
+    own_notices = in_a_child(lambda: own_control_notices(rig, [0.0, permitted_speed(rig)])) if is_own else []
+    for notice in (*outstanding(rig), *own_notices):
         say(notice)
     with graph.processes() as running:
         watch = _Watch(bench, running)

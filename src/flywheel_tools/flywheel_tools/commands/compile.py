@@ -7,6 +7,7 @@ import numpy as np
 
 from flywheel_bringup.simulation import Simulation
 from flywheel_control.imu.check import ImuCheck
+from flywheel_control.runtime.library_build import build_library
 from flywheel_control.runtime.loop_process import warm_up
 from flywheel_sim.emulation.emulator import new_emulator
 from flywheel_sim.emulation.emulator_link import compile_play
@@ -22,14 +23,16 @@ def run() -> int:
     with ProcessPoolExecutor(1, get_context("fork")) as pool:
         loop = pool.submit(_compile_loop)
         _compile_surroundings()
-        loop.result()
+        if problem := loop.result():
+            console.print(problem)
     return 0
 
 
-def _compile_loop() -> None:
+def _compile_loop() -> str | None:
     warm_up()
     simulation = Simulation.load("bump")
     SoftwareInLoop(simulation.rig, simulation.drive).run(0)
+    return build_library()
 
 
 def _compile_surroundings() -> None:
