@@ -112,7 +112,7 @@ class Recorder(FlywheelNode):
             flush_at = time.monotonic() + _FLUSH_PERIOD
             while time.monotonic() < flush_at:
                 self.spin_once(_POLL_TIME)
-            self._find_loop()
+                self._find_loop()
             with self.uninterrupted():
                 self._read_ring()
                 self._write(last=False)
