@@ -185,7 +185,7 @@ def replay(
 
 
 def bag_signals(bag: StrPath) -> pd.DataFrame:
-    """The rotor that a bag holds, with a row for each sample. The columns are named as those of `Run.signals`.
+    """The rotor that a bag holds, with a row for each recorded sample. The columns are those of `Run.signals`.
 
     Args:
         bag: A folder or file that `--record` or the black box has written.
