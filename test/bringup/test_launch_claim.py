@@ -37,12 +37,12 @@ def test_the_launcher_holds_a_bench_and_can_stop_its_loop(tmp_path):
         assert {each["listen"] for each in nodes.values() if "listen" in each} == {str(listen)}
         assert {load_rig(Path(each["rig"])).name for each in nodes.values() if "rig" in each} == {"reference"}
         assert claim(f"launcher-{listen}") is None and Path(held.plan.loop.ticket).exists()
-        assert not held.find_loop()
+        assert not held.bench.find()
 
         memory = LoopMemory.create(listen, Published(layout=LAYOUT_DIGEST))
-        assert held.find_loop()
+        assert held.bench.find()
         memory_path(listen).unlink()  # as a logout does
-        held.request_stop()
+        held.bench.request_stop()
         assert memory.mailbox.stop and not memory.mailbox.quit and not Path(held.plan.loop.ticket).exists()
         memory.file.close()
     assert claim(f"launcher-{listen}")
@@ -60,10 +60,10 @@ import signal, sys
 from flywheel_bringup.ros_launch.ending import hold_until_exit
 
 class Bench:
-    is_bench = True
     def __init__(self, name):
-        for step in ("request_stop", "begin_landing", "release"):
-            setattr(self, step, lambda step=step: print(name, step))
+        self.bench = self
+        for step in ("request_stop", "begin_landing", "wait", "release"):
+            setattr(self, step, lambda step=step: print(name, step) or self)
 
 signal.signal(signal.SIGTERM, lambda *_: print("parent"))
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
@@ -86,7 +86,7 @@ def test_two_benches_stop_together_on_a_bare_interpreter_and_the_parent_keeps_it
     environment = {"PYTHONPATH": str(Path(flywheel_bringup.__file__).parents[1])}
     command = [sys.executable, "-S", "-c", LAUNCHER, str(int(number))]
     output = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=PATIENCE, check=True)
-    at_exit = [f"{name} {step}" for step in ("request_stop", "begin_landing") for name in "ab"]
+    at_exit = [f"{name} {step}" for step in ("request_stop", "begin_landing", "wait") for name in "ab"]
     assert output.stdout.splitlines() == [*at_once, *at_exit, "b release", "a release"]
 
 

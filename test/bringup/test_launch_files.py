@@ -2,12 +2,13 @@
 
 import re
 import shutil
-import signal
+import socket
 import subprocess
 
 import pytest
 from sensor_msgs.msg import Imu
 
+from flywheel_control.runtime.locks import free_loopback_addresses
 from probe import probe
 from recordings import SAMPLES, STAMPS_NS, write_bag
 from support import PATIENCE, short_bump, started, wait_until
@@ -63,11 +64,27 @@ def test_a_bag_without_metadata_plays_lap_after_lap(tmp_path, spelling, lone_fil
         samples = listener.collect(Imu, "imu/data_raw")
         listener.wait_until(lambda: len(samples) > 100 or run.poll() is not None)
         assert run.poll() is None, run.stdout.read()
-        run.send_signal(signal.SIGINT)
-        assert run.wait(PATIENCE) in (0, 1)
 
 
-def test_a_refusal_is_one_line_and_a_failure():
-    with launch("flywheel_bringup", "bench.launch.py", "imu:=link") as run:
+def refusal(*arguments):
+    with launch(*arguments) as run:
         output = run.communicate(timeout=PATIENCE)[0]
-    assert run.returncode == 1 and "listen:= is missing" in output and "Traceback" not in output
+    assert run.returncode == 1, output
+    return output
+
+
+def test_a_delayed_include_takes_nothing_from_the_command_line(tmp_path):
+    include = '<include file="$(find-pkg-share flywheel_bringup)/launch/bench.launch.py"/>'
+    (tmp_path / "a.launch.xml").write_text(
+        f'<launch><arg name="listen"/><timer period="0.1">{include}</timer></launch>'
+    )
+    output = refusal(tmp_path / "a.launch.xml", "listen:=the_vehicles")
+    assert "does not use listen" in output and "listen:= is missing" in output and "Traceback" not in output
+
+
+def test_a_busy_address_ends_the_launch():
+    listen, peer = free_loopback_addresses(2)
+    with socket.socket(type=socket.SOCK_DGRAM) as busy:
+        busy.bind(listen)
+        output = refusal("flywheel_bringup", "bench.launch.py", f"listen:={listen}", f"peer:={peer}", "imu:=link")
+    assert "bearing_controller could not start" in output

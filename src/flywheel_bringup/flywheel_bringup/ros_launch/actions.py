@@ -17,7 +17,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from flywheel_bringup.ros_launch.arguments import ARGUMENTS
-from flywheel_bringup.ros_launch.claim import Claim
+from flywheel_bringup.ros_launch.claim import BenchLoop, Claim
 from flywheel_bringup.ros_launch.ending import hold_until_exit
 from flywheel_bringup.ros_launch.plan import Process
 from flywheel_bringup.ros_launch.scope import given_arguments
@@ -67,10 +67,11 @@ class _RunningGraph:
         self._actions = {process.name: self._action(process) for process in self._plan.processes}
 
     def start(self, context: LaunchContext) -> list[Action]:
-        if self._claim.is_bench:
+        if bench := self._claim.bench:
             # The stop comes from the launcher, since a node that ends may only be restarting.
-            context.register_event_handler(OnShutdown(on_shutdown=self._stop_bench))
-            self._watch_loop(context)
+            stop = partial(_stop_bench, bench, self._plan.namespace)
+            context.register_event_handler(OnShutdown(on_shutdown=stop, handle_once=True))
+            _watch_loop(bench, context)
         get_logger("flywheel").info(f"Starting the graph in {self._plan.namespace}.")
         return [GroupAction([OpaqueFunction(function=_keep_global_parameters_out), *self._starting_after("")])]
 
@@ -106,12 +107,10 @@ class _RunningGraph:
 
     def _on_exit(self, process: Process, event: ProcessExited, context: LaunchContext) -> list[Action]:
         """Only an exception gives `ros2 launch` an exit status other than 0."""
-        is_controller, next_ones = process.name == "bearing_controller", self._starting_after(process.name)
-        if is_controller and self._has_ended:
-            self._claim.request_stop()  # or the simulated loop would last as long as an including launch
+        bench, next_ones = self._claim.bench, self._starting_after(process.name)
         if context.is_shutdown or self._has_ended:
             return []
-        if is_controller and event.returncode and not self._claim.find_loop() and self._claim.is_bench:
+        if bench and process.name == "bearing_controller" and event.returncode and not bench.find():
             raise RuntimeError("bearing_controller could not start")
         if event.returncode and (process.ends_graph or next_ones):
             raise RuntimeError(f"{event.process_name} has ended with status {event.returncode}")
@@ -121,19 +120,20 @@ class _RunningGraph:
         self._has_ended = True
         return [EmitEvent(event=ShutdownProcess(process_matcher=lambda action: action in self._actions.values()))]
 
-    def _watch_loop(self, context: LaunchContext) -> None:
-        self._claim.find_loop()
-        if context.asyncio_loop and not context.is_shutdown:
-            context.asyncio_loop.call_later(_LOOK_PERIOD, self._watch_loop, context)
 
-    def _stop_bench(self, *_: object) -> None:
-        self._claim.request_stop()
-        if not self._has_ended and self._claim.find_loop():
-            get_logger("flywheel").info(
-                f"Stopping {self._plan.namespace}. A levitated rotor stays so until it is slow enough to land, "
-                "even if this process ends."
-            )
-        self._has_ended = True
+def _watch_loop(bench: BenchLoop, context: LaunchContext) -> None:
+    bench.find()
+    if context.asyncio_loop and not context.is_shutdown:
+        context.asyncio_loop.call_later(_LOOK_PERIOD, _watch_loop, bench, context)
+
+
+def _stop_bench(bench: BenchLoop, namespace: str, *_: object) -> None:
+    bench.request_stop()
+    if bench.find():
+        get_logger("flywheel").info(
+            f"Stopping {namespace}. A levitated rotor stays so until it is slow enough to land, "
+            "even if this process ends."
+        )
 
 
 def _keep_global_parameters_out(context: LaunchContext) -> None:

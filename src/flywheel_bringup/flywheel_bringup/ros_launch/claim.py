@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-from flywheel_bringup.ros_launch.plan import ACCEPTED, REFUSED, Plan
+from flywheel_bringup.ros_launch.plan import ACCEPTED, REFUSED, LoopAccess, Plan
 
 _LARGEST_REPLY = 2**20  # bytes
 _MOST_LOCKS = 200
@@ -30,8 +30,6 @@ class Claim:
         self.environment = dict(os.environ)  # a group's variables are gone by the time of the stop
         self._folder = tempfile.mkdtemp(prefix="flywheel-")  # for the files that the planner makes for the nodes
         self._locks: list[int] = []
-        self._memory: IO[bytes] | None = None
-        self._landing: subprocess.Popen[bytes] | None = None
         try:
             self.plan = self._ask([*planner, "plan", launch_file, json.dumps(dict(given)), namespace, self._folder])
         except BaseException:
@@ -39,6 +37,7 @@ class Claim:
             raise
         with contextlib.suppress(OSError):
             Path(self._folder).rmdir()  # if it is empty, so that a killed launcher leaves nothing
+        self.bench = BenchLoop(self.plan.loop, self.environment, self._locks) if self.plan.loop else None
 
     def _ask(self, command: list[str]) -> Plan:
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
@@ -61,14 +60,21 @@ class Claim:
             "the interpreter that has it: `python -m colcon build`, as in docs/install.md"
         )
 
-    @property
-    def is_bench(self) -> bool:
-        return bool(self.plan.loop.landing)
+    def release(self) -> None:
+        while self._locks:
+            os.close(self._locks.pop())
+        shutil.rmtree(self._folder, ignore_errors=True)
 
-    def find_loop(self) -> bool:
+
+class BenchLoop:
+    def __init__(self, access: LoopAccess, environment: Mapping[str, str], locks: Sequence[int]) -> None:
+        self._access, self._environment, self._locks = access, environment, locks
+        self._memory: IO[bytes] | None = None
+
+    def find(self) -> bool:
         """Whether a loop has been seen. Its memory is kept open, since a logout can remove the file."""
         with contextlib.suppress(FileNotFoundError):
-            memory = Path(self.plan.loop.memory).open("r+b", buffering=0)  # noqa: SIM115
+            memory = Path(self._access.memory).open("r+b", buffering=0)  # noqa: SIM115
             try:
                 fcntl.flock(memory, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:  # which shows that its loop is alive
@@ -79,27 +85,18 @@ class Claim:
 
     def request_stop(self) -> None:
         """As `Bench.request_stop`. It takes effect at once, where a process of ours would first have to start."""
-        if self.plan.loop.ticket:
-            Path(self.plan.loop.ticket).unlink(missing_ok=True)
-        self.find_loop()
+        Path(self._access.ticket).unlink(missing_ok=True)
+        self.find()
         if memory := self._memory:
-            os.pwrite(memory.fileno(), b"\1", os.fstat(memory.fileno()).st_size + self.plan.loop.stop_flag)
+            os.pwrite(memory.fileno(), b"\1", os.fstat(memory.fileno()).st_size + self._access.stop_flag)
 
-    def begin_landing(self) -> None:
-        """That process shares our locks, and goes on if this one is killed."""
+    def begin_landing(self) -> subprocess.Popen[bytes]:
+        """The process that ends after the landing. It shares our locks, and goes on if this one is killed."""
         memory = [self._memory.fileno()] if self._memory else []
-        self._landing = subprocess.Popen(
-            [*self.plan.loop.landing, *map(str, memory)],
-            env=self.environment,
+        return subprocess.Popen(
+            [*self._access.landing, *map(str, memory)],
+            env=self._environment,
             stdin=subprocess.DEVNULL,
             pass_fds=[*self._locks, *memory],
             start_new_session=True,
         )
-
-    def release(self) -> None:
-        """After the landing, if one has begun."""
-        if self._landing:
-            self._landing.wait()
-        while self._locks:
-            os.close(self._locks.pop())
-        shutil.rmtree(self._folder, ignore_errors=True)

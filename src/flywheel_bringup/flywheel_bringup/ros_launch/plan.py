@@ -17,12 +17,12 @@ class Process:
 
 @dataclass(frozen=True)
 class LoopAccess:
-    """How to stop the bearing loop without our libraries."""
+    """How to stop a bench's loop without our libraries."""
 
     memory: str  # the file
     stop_flag: int  # the position of that byte, from the file's end
-    ticket: str = ""  # a file that asks for lift-off
-    landing: list[str] = field(default_factory=list)  # on a bench, the command that sees a stop through
+    ticket: str  # a file that asks for lift-off
+    landing: list[str]  # the command that sees a stop through
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Plan:
     processes: list[Process]
     environment: dict[str, str]
     prefix: list[str]  # of every command
-    loop: LoopAccess
+    loop: LoopAccess | None = None  # a simulated loop needs no stop
     restart_pause: float | None = None  # s; None if a process that ends is not restarted
     notices: list[str] = field(default_factory=list)
 
@@ -41,8 +41,8 @@ class Plan:
     @classmethod
     def from_json(cls, text: str) -> Self:
         data = json.loads(text)
-        parts = {"processes": [Process(**each) for each in data["processes"]], "loop": LoopAccess(**data["loop"])}
-        return cls(**data | parts)
+        processes = [Process(**each) for each in data["processes"]]
+        return cls(**data | {"processes": processes, "loop": data["loop"] and LoopAccess(**data["loop"])})
 
 
 # The first byte of the planner's reply. The plan or the reason follows.

@@ -99,7 +99,9 @@ def _bench(settings: Settings) -> Plan:
         "controller": str(controller_copy(bench.rig_copy)) if bench.controller else "",
     }
     landing = [sys.executable, "-m", f"{__package__}.planner", "land", json.dumps(given)]
-    loop = replace(plan.loop, ticket=str(bench.ticket), landing=landing)
+    mailbox = SharedMailbox.dtype  # which ends the loop's file
+    stop_flag = dict(mailbox.fields or {})["stop"][1] - mailbox.itemsize
+    loop = LoopAccess(str(memory_path(bench.listen)), stop_flag, str(bench.ticket), landing)
     return replace(plan, loop=loop, restart_pause=RESTART_PAUSE)
 
 
@@ -145,17 +147,8 @@ def _health(settings: Settings) -> Health:
 
 def _plan(graph: Graph, settings: Settings, ends_with: str = "", others: Sequence[Process] = ()) -> Plan:
     nodes = [replace(_node(node, settings), ends_graph=node.name == ends_with) for node in graph.nodes]
-    (listen,) = (str(node.parameters["listen"]) for node in graph.nodes if node.name == "bearing_controller")
-    mailbox = SharedMailbox.dtype  # which ends the loop's file
-    stop_flag = dict(mailbox.fields or {})["stop"][1] - mailbox.itemsize
-    return Plan(
-        graph.namespace,
-        [*nodes, *others],
-        environment(graph.discovery),
-        list(Lifetime.ENDS_WITH_OWNER.value),
-        LoopAccess(str(memory_path(Address.parse(listen))), stop_flag),
-        notices=settings.notices,
-    )
+    prefix = list(Lifetime.ENDS_WITH_OWNER.value)
+    return Plan(graph.namespace, [*nodes, *others], environment(graph.discovery), prefix, notices=settings.notices)
 
 
 def _node(node: NodeSpec, settings: Settings) -> Process:

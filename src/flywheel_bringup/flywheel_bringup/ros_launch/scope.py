@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription
+from launch.events import IncludeLaunchDescription as IncludeEvent
 from launch.launch_context import LaunchContext
 from launch.launch_description import LaunchDescription
 from launch.utilities import normalize_to_list_of_substitutions, perform_substitutions
@@ -22,7 +23,9 @@ def given_arguments(context: LaunchContext) -> dict[str, str]:
         return dict(context.launch_configurations)
     entities = (entity for each in around if isinstance(each, LaunchDescription) for entity in each.entities)
     declared = {entity.name for entity in entities if isinstance(entity, DeclareLaunchArgument)}
-    command_line = (text.partition(":=") for text in context.argv)
+    # After a timer or another event, the files around us are no longer known.
+    is_delayed = not any(isinstance(each, IncludeEvent) for each in around)
+    command_line = () if is_delayed else (text.partition(":=") for text in context.argv)
     passed = (
         perform_substitutions(context, normalize_to_list_of_substitutions(name)) for name, _ in include.launch_arguments
     )

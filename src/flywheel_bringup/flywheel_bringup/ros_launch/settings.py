@@ -36,6 +36,8 @@ class Settings:
         text = self.given.get(name, self._arguments[name].default)
         if self._arguments[name].choices:
             return text.lower()
+        if name.endswith("_topic"):
+            return text
         return os.path.expanduser(text)  # noqa: PTH111 (the shell leaves the tilde of name:=~/file as it is)
 
     def required(self, name: str) -> str:
