@@ -18,10 +18,12 @@ from flywheel_bringup.ros_launch.plan import ACCEPTED, REFUSED
 from flywheel_bringup.ros_launch.plans import bench_of, make_plan
 from flywheel_bringup.ros_launch.settings import Settings
 from flywheel_control.files.config import InputError
+from flywheel_control.runtime.library import use_library
 from flywheel_control.runtime.loop_memory import LoopMemory
 
 
 def _plan(launch_file: str, given: str, pushed_namespace: str, folder: str) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that a child that is compiling ends too
     tempfile.tempdir = folder
     locks = []
     try:
@@ -45,6 +47,7 @@ def _held_locks() -> list[int]:
 def _land(given: str, memory: str = "") -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
+    use_library()
     try:
         known = LoopMemory(os.fdopen(int(memory), "r+b")) if memory else None
         bench_of(Settings("bench", json.loads(given))).stop(known)
