@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -126,4 +127,4 @@ def _setting(key: str, cell: str) -> str:
     choices = _SWITCH if key == "no_gravity" else _UNIT_COLUMNS.get(key)
     if choices and cell.lower() not in choices:
         raise InputError(f"{key}: expected one of {', '.join(choices)}, found {cell!r}")
-    return cell.lower() if choices or key == "vehicle" else cell
+    return unicodedata.normalize("NFC", cell.lower()) if choices or key == "vehicle" else cell
