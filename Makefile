@@ -6,7 +6,7 @@ unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH CMAKE_PREFIX_PATH _ROS_WHE
 # The tests start hundreds of processes, each of which would compile our source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-BUILD_INPUTS := pyproject.toml $(wildcard cmake/* launch/* src/*/*.xml src/*/*.perspective src/flywheel_msgs/*.txt src/flywheel_msgs/msg/*)
+BUILD_INPUTS := pyproject.toml $(wildcard cmake/* launch/* config/*.yaml src/*/setup.py src/*/*.xml src/*/*.perspective src/flywheel_msgs/*.txt src/flywheel_msgs/msg/*)
 
 .PHONY: setup setup-dev demo lint test
 

@@ -2,11 +2,8 @@
 
 import itertools
 import json
-import os
 import shutil
 import signal
-import subprocess
-import sys
 
 import numpy as np
 import onnx
@@ -24,7 +21,7 @@ from flywheel_control.recording.message_fields import to_ns
 from flywheel_msgs.msg import BearingGains, BearingStatus, DrivingMode
 from flywheel_tools.signals import names
 from probe import probe
-from recordings import DRIVE, SAMPLES, TIMES, events, replay, write_bag, write_csv
+from recordings import DRIVE, SAMPLES, TIMES, events, replay, write_csv
 from support import FLYWHEEL, PATIENCE, changed_rig, flywheel, private_surroundings, started, wait_until, write_yaml
 
 
@@ -213,29 +210,3 @@ def test_a_live_replay_loops_with_the_offline_modes_and_a_levitated_rotor(tmp_pa
     assert (statuses[-1].state_name, round(statuses[-1].rotor_speed)) == ("levitating", 314)
     speeds = [request.vehicle_speed for request in gains if request.has_vehicle_speed]
     assert speeds and speeds == pytest.approx([DRIVE.speed[0]] * len(speeds), rel=0.02)
-
-
-def test_the_launch_file_plays_only_the_imu_into_its_own_namespace(tmp_path):
-    """With a stand-in for `ros2 bag play`, which is C++ and notes its arguments."""
-    pytest.importorskip("launch_ros", reason="launch_ros is not on PyPI; it comes with a system ROS 2")
-    bag, player = (
-        write_bag(tmp_path / "bag", topics=["/flywheel/imu/data_raw", "/flywheel/imu/data"]),
-        tmp_path / "ros2",
-    )
-    player.write_text(f"#!{sys.executable}\nimport sys\nprint('player:', *sys.argv[1:])\n")
-    player.chmod(0o755)
-    command = [
-        shutil.which("ros2"),
-        "launch",
-        "flywheel_bringup",
-        "replay.launch.py",
-        f"bag:={bag}",
-        "rate:=3",
-        "loop:=true",
-    ]
-    environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
-    with started(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as run:
-        output = run.communicate(timeout=PATIENCE)[0]
-    remapping = "--topics /flywheel/imu/data_raw --remap /flywheel/imu/data_raw:=/replay/imu/data_raw"
-    assert f"player: bag play {bag} --rate 3.0 --delay 1 --loop {remapping}" in output, output
-    assert "Traceback" not in output

@@ -13,7 +13,8 @@ class MonitorPlugin(Plugin):
         super().__init__(context)
         self.setObjectName("FlywheelMonitor")
         self._feed = MonitorFeed()
-        self._panel = Panel(self._feed)
+        namespace = context.node.get_namespace()  # sim_rqt.launch.py starts rqt in that of its graph
+        self._panel = Panel(self._feed, "" if namespace == "/" else namespace)
         if context.serial_number() > 1:
             self._panel.setWindowTitle(f"{self._panel.windowTitle()} ({context.serial_number()})")
         context.add_widget(self._panel)
