@@ -142,7 +142,7 @@ def _accompany(
     rng, mounting = driven.rng(IMU_STREAM), body_from_sensor(rig.imu.axes)
     noise = np.repeat([rig.imu.force_noise_density, rig.imu.rate_noise_density], 3) * math.sqrt(rig.imu.rate_hz / 2)
     sample: Array = driven.motion[0] @ mounting
-    next_log = time.monotonic() + _LOG_PERIOD
+    next_log, progress = time.monotonic() + _LOG_PERIOD, _Progress(emulator)
     while player.is_alive():
         time.sleep(_IMU_POLL_TIME if imu else 0.05)
         if imu and has(emulator.kinds, Injection.IMU_DEAD):
@@ -158,12 +158,27 @@ def _accompany(
             imu.step(time.monotonic(), sample)
         if time.monotonic() >= next_log:
             next_log += _LOG_PERIOD
-            rotor = emulator.bench.rotor
+            progress.show()
+
+
+class _Progress:
+    def __init__(self, emulator: Emulator) -> None:
+        self._emulator = emulator
+        self._samples, self._backup_time, self._was_waiting = 0, 0.0, False
+
+    def show(self) -> None:
+        rotor, observed = self._emulator.bench.rotor, self._emulator.observed
+        is_waiting, on_backup = observed.samples == self._samples, observed.backup_time - self._backup_time
+        if not is_waiting:
             console.print(
-                f"{max(drive_time(emulator), 0):7.1f} s  {rotor.speed / RPM:5.0f} r/min  "
+                f"{max(drive_time(self._emulator), 0):7.1f} s  {rotor.speed / RPM:5.0f} r/min  "
                 f"displacement {largest_displacement(rotor.displacement) / MICROMETRE:5.1f} µm  "
-                f"{emulator.observed.missed_deadlines} missed"
+                f"{observed.missed_deadlines} missed"
+                + (f"  {on_backup:.2f} s on the firmware core" if on_backup >= 0.01 else "")
             )
+        elif not self._was_waiting:
+            console.print("Waiting for a command. With --lockstep, time stands still until one comes.")
+        self._samples, self._backup_time, self._was_waiting = observed.samples, observed.backup_time, is_waiting
 
 
 def _result(emulator: Emulator) -> dict[str, float]:

@@ -174,7 +174,9 @@ def describe(name: str, models: Path | None, as_json: bool, **also_in_json: Any)
         "Permitted speed": f"{speed_rpm} r/min" + (f"\nLess than its top speed: {why}." if why else ""),
         **({"Tilt rate": too_gentle} if rate < SCENARIO_TILT_RATE else {}),
         "Fallback gains": "; ".join(
-            f"{group} P {p:.3g}, D {d:.3g}" for group, (p, d) in zip(GROUPS, fallback, strict=True)
+            f"{group} P {p:.3g}, D {d:.3g}"
+            for group, (p, d) in zip(GROUPS, fallback, strict=True)
+            if rig.axial or group != "axial"
         ),
         **({"Your gains": "\n".join(notices) or "run as given, in place of the scheduler's"} if rig.gains else {}),
         "Commissioning": "\n".join(outstanding(rig)) or "complete",

@@ -8,7 +8,8 @@ def outstanding(rig: Rig) -> list[str]:
     unconfirmed = " or ".join(name for name, sensors in sources.items() if sensors and not sensors.axes_confirmed)
     lacks = []
     if not rig.motor.direction_confirmed:
-        lacks.append("No cross-feedback, which high speeds need, until `flywheel commission` has run at speed.")
+        speed = f"above the landing speed of {rig.motor.landing_speed_rpm:g} r/min"
+        lacks.append(f"No cross-feedback, which high speeds need, until `flywheel commission` has run {speed}.")
     if unconfirmed:
         lacks.append(f"No feedforward from {unconfirmed} until `flywheel commission --nudge` has confirmed the axes.")
     return lacks

@@ -49,6 +49,7 @@ class Outcome:
 
 def evaluated(filed: Rig, rig: Rig, measurement: Measurement) -> Round:
     """`rig` held the rotor. Its caution, and any notches beyond those of `filed`, served only to find the modes."""
+    say("Fitting the rig file to the measurement.")
     found, fitted, problems = identify(rig, measurement), None, []
     if not found.has_nominal_delay:
         problems.append("the loop's delay is not the one sample for which the gains are checked")
@@ -92,7 +93,7 @@ def concluded(first: Round, lift: Lift | None) -> Outcome:
         if len(rounds) == MOST_ROUNDS:
             problem = f"the fit still changed after {MOST_ROUNDS} measurements, so the file has the last values tried"
             return Outcome(rounds, measured, is_measured=True, problems=[problem])
-        say("Designing the controller from the fitted values.")
+        say("Designing the controller from the fitted values. For a flexible rotor, that takes a minute or two.")
         try:
             admissible_region(fitted)
         except InputError as error:
