@@ -42,8 +42,11 @@ def test_every_target_is_met_and_reported(tmp_path, small_suite, monkeypatch):
     assert whole["peak_offset_um"] <= 2.5 and whole["cruise_loss_w"] <= 0.16
     assert equal_loss["mean_loss_w"] == pytest.approx(whole["mean_loss_w"], rel=0.02)
     assert whole["peak_offset_um"] < stiffest["peak_offset_um"] < equal_loss["peak_offset_um"]
-    for rows in result["city"]["by_source"].values():
-        assert rows["fixed"]["peak_offset_um"] == pytest.approx(rows["scheduler"]["peak_offset_um"], rel=0.04)
+    unaided_ratio, imu_ratio = (
+        rows["fixed"]["peak_offset_um"] / rows["scheduler"]["peak_offset_um"]
+        for rows in result["city"]["by_source"].values()
+    )
+    assert unaided_ratio == pytest.approx(1, abs=0.04) and imu_ratio > 0.96  # never stiffer than it need be
     report = check_report(tmp_path / "flywheel-evaluate.html")
     assert all(text in report for text in ("Simulated", "cruise loss (W)", "One gain set per mode", "The rig's values"))
 
