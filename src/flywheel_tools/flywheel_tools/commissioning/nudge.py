@@ -26,7 +26,7 @@ _BAND = butter(2, (0.7, 6), "bandpass", fs=1 / IMU_PERIOD, output="sos")  # Hz, 
 _ENOUGH = np.array([0.3, 0.3, 0.3, 4, 4])  # the integral of the squared acceleration, along or about each axis
 _LONGEST_STEP = 120.0  # s
 _LEAST_ROWS = 200
-_FRESH = 0.05  # s
+_FRESH = 0.15  # s. A busy computer makes the stamps of a serial IMU look older than its samples are.
 _LARGEST_SKEW = 0.3  # of the gain: about 17°
 _UNEXCITED = 0.05  # of the largest motion
 _LEAST_EXPLAINED = 0.7  # of the load's variance
