@@ -23,7 +23,7 @@ def test_a_constant_two_imports_away_compiles_again_and_an_unrelated_file_does_n
         (package / f"{name}.py").write_text(text)
 
     def limit_and_cache_hits():
-        code = "from flywheel_trial.law import limit; print(limit(), len(limit.stats.cache_hits))"
+        code = "from flywheel_trial.law import limit; print(limit(), len(limit.target.stats.cache_hits))"
         environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
         return subprocess.check_output([sys.executable, "-Bc", code], cwd=tmp_path, env=environment, text=True).split()
 

@@ -26,6 +26,7 @@ from flywheel_control.core.supervisor import is_down
 from flywheel_control.files.config import InputError
 from flywheel_control.link.udp import Address
 from flywheel_control.machine.identity import digest
+from flywheel_control.machine.mounting import BODY_AXES
 from flywheel_control.machine.rig import Rig
 from flywheel_control.recording.message_fields import SPEED_TOPIC
 from flywheel_control.runtime.library import library_path, use_library
@@ -134,8 +135,7 @@ class Bench:
             NodeSpec("bearing_controller", common | loop | own_control),
             NodeSpec("bench_driver", {**common, "publish_imu": imu == "link"}),
             *([] if imu in ("link", "topic") else [NodeSpec("imu_driver", {"device": str(Path(imu).absolute())})]),
-            # The link's housing motion is in the machine's axes.
-            *scheduling_nodes(rig_file, models, rig.axes if imu == "link" else None, imu_topic, speed_topic),
+            *scheduling_nodes(rig_file, models, BODY_AXES if imu == "link" else None, imu_topic, speed_topic),
             *recording,
             *self.health.nodes(rig_file, health_states, speed_topic),
         )

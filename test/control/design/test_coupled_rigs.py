@@ -137,3 +137,9 @@ def test_a_pid_rig_on_its_side_is_fed_forward_from_the_vehicles_imu():
     drive = driven({"type": "bump", "at_s": 2.5, "height_m": 0.07}, rig=rig, duration_s=4)
     aided, unaided = (peak_offset(simulate(each, drive)) for each in (rig, with_only(rig, Source.NONE)))
     assert aided < 0.9 * unaided
+
+
+@BOTH
+def test_before_commissioning_the_rotor_may_turn_fast_enough_to_show_its_direction(rig):
+    unconfirmed = changed_rig(rig, motor={"direction_confirmed": False})
+    assert permitted_speed(unconfirmed) > 1.5 * rig.motor.landing_speed_rpm * RPM

@@ -19,7 +19,7 @@ from flywheel_sim.driving.imu_sensor import read_imu
 from flywheel_tools.training.field_drives import field_drive
 from flywheel_tools.training.field_sensors import field_recording
 from flywheel_tools.training.random_drives import random_drive
-from support import RIG, driven, frames
+from support import LAB_RIG, RIG, driven, frames
 
 MS = 1_000_000
 AT_REST = np.array([0, 0, 9.81, 0, 0, 0])
@@ -119,13 +119,23 @@ def test_the_links_housing_motion_is_filtered_before_it_is_thinned():
     time = np.arange(10_000) * 1e-4
     samples["frame"]["specific_force"][:, 2] = 9.81 + np.cos(2 * np.pi * 1000 * time)  # would alias onto gravity
     samples["frame"]["specific_force"][5000] = np.nan
-    assert HousingImu(10_000).add(samples) == []
+    assert HousingImu(10_000, np.eye(6)).add(samples) == []
 
     samples["frame"]["flag_bits"] = HOUSING_MOTION_VALID
-    housing = HousingImu(10_000)
+    housing = HousingImu(10_000, np.eye(6))
     thinned = [item for block in np.array_split(samples, 77) for item in housing.add(block)]
     assert [stamp // IMU_PERIOD_NS for stamp, _ in thinned] == list(range(1, 200))
     assert np.array([sample[2] for _, sample in thinned[10:]]) == pytest.approx(9.81, abs=0.03)
+
+
+def test_the_housing_sensors_of_a_horizontal_shaft_are_published_in_body_axes():
+    samples = np.zeros(200, Sample.dtype)
+    frames, in_machine_axes = samples["frame"], LAB_RIG.machine_from_body @ [1, 2, 9.81, 0.1, 0.2, 0.3]
+    samples["in_order"], frames["flag_bits"], frames["time_ns"] = True, HOUSING_MOTION_VALID, np.arange(200) * 100_000
+    frames["specific_force"], frames["angular_rate"] = in_machine_axes[:3], in_machine_axes[3:]
+    assert frames["specific_force"][0, 0] == pytest.approx(9.81)
+    _, sample = HousingImu(10_000, LAB_RIG.machine_from_body).add(samples)[-1]
+    assert sample == pytest.approx([1, 2, 9.81, 0.1, 0.2, 0.3])
 
 
 def message(stamp_ns, sample, force=True, rate=True):

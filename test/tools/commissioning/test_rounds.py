@@ -35,8 +35,9 @@ def test_a_new_mode_is_designed_for_and_measured_again_with_no_spin_permit(with_
         assert not may_spin
         return measured(rig, Machine(rig, BENDING).levitated(1))
 
-    outcome = concluded(with_a_new_mode, lift)
+    outcome = concluded(replace(with_a_new_mode, direction=True), lift)
     assert [each.verdict.zone_a for each in outcome.rounds] == [False, True]
+    assert outcome.rounds[1].direction  # kept from the first, since at rest it cannot be found again
     assert outcome.is_measured and outcome.rig == outcome.rounds[1].rig
     assert [mode.frequency_hz for mode in outcome.rig.rotor.bending_modes] == [pytest.approx(1440, rel=0.005)]
     assert not findings.as_json(RIG, outcome)["problems"] and "gyroscopic" in findings.next_steps(outcome, "new")[0]

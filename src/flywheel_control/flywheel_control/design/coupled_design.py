@@ -115,8 +115,13 @@ def _searches(rig: Rig, checked: Array) -> Iterator[tuple[float, str | None, "_S
             return
         yield problem.case.scheduled_speed, problem.text, schedule
         if problem.case.scheduled_speed > 0 and not rig.motor.direction_confirmed:
-            return
-        if not any(problem.case in (each, Case(each.scheduled_speed, each.scheduled_speed)) for each in cases):
+            # Commissioning sees the direction only above the landing speed, so the gains for standstill must get there.
+            needed = next((each for each in checked if each >= 2 * rig.motor.landing_speed_rpm * RPM), checked[-1])
+            turning = [Case(0.0, needed, each) for each in variations(rig)]
+            if problem.case.scheduled_speed > needed or turning[0] in cases:
+                return
+            cases += turning
+        elif not any(problem.case in (each, Case(each.scheduled_speed, each.scheduled_speed)) for each in cases):
             cases.append(problem.case)
         elif other_starts:
             start = other_starts.pop(0)

@@ -23,14 +23,15 @@ class _LowPass(Record):
 
 
 class HousingImu:
-    def __init__(self, sample_rate_hz: float) -> None:
+    def __init__(self, sample_rate_hz: float, machine_from_body: Array) -> None:
+        self._machine_from_body = machine_from_body
         self._filter = _LowPass(gain=math.tan(math.pi * _BANDWIDTH / sample_rate_hz))
 
     def add(self, samples: Array) -> list[tuple[int, Array]]:
-        """Stamps, in bench time, and IMU samples for the next samples of the loop's ring."""
+        """Stamps, in bench time, and IMU samples in body axes, for the next samples of the loop's ring."""
         stamps_ns, motion = np.empty(len(samples), np.int64), np.empty((len(samples), 6))
         count = _thin(self._filter, samples, stamps_ns, motion)
-        return list(zip(stamps_ns[:count].tolist(), motion, strict=False))
+        return list(zip(stamps_ns[:count].tolist(), motion[:count] @ self._machine_from_body, strict=True))
 
 
 @compiled

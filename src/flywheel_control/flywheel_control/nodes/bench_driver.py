@@ -16,13 +16,13 @@ class BenchDriver(FlywheelNode):
     def __init__(self) -> None:
         super().__init__("bench_driver")
         self._listen = self.address_setting("listen", "of the loop whose ring to read.")
-        sample_rate = self.rig_setting().displacement_sensor.sample_rate_hz
+        rig = self.rig_setting()
         self._memory: LoopMemory | None = None
         self._frames = self._imu_samples = 0
         self._states = self.output(RotorState, "rotor/state")
         publishes_imu = self.setting("publish_imu", False, "Publish the frames' housing motion as imu/data_raw.")
         self._imu = self.output(Imu, "imu/data_raw") if publishes_imu else None
-        self._housing = HousingImu(sample_rate) if publishes_imu else None
+        self._housing = HousingImu(1 / rig.period, rig.machine_from_body) if publishes_imu else None
 
     def run(self) -> int:
         while True:

@@ -31,17 +31,13 @@ def save_samples(rig: Rig, folder: Path, samples: Array) -> None:
     """The topics lie under /black_box, so that playing the bag can never speak for a live rotor."""
     period_ns, bag = round(rig.period * NS_PER_S), BagWriter(folder)
     start_ns = time.time_ns() - len(samples) * period_ns
-    housing = HousingImu(1 / rig.period)
+    housing = HousingImu(1 / rig.period, rig.machine_from_body)
     is_valid = samples["frame"]["flag_bits"] & HOUSING_MOTION_VALID > 0
     has_housing_motion = is_valid.all() or not samples["took_imu"].any()
     for first in range(0, len(samples), _BLOCK):
         block = samples[first : first + _BLOCK]
         vehicle_imu = [(each["imu_stamp_ns"], each["imu"]) for each in block[block["took_imu"]]]
-        imu = (
-            [(stamp_ns, values @ rig.machine_from_body) for stamp_ns, values in housing.add(block)]
-            if has_housing_motion
-            else vehicle_imu
-        )
+        imu = housing.add(block) if has_housing_motion else vehicle_imu
         for topic, message in (
             *(("imu/data", messages.imu_message(*each)) for each in imu),
             ("rotor/state", messages.rotor_state_message(block["frame"])),

@@ -95,7 +95,7 @@ def _call_as_a_bench_does() -> None:
     is_acceptable(published.gain_region, gains, 0.0)
     speed_band(published.gain_region, 0.0)
     trimmed(published.gain_region, 0, gains)
-    HousingImu(10_000.0).add(samples := np.zeros(1, Sample.dtype))
+    HousingImu(10_000.0, np.eye(6)).add(samples := np.zeros(1, Sample.dtype))
     summarise(samples, np.zeros(CHANNEL_COUNT), np.zeros(CHANNEL_COUNT))
     ImuIngestion("forward,left,up").add([])
     load_compiled_code()

@@ -47,13 +47,13 @@ class Outcome:
     problems: list[str] = field(default_factory=list)  # beside those of the last round
 
 
-def evaluated(filed: Rig, rig: Rig, measurement: Measurement) -> Round:
+def evaluated(filed: Rig, rig: Rig, measurement: Measurement, *, has_seen_direction: bool = False) -> Round:
     """`rig` held the rotor. Its caution, and any notches beyond those of `filed`, served only to find the modes."""
     say("Fitting the rig file to the measurement.")
     found, fitted, problems = identify(rig, measurement), None, []
     if not found.has_nominal_delay:
         problems.append("the loop's delay is not the one sample for which the gains are checked")
-    direction = spins_as_signalled(rig, measurement, found)
+    direction = has_seen_direction or spins_as_signalled(rig, measurement, found)  # whose wrong fit is the slowest
     if direction is False:
         problems.append("the rotor turns against its speed and angle, which must count anticlockwise from above")
     elif found.fits:
@@ -106,7 +106,7 @@ def concluded(first: Round, lift: Lift | None) -> Outcome:
         except (RunError, InputError) as error:
             problem = f"the measurement with the new rig file failed, so do not use that file: {error}"
             return Outcome(rounds, fitted, problems=[problem.removesuffix(".")])
-        rounds.append(evaluated(fitted, fitted, measurement))
+        rounds.append(evaluated(fitted, fitted, measurement, has_seen_direction=bool(rounds[-1].direction)))
     return Outcome(rounds, None)
 
 
