@@ -14,6 +14,7 @@ from flywheel_control.core.gain_region import speed_band, trimmed
 from flywheel_control.core.mailbox import Mailbox, put_imu
 from flywheel_control.core.sample import Sample
 from flywheel_control.core.sample_summary import summarise
+from flywheel_control.files.sync import sync
 from flywheel_control.imu.housing_imu import HousingImu
 from flywheel_control.imu.ingestion import ImuIngestion
 from flywheel_control.inference.mode_features import load_compiled_code
@@ -37,6 +38,7 @@ def build_library() -> str | None:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder, warnings.catch_warnings(action="ignore"):
             _compile(unfinished := Path(folder, path.name))
+            sync(unfinished)  # or a power cut could leave a library that crashes the loop
             unfinished.replace(path)
     except Exception as error:  # a missing C++ compiler or header shows in many ways, and Numba serves without them
         return f"The nodes will need more memory and start more slowly, since precompiling failed: {error}"
