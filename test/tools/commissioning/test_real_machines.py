@@ -50,6 +50,11 @@ def test_the_modes_and_bearings_of_a_biased_shaft_with_four_channels_are_fitted(
     ]
 
 
+def test_a_slender_rotor_that_turns_slowly_keeps_its_polar_inertia():
+    found = identify(LAB_RIG, measured(LAB_RIG, Machine(LAB_RIG, LAB_RIG, 600 * RPM).levitated())).rig
+    assert found.rotor.polar_inertia_kg_m2 == pytest.approx(LAB_RIG.rotor.polar_inertia_kg_m2, rel=0.01)
+
+
 @pytest.fixture(scope="module")
 def bus_measurement():
     return measured(BUS_RIG, Machine(BUS_RIG, off_its_file(BUS_RIG)).levitated())

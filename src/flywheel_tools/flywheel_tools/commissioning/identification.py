@@ -29,6 +29,7 @@ _CLEARLY_BETTER = 0.7
 _LAGS = slice(2, None, 3)  # among the fitted factors: the eddy bandwidths, and the delay
 _DELAY_TOLERANCE = 0.5  # samples
 _LIMITS: dict[str, Any] = {"bounds": (-2.5, 2.5), "max_nfev": 100}  # a model that cannot fit would take minutes
+_LEAST_NUTATION = 0.05  # of the frequency that the negative stiffness gives the rigid rotor
 _DIGITS = 5
 
 
@@ -92,7 +93,7 @@ def as_written(filed: Rig, found: Rig) -> Rig:
 def _fit_bearings(rig: Rig, response: Response) -> Identified:
     scale = np.sqrt(np.mean(np.abs(response.displacement) ** 2))
     count = response.command.shape[1]
-    spins = abs(response.speed) > rig.motor.landing_speed_rpm * RPM
+    spins = _shows_polar_inertia(rig, response.speed)
 
     def plant(logs: Array) -> Array:
         tried, delay = _scaled(rig, np.exp(logs), spins=spins)
@@ -119,6 +120,14 @@ def _fit_bearings(rig: Rig, response: Response) -> Identified:
     return Identified(*_scaled(rig, np.exp(fit), spins=spins), misfit=float(misfit))
 
 
+def _shows_polar_inertia(rig: Rig, speed: float) -> bool:
+    """With a weak gyroscopic moment, as on a slow and slender rotor, the fit would take the model's errors for it."""
+    rotor = rig.rotor
+    nutation = abs(speed) * rotor.polar_inertia_kg_m2 / rotor.transverse_inertia_kg_m2
+    rigid_frequency = math.sqrt(rig.kx[[UPPER_X, LOWER_X]].sum() / rotor.mass_kg)
+    return abs(speed) > rig.motor.landing_speed_rpm * RPM and nutation > _LEAST_NUTATION * rigid_frequency
+
+
 def spins_as_signalled(rig: Rig, measurement: Measurement, found: Identified) -> bool | None:
     """Whether the gyroscopic coupling has the sign that the speed implies. None if it is too weak to tell."""
     if abs(speed := measurement.response.speed) <= rig.motor.landing_speed_rpm * RPM:
@@ -142,7 +151,7 @@ def _fitted_bearings(rig: Rig) -> dict[str, Bearing]:
 
 
 def _scaled(rig: Rig, factors: Array, *, spins: bool) -> tuple[Rig, float]:
-    """At rest the polar inertia shows no effect, and keeps its ratio to the transverse one."""
+    """Where it does not show, the polar inertia keeps its ratio to the transverse one."""
     *each_bearing, (transverse, polar, delay) = factors.reshape(-1, 3).tolist()
     bearings = {
         name: scaled_bearing(bearing, *each)
