@@ -12,7 +12,7 @@ from flywheel_bringup.shipped import find, shipped_vehicle
 from flywheel_control.core.feedforward.selection import Source, with_only
 from flywheel_control.inference.network import SHIPPED_MODELS
 from flywheel_control.machine.rig import Rig, load_rig
-from flywheel_control.nodes.messages import imu_message
+from flywheel_control.nodes.imu_bytes import ImuWriter
 from flywheel_sim.driving.drive import Drive, drive
 from flywheel_sim.driving.scenario import Accelerate, Brake, Bump, Ramp, Scenario, Turn
 from flywheel_sim.plant.trace import ROW
@@ -62,13 +62,13 @@ def live(case: Case, node: rclpy.node.Node) -> tuple[float, float]:
     driven, on_topic = case.drive, case.housing_until == 0
     plant = Plant(case.plant, driven.time, driven.motion, driven.rotor_speed, at_speed=True)
     readings = vehicle_imu(case.plant, driven.time, driven.motion) if on_topic else {}
-    imu, message = node.create_publisher(Imu, "/flywheel/imu/data_raw", 100), Imu()
+    imu, imu_bytes = node.create_publisher(Imu, "/flywheel/imu/data_raw", 100), ImuWriter()
     with lockstep_graph(RIG, f"--rig={case.rig}", *["--imu=topic"] * on_topic) as (exchange, _):
 
         def with_imu(frame: bytes) -> bytes:
             plant.housing_motion_valid = (plant.samples + 1) * RIG.period < case.housing_until
             if plant.samples in readings:
-                imu.publish(imu_message(round(plant.samples * RIG.period * 1e9), readings[plant.samples], message))
+                imu.publish(imu_bytes(round(plant.samples * RIG.period * 1e9), readings[plant.samples]))
             return exchange(frame)
 
         plant.run(case.counted_from, with_imu)

@@ -9,12 +9,11 @@ import time
 from pathlib import Path
 
 import numpy as np
-from rclpy.serialization import serialize_message
 from sensor_msgs.msg import Imu
 
 from flywheel_bringup.simulation import Simulation
 from flywheel_control.nodes.bag_writer import BagWriter
-from flywheel_control.nodes.messages import imu_message
+from flywheel_control.nodes.imu_bytes import ImuWriter
 from flywheel_sim.driving.imu_sensor import read_imu
 
 
@@ -29,10 +28,10 @@ def write_laps(path: Path, minutes: int) -> None:
             for lap in laps:
                 np.savetxt(file, np.column_stack([lap / 1e9, samples]), "%.5f", ",")
         return
-    bag, message = BagWriter(path), Imu()
+    bag, imu_bytes = BagWriter(path), ImuWriter()
     for lap in laps:
         for stamp_ns, sample in zip(lap.tolist(), samples, strict=True):
-            bag.add("/imu", stamp_ns, Imu, serialize_message(imu_message(stamp_ns, sample, message)))
+            bag.add("/imu", stamp_ns, Imu, imu_bytes(stamp_ns, sample))
         bag.flush()
     bag.close()
 

@@ -8,8 +8,11 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
+from sensor_msgs.msg import Imu
+from std_msgs.msg import Header
 
 from flywheel_bringup.graph import environment
+from flywheel_control.nodes.messages import from_ns
 from support import PATIENCE, started, wait_until
 
 
@@ -68,3 +71,12 @@ def running_node(spec, namespace):
         yield process
         process.send_signal(signal.SIGINT)
         assert process.wait(PATIENCE) == 0
+
+
+def imu_message(stamp_ns, sample, frame="base_link"):
+    """As another driver would make it."""
+    message = Imu(header=Header(stamp=from_ns(stamp_ns), frame_id=frame))
+    force, rate = message.linear_acceleration, message.angular_velocity
+    force.x, force.y, force.z, rate.x, rate.y, rate.z = sample.tolist()
+    message.orientation_covariance[0] = -1
+    return message

@@ -26,7 +26,7 @@ from flywheel_control.runtime.locks import private_folder
 from flywheel_control.runtime.loop_memory import LoopMemory
 from flywheel_control.runtime.state_file import state_path
 from flywheel_msgs.msg import BearingGains, BearingStatus, RotorState
-from probe import probe
+from probe import imu_message, probe
 from support import (
     FLYWHEEL,
     PATIENCE,
@@ -312,7 +312,7 @@ def test_nothing_from_outside_has_an_effect_on_a_levitating_bench(bench, monkeyp
         imu, rng, stamps = ros.publisher(Imu, "/other/imu"), np.random.default_rng(0), iter(range(10**9, 10**18, 10**7))
         ros.wait_until(
             lambda: (
-                imu.publish(messages.imu_message(next(stamps), rng.normal([0, 0, 9.81, 0, 0, 0], 0.01)))
+                imu.publish(imu_message(next(stamps), rng.normal([0, 0, 9.81, 0, 0, 0], 0.01)))
                 or not statuses[-1].fallback
             )
         )

@@ -1,7 +1,6 @@
 """The graph against hardware, and the stop that only its launcher gives."""
 
 import contextlib
-import sys
 import time
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -19,6 +18,7 @@ from flywheel_bringup.graph import (
     scheduling_nodes,
 )
 from flywheel_bringup.health import Health
+from flywheel_bringup.notices import say
 from flywheel_bringup.own_control import chosen_rig, controller_copy, save_for_nodes
 from flywheel_bringup.recording import BagOptions
 from flywheel_control.core.faults import labels
@@ -101,8 +101,7 @@ class Bench:
     def claim_graph(self) -> Graph:
         """Check everything, and become the one launcher of this bench. Only then is `stop` ours to give."""
         use_library()
-        rig, rig_file = self._checked_rig(), self.rig_copy
-        models, listen = in_a_child(partial(checked_models, self.models)), str(self.listen)
+        (rig, models), rig_file, listen = self._checked_files(), self.rig_copy, str(self.listen)
         imu = self.imu.lower() if self.imu.lower() in ("link", "topic") else self.imu
         if imu not in ("link", "topic") and "/" not in imu:
             raise InputError(f"imu: expected link, topic, or a serial device such as /dev/ttyUSB0; found {imu!r}")
@@ -141,12 +140,12 @@ class Bench:
         )
         return Graph(namespace, nodes, self.discovery)
 
-    def _checked_rig(self) -> Rig:
-        """Where a loop is running, a refusal also says how to reach its rotor."""
+    def _checked_files(self) -> tuple[Rig, Path]:
+        """The rig, and the models' folder. Where a loop is running, a refusal also says how to reach its rotor."""
         memory = LoopMemory.attach(self.listen)
         try:
             rig = self.loop_options.rig
-            in_a_child(partial(_prepare, rig))
+            models = in_a_child(partial(_prepare, rig, self.models))
             if memory:
                 memory.check_serves(digest(rig), self.peer)
         except InputError as error:
@@ -158,7 +157,7 @@ class Bench:
                 memory.check_serves(digest(chosen_rig(str(self.rig_copy), own)), self.peer)
                 ways += f" `--rig {self.rig_copy}{f' --controller {own}' if own else ''}` attaches to it."
             raise InputError(f"{error}\nThe rotor on {self.listen} is {describe(memory.status())}. {ways}") from error
-        return rig
+        return rig, models
 
     def request_stop(self, known: LoopMemory | None = None) -> LoopMemory | None:
         """The loop carries a stop through by itself, whatever becomes of this process."""
@@ -190,8 +189,9 @@ class Bench:
         return memory
 
 
-def _prepare(rig: Rig) -> None:
-    """Design the loop and compile it, unless the cache has both, so that the graph's processes need not."""
+def _prepare(rig: Rig, models: Path | None) -> Path:
+    """Check the models. Design the loop and compile it, unless the cache has both, so that no node has to."""
+    models = checked_models(models)
     designed_loop(rig)
     if not library_path().exists():
         from flywheel_control.runtime.library_build import build_library
@@ -199,6 +199,7 @@ def _prepare(rig: Rig) -> None:
         say("Compiling, as after each update. That takes a minute or two.")
         if problem := build_library():
             say(problem)
+    return models
 
 
 def _narrate_stop(memory: LoopMemory) -> None:
@@ -210,9 +211,3 @@ def _narrate_stop(memory: LoopMemory) -> None:
                 say(f"Stopping: {news}.")
             told, told_at, written = news, time.monotonic(), memory.written
         time.sleep(0.05)
-
-
-def say(text: str) -> None:
-    """A closed terminal must not interrupt a stop."""
-    with contextlib.suppress(OSError, ValueError):
-        print(text, file=sys.stderr, flush=True)

@@ -12,6 +12,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
+from flywheel_bringup.notices import show_slow_work
 from flywheel_control.files.config import InputError
 from flywheel_tools.terminal.errors import RunError, take_deferred_failures
 from flywheel_tools.terminal.streams import guard_streams
@@ -85,6 +86,7 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     guard_streams()
+    show_slow_work()
     status = _run()
     if sys.stdout:
         sys.stdout.flush()

@@ -1,11 +1,14 @@
 """The shipped models, and the code around them."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from flywheel_control.files.config import InputError
 from flywheel_control.imu.resampling import resample
 from flywheel_control.inference.classifier import Debouncer, ModeClassifier
+from flywheel_control.inference.live_scheduler import LiveScheduler
 from flywheel_control.inference.modes import Mode
 from flywheel_control.inference.network import SHIPPED_MODELS, Network
 from flywheel_control.inference.scheduler import GainScheduler
@@ -55,6 +58,26 @@ def test_sample_by_sample_the_scheduler_gives_its_batch_answers_and_stiffens_for
     answers = [scheduler.add(*sample, np.array([0]), np.array([300.0]))[1] for sample in singly]
     assert np.concatenate(answers) == pytest.approx(expected, rel=1e-4)
     assert expected[200:210, 0, 1, 0].max() > 1.5 * expected[190, 0, 1, 0]
+
+
+@pytest.mark.parametrize("models", [SHIPPED_MODELS, Path(__file__).parents[2] / "releases/0.4.0/models"])
+def test_the_live_scheduler_agrees_over_a_lost_sample_a_gap_a_frozen_imu_and_a_rewind(models):
+    batch, live, samples = GainScheduler(models), LiveScheduler(models), SAMPLES.copy()
+    samples[380:430] = samples[380]
+    requests = 0
+    for run in (slice(0, 101), slice(102, 200), slice(301, 500), slice(390, 450)):
+        count = len(stamps_ns := STAMPS_NS[run])
+        inputs = np.arange(count) % len(Mode), np.linspace(0, 900, count), np.resize([np.nan, 0, 9.0], count)
+        due, expected = batch.add(stamps_ns, samples[run], *inputs)
+        ours = {
+            index: live.request(*(column[index] for column in inputs))
+            for index, stamp_ns in enumerate(stamps_ns.tolist())
+            if live.take(stamp_ns, samples[run][index])
+        }
+        assert list(ours) == due.tolist() and live.unbroken == batch.window.unbroken
+        assert np.ravel(list(ours.values())) == pytest.approx(expected.ravel(), rel=1e-4)
+        requests += len(ours)
+    assert 150 < requests < 200
 
 
 def test_the_debouncer_lets_no_flicker_through():

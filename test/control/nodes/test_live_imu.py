@@ -9,9 +9,8 @@ from sensor_msgs.msg import Imu
 from flywheel_bringup.graph import scheduling_nodes
 from flywheel_control.imu.resampling import AT_REST, IMU_PERIOD_NS
 from flywheel_control.inference.network import SHIPPED_MODELS
-from flywheel_control.nodes.messages import imu_message
 from flywheel_control.recording.message_fields import imu_values
-from probe import probe, running_node
+from probe import imu_message, probe, running_node
 from support import RIG_FILE
 
 

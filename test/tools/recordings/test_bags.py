@@ -7,15 +7,14 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from rclpy.serialization import serialize_message
 from rosbags import rosbag2
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from sensor_msgs.msg import Imu
 
 from flywheel_control.files.config import InputError
-from flywheel_control.nodes import messages
 from flywheel_control.nodes.bag_writer import BagWriter
+from flywheel_control.nodes.imu_bytes import ImuWriter
 from recordings import IMU, SAMPLES, STAMPS_NS, TIMES, imu_message, read, write_bag
 
 
@@ -28,7 +27,7 @@ def assert_is_the_drive(path, **options):
 def write_ours(folder, rows=slice(None), flush_every=100):
     bag = BagWriter(folder)
     for index, (stamp_ns, sample) in enumerate(zip(STAMPS_NS[rows].tolist(), SAMPLES[rows], strict=True), 1):
-        bag.add("/imu", stamp_ns, Imu, serialize_message(messages.imu_message(stamp_ns, sample)))
+        bag.add("/imu", stamp_ns, Imu, ImuWriter()(stamp_ns, sample))
         if index % flush_every == 0:
             bag.flush()
     return bag

@@ -13,7 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from flywheel_bringup.bench import say
+from flywheel_bringup.notices import say, show_slow_work
 from flywheel_bringup.ros_launch.plan import ACCEPTED, REFUSED
 from flywheel_bringup.ros_launch.plans import bench_of, make_plan
 from flywheel_bringup.ros_launch.settings import Settings
@@ -25,6 +25,7 @@ from flywheel_control.runtime.loop_memory import LoopMemory
 def _plan(launch_file: str, given: str, pushed_namespace: str, folder: str) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that a child that is compiling ends too
     tempfile.tempdir = folder
+    show_slow_work()
     locks = []
     try:
         plan = make_plan(launch_file, Settings(launch_file, json.loads(given), pushed_namespace))

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from flywheel_control.compile_cache import cache_folder
-from flywheel_control.files.sync import sync
+from flywheel_control.files.sync import replacing
 from flywheel_control.records import Array
 
 
@@ -20,7 +20,6 @@ def cached(source_file: str, key: str, compute: Callable[[], Array]) -> Array:
     result = compute()
     with contextlib.suppress(OSError):
         file.parent.mkdir(parents=True, exist_ok=True)
-        np.save(unfinished := file.with_suffix(f".{os.getpid()}.npy"), result)
-        sync(unfinished)
-        unfinished.replace(file)
+        with replacing(file, file.with_suffix(f".{os.getpid()}.npy")) as unfinished:
+            np.save(unfinished, result)
     return result

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import logging
 from typing import NamedTuple
 
 import numpy as np
@@ -66,8 +67,14 @@ def noise_currents(rig: Rig, plant: LateralPlant) -> Array:
     return plant.force_scale[0] / rig.ki[[UPPER_X, LOWER_X]] * rig.displacement_sensor.noise_m
 
 
+@functools.cache
+def _announce(name: str) -> None:
+    logging.getLogger("flywheel").info("Designing a controller for '%s'. That can take a minute, and is kept.", name)
+
+
 def _search(rig: Rig, cases: list[Case], start: Array) -> Array:
     """By sequential quadratic programming. The last variable is the worst violation, so any start is feasible."""
+    _announce(rig.name)
     speeds = sorted({case.scheduled_speed for case in cases})
     nominal = [lateral_plant(rig, speed) for speed in speeds]
     varied = [[lateral_plant(rig, *case[1:]).system for case in cases if case[0] == speed] for speed in speeds]

@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 
 from flywheel_control.files.bounded_yaml import parse_yaml
-from flywheel_control.files.sync import sync
+from flywheel_control.files.sync import replacing, sync
 
 MAX_FILE_BYTES = 1_000_000
 MAX_PROBLEMS_SHOWN = 10
@@ -47,7 +47,7 @@ def lowered_keys(data: Any) -> Any:
 class Section(BaseModel):
     """A mapping in a file. Keys may be in any letter case; an unknown key is a mistake."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -102,16 +102,11 @@ def save(path: Path, document: Section, comment: str) -> None:
     """A file that was there stays whole until the new one is, even through a power cut. Its mode and links stay."""
     path = Path(os.path.realpath(path))
     unfinished = path.with_name(f".{zlib.crc32(os.fsencode(path.name)):08x}.unfinished")  # the name may be the longest
-    try:
-        with unfinished.open("w", encoding="utf-8") as file:
-            file.write(f"# {comment}\n")
-            YAML().dump(document.model_dump(mode="json", exclude_none=True), file)
+    with replacing(path, unfinished), unfinished.open("w", encoding="utf-8") as file:
         with contextlib.suppress(OSError):  # there is no file yet, or the file system has no modes
             shutil.copymode(path, unfinished)
-        sync(unfinished)
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
+        file.write(f"# {comment}\n")
+        YAML().dump(document.model_dump(mode="json", exclude_none=True), file)
     sync(path.parent)
 
 

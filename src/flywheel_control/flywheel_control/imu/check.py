@@ -22,7 +22,8 @@ LARGEST_BIAS = 0.06  # rad/s; more is a real turn
 IN_SI, IN_G, NOT_GRAVITY, NOT_UPRIGHT = range(4)
 
 
-class _CheckState(Record):
+class CheckState(Record):
+    mounting: Array = np.zeros((6, 6))  # body axes from the sensor's
     stamp_ns: int = 0
     samples: int = 0
     mean_force: Array = np.zeros(3)
@@ -39,26 +40,24 @@ class _CheckState(Record):
 class ImuCheck:
     def __init__(self, axes: str, *, find_rate_unit: bool = False) -> None:
         """`find_rate_unit` is for a stream whose rates nobody has yet shown to be in rad/s."""
-        self._axes, self._mounting = axes, body_from_sensor(axes)
-        self._state = _CheckState(find_rate_unit=find_rate_unit)
+        self._axes, self.state = axes, CheckState(mounting=body_from_sensor(axes), find_rate_unit=find_rate_unit)
 
     def correct(self, stamps_ns: Array, raw: Array) -> tuple[Array, Array]:
         """The samples as the networks need them, and which are usable: none while the stream contradicts gravity."""
-        samples = raw @ self._mounting.T
-        return samples, _correct(self._state, stamps_ns, samples)
+        return corrected(self.state, stamps_ns, np.ascontiguousarray(raw, float))
 
     @property
     def rate_bias(self) -> Array:
-        return self._state.rate_bias
+        return self.state.rate_bias
 
     @property
     def error(self) -> str | None:
         """Why samples are being withheld."""
-        x, y, z = self._state.mean_force.tolist()
+        x, y, z = self.state.mean_force.tolist()
         size = math.hypot(x, y, z)
-        if self._state.finding == NOT_GRAVITY:
+        if self.state.finding == NOT_GRAVITY:
             return f"the mean specific force is {size:.3g}; expected 9.81 m/s², gravity included"
-        if self._state.finding == NOT_UPRIGHT:
+        if self.state.finding == NOT_UPRIGHT:
             return (
                 f"gravity contradicts the mounting '{self._axes}': up reads ({x:.1f}, {y:.1f}, {z:.1f}) in body axes"
                 f"{', as if upside down' if z < -0.5 * size else ''}. Correct imu.axes in the rig file"
@@ -67,10 +66,10 @@ class ImuCheck:
 
     @property
     def warning(self) -> str | None:
-        if self._state.repeats >= FROZEN_SAMPLES:
+        if self.state.repeats >= FROZEN_SAMPLES:
             return "the IMU is frozen: its samples repeat exactly"
-        units = ["acceleration in g, not m/s²"] if self._state.finding == IN_G else []
-        units += ["angular rate in deg/s, not rad/s"] if self._state.rate_unit.in_degrees else []
+        units = ["acceleration in g, not m/s²"] if self.state.finding == IN_G else []
+        units += ["angular rate in deg/s, not rad/s"] if self.state.rate_unit.in_degrees else []
         return f"the IMU reports {', and '.join(units)}; it is being converted" if units else None
 
 
@@ -84,9 +83,12 @@ def judge_gravity(mean_force: Array) -> int:
 
 
 @compiled
-def _correct(state: _CheckState, stamps_ns: Array, samples: Array) -> Array:
-    usable = np.zeros(len(samples), np.bool_)
+def corrected(state: CheckState, stamps_ns: Array, raw: Array) -> tuple[Array, Array]:
+    samples, usable = np.zeros((len(raw), 6)), np.zeros(len(raw), np.bool_)
     for index, sample in enumerate(samples):
+        for axis in range(6):
+            for sensor_axis in range(6):
+                sample[axis] += state.mounting[axis, sensor_axis] * raw[index, sensor_axis]
         if stamps_ns[index] != state.stamp_ns + IMU_PERIOD_NS:
             state.samples = state.repeats = 0
         state.stamp_ns, state.samples = stamps_ns[index], state.samples + 1
@@ -101,11 +103,11 @@ def _correct(state: _CheckState, stamps_ns: Array, samples: Array) -> Array:
         _learn_bias(state, sample)
         for axis in range(3):
             sample[3 + axis] -= state.rate_bias[axis]
-    return usable
+    return samples, usable
 
 
 @compiled
-def _convert_rate(state: _CheckState, sample: Array) -> None:
+def _convert_rate(state: CheckState, sample: Array) -> None:
     was_in_degrees = state.rate_unit.in_degrees
     rate_unit.step(state.rate_unit, sample, state.samples)
     if state.rate_unit.in_degrees != was_in_degrees:
@@ -115,7 +117,7 @@ def _convert_rate(state: _CheckState, sample: Array) -> None:
 
 
 @compiled
-def _learn_bias(state: _CheckState, sample: Array) -> None:
+def _learn_bias(state: CheckState, sample: Array) -> None:
     is_first = state.samples % _REST_SAMPLES == 1
     repeats, at_rest = True, state.samples % _REST_SAMPLES == 0
     for axis in range(6):

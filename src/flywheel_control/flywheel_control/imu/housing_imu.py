@@ -24,21 +24,20 @@ class _LowPass(Record):
 
 class HousingImu:
     def __init__(self, sample_rate_hz: float, machine_from_body: Array) -> None:
-        self._machine_from_body = machine_from_body
+        self._machine_from_body = np.array(machine_from_body, float, order="C")
         self._filter = _LowPass(gain=math.tan(math.pi * _BANDWIDTH / sample_rate_hz))
 
-    def add(self, samples: Array) -> list[tuple[int, Array]]:
+    def add(self, samples: Array) -> list[tuple[int, list[float]]]:
         """Stamps, in bench time, and IMU samples in body axes, for the next samples of the loop's ring."""
-        stamps_ns, motion = np.empty(len(samples), np.int64), np.empty((len(samples), 6))
-        count = _thin(self._filter, samples, stamps_ns, motion)
-        return list(zip(stamps_ns[:count].tolist(), motion[:count] @ self._machine_from_body, strict=True))
+        stamps_ns, motion = _thin(self._filter, self._machine_from_body, samples)
+        return list(zip(stamps_ns.tolist(), motion.tolist(), strict=True))
 
 
 @compiled
-def _thin(low_pass: _LowPass, samples: Array, stamps_ns: Array, motion: Array) -> int:
-    count = 0
+def _thin(low_pass: _LowPass, machine_from_body: Array, samples: Array) -> tuple[Array, Array]:
+    stamps_ns, motion, row, count = np.empty(len(samples), np.int64), np.zeros((len(samples), 6)), np.empty(6), 0
     for sample in samples:
-        frame, row = sample.frame, motion[count]
+        frame = sample.frame
         is_valid = sample.in_order and frame.flag_bits & HOUSING_MOTION_VALID != 0
         for axis in range(6):
             row[axis] = frame.specific_force[axis] if axis < 3 else frame.angular_rate[axis - 3]
@@ -55,9 +54,12 @@ def _thin(low_pass: _LowPass, samples: Array, stamps_ns: Array, motion: Array) -
             row[axis] = _filtered(low_pass.integrators[axis], low_pass.gain, row[axis])
         if time_ns // IMU_PERIOD_NS != low_pass.last_ns // IMU_PERIOD_NS:
             stamps_ns[count] = time_ns
+            for body_axis in range(6):
+                for axis in range(6):
+                    motion[count, body_axis] += row[axis] * machine_from_body[axis, body_axis]
             count += 1
         low_pass.last_ns = time_ns
-    return count
+    return stamps_ns[:count], motion[:count]
 
 
 @compiled

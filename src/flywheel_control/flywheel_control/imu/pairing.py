@@ -30,6 +30,10 @@ class Pairing:
         """The samples that this message completes."""
         if stamp_ns == 0:  # for the Resampler to drop and count
             return [(0, _NO_RATE * 2)]
+        if force is not None and rate is not None and not any(self._waiting):  # what follows would give the same
+            self._before = {ACCELEROMETER: (stamp_ns, force), GYROSCOPE: (stamp_ns, rate)}
+            self._newest_ns, self.missing = stamp_ns, None
+            return [(stamp_ns, force + rate)]
         if abs(stamp_ns - self._newest_ns) > LONGEST_GAP_NS:
             self._waiting, self._before = (deque(), deque()), {}
         self._newest_ns = stamp_ns

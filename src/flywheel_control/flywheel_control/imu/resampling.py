@@ -34,7 +34,7 @@ _COUNTED = (
 _IMPOSSIBLE, _UNSTAMPED, _OUT_OF_ORDER, _RESTARTS = range(4)
 
 
-class _ResamplerState(Record):
+class ResamplerState(Record):
     period_ns: Final[int]
     last_ns: int = 0  # 0 before the first sample
     last: Array = np.zeros(6)
@@ -57,15 +57,15 @@ class Resampler:
     """
 
     def __init__(self, period_ns: int = IMU_PERIOD_NS) -> None:
-        self._state = _ResamplerState(period_ns=period_ns)
+        self.state = ResamplerState(period_ns=period_ns)
 
     @property
     def counts(self) -> dict[str, int]:
-        return {name: count for name, count in zip(_COUNTED, self._state.counts.tolist(), strict=True) if count}
+        return {name: count for name, count in zip(_COUNTED, self.state.counts.tolist(), strict=True) if count}
 
     def add(self, stamps_ns: Array, samples: Array) -> EvenSamples:
         """The uniform samples that these raw ones complete."""
-        return EvenSamples(*_resample(self._state, stamps_ns, np.ascontiguousarray(samples, float)))
+        return EvenSamples(*resampled(self.state, stamps_ns, np.ascontiguousarray(samples, float)))
 
 
 def resample(stamps_ns: Array, samples: Array) -> EvenSamples:
@@ -84,7 +84,7 @@ def unbroken_runs(stamps_ns: Array, period_ns: int = IMU_PERIOD_NS) -> list[slic
 
 
 @compiled
-def _resample(state: _ResamplerState, stamps_ns: Array, samples: Array) -> tuple[Array, Array, Array]:
+def resampled(state: ResamplerState, stamps_ns: Array, samples: Array) -> tuple[Array, Array, Array]:
     ticks, completed, values = [0][:0], [0][:0], [0.0][:0]
     for index, stamp_ns in enumerate(stamps_ns):
         sample = samples[index]
@@ -109,7 +109,7 @@ def _resample(state: _ResamplerState, stamps_ns: Array, samples: Array) -> tuple
 
 
 @compiled
-def _admit(state: _ResamplerState, stamp_ns: int, sample: Array) -> bool:
+def _admit(state: ResamplerState, stamp_ns: int, sample: Array) -> bool:
     for axis in range(6):
         if not abs(sample[axis]) < (_LARGEST_FORCE if axis < 3 else _LARGEST_RATE):
             state.counts[_IMPOSSIBLE] += 1
@@ -129,7 +129,7 @@ def _admit(state: _ResamplerState, stamp_ns: int, sample: Array) -> bool:
 
 
 @compiled
-def _accumulate(state: _ResamplerState, tick: int, step_ns: int, sample: Array) -> None:
+def _accumulate(state: ResamplerState, tick: int, step_ns: int, sample: Array) -> None:
     """Add the part of the line from the last sample to this one that lies in the tick's window."""
     until_tick = tick - state.last_ns
     start, end = max(until_tick - (state.period_ns - state.usual_step_ns), 0.0), min(until_tick, step_ns)

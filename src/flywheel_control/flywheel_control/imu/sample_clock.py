@@ -25,7 +25,7 @@ _COUNTED = ("stamps moved by more than half a period", "jumps of the stamps that
 _MOVED, _JUMPS = range(2)
 
 
-class _ClockState(Record):
+class ClockState(Record):
     live: Final[bool]
     taken: int = 0
     steps_ns: Array = np.zeros(_WINDOW)  # of the stamps, as a ring
@@ -48,14 +48,14 @@ class SampleClock:
     """
 
     def __init__(self, *, live: bool) -> None:
-        self._state = _ClockState(live=live)
+        self.state = ClockState(live=live)
         self._held = (np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, bool))
         self._samples: Array | None = None
         self._newest: tuple[int, Array] | None = None
 
     @property
     def counts(self) -> dict[str, int]:
-        return {name: count for name, count in zip(_COUNTED, self._state.counts.tolist(), strict=True) if count}
+        return {name: count for name, count in zip(_COUNTED, self.state.counts.tolist(), strict=True) if count}
 
     def add(
         self, stamps_ns: Array, samples: Array, arrivals_ns: Array | None = None, *, is_last: bool = False
@@ -64,7 +64,7 @@ class SampleClock:
         new = (stamps_ns, 0 * stamps_ns if arrivals_ns is None else arrivals_ns, self._copies(stamps_ns, samples))
         stamps_ns, arrivals_ns, is_copy = (np.concatenate(pair) for pair in zip(self._held, new, strict=True))
         samples = samples if self._samples is None else np.concatenate([self._samples, samples])
-        times_ns = _retime(self._state, stamps_ns, arrivals_ns, is_copy, is_last)
+        times_ns = settled_times(self.state, stamps_ns, arrivals_ns, is_copy, is_last)
         done = len(times_ns)
         self._held, self._samples = (stamps_ns[done:], arrivals_ns[done:], is_copy[done:]), samples[done:]
         return times_ns, samples[:done]
@@ -82,7 +82,7 @@ class SampleClock:
 
 
 @compiled
-def _retime(state: _ClockState, stamps_ns: Array, arrivals_ns: Array, is_copy: Array, is_last: bool) -> Array:
+def settled_times(state: ClockState, stamps_ns: Array, arrivals_ns: Array, is_copy: Array, is_last: bool) -> Array:
     """The times of as many samples as can be settled."""
     ticks = np.flatnonzero((stamps_ns != 0) & ~is_copy)
     coming_ns, times_ns, tick = stamps_ns[ticks], np.zeros(len(stamps_ns), np.int64), 0
@@ -103,7 +103,7 @@ def _retime(state: _ClockState, stamps_ns: Array, arrivals_ns: Array, is_copy: A
 
 
 @compiled
-def _place(state: _ClockState, coming_ns: Array, arrival_ns: int, is_last: bool) -> tuple[bool, int]:
+def _place(state: ClockState, coming_ns: Array, arrival_ns: int, is_last: bool) -> tuple[bool, int]:
     """Whether the time of the first of these stamps can be told yet, and that time."""
     period, stamp_ns = state.period_ns, coming_ns[0] - state.offset_ns
     if period == 0:
@@ -149,7 +149,7 @@ def _place(state: _ClockState, coming_ns: Array, arrival_ns: int, is_last: bool)
 
 
 @compiled
-def _advance(state: _ClockState, stamp_ns: int, arrival_ns: int, time_ns: int) -> None:
+def _advance(state: ClockState, stamp_ns: int, arrival_ns: int, time_ns: int) -> None:
     delay = stamp_ns - state.offset_ns - time_ns
     state.counts[_MOVED] += abs(delay) > state.period_ns / 2
     state.floor_ns = min(state.floor_ns, max(delay, 0))
@@ -165,7 +165,7 @@ def _advance(state: _ClockState, stamp_ns: int, arrival_ns: int, time_ns: int) -
 
 
 @compiled
-def _fit(state: _ClockState, steps_ns: Array) -> None:
+def _fit(state: ClockState, steps_ns: Array) -> None:
     """The period and the jitter. Short steps pay a delay back, which tells the long step before them from a loss."""
     steps_ns = steps_ns[np.abs(steps_ns) <= 2 * LONGEST_GAP_NS]
     if len(steps_ns) < _FEWEST:

@@ -13,6 +13,7 @@ from flywheel_control.records import Array
 
 CLASSIFIER_FILE = "classifier.onnx"
 
+_MODES = tuple(Mode)
 _CONFIDENT = 0.75
 # Network outputs in a row before the mode changes. An event is named quickly and let go slowly.
 _OUTPUTS_TO_ENTER = {Mode.BUMP: 4, Mode.TURN: 3, Mode.RAMP: 3, Mode.BRAKE: 2}
@@ -40,13 +41,13 @@ class Debouncer:
         self._outputs_for_candidate = self._outputs_in_mode = 0
         self._evidence = 0.0
 
-    def add(self, probabilities: Array) -> Mode:
-        likeliest = Mode(int(probabilities.argmax()))
+    def add(self, probabilities: list[float]) -> Mode:
+        likeliest = _MODES[probabilities.index(max(probabilities))]
         candidate = likeliest if probabilities[likeliest] >= _CONFIDENT else self.mode
         self._outputs_for_candidate = self._outputs_for_candidate + 1 if candidate == self._candidate else 1
         self._candidate = candidate
         self._outputs_in_mode += 1
-        self._evidence = min(bump_evidence(self._evidence, float(probabilities[Mode.BUMP])), self._least_evidence)
+        self._evidence = min(bump_evidence(self._evidence, probabilities[Mode.BUMP]), self._least_evidence)
         if candidate != self.mode and self._may_change_to(candidate):
             self.mode, self._outputs_in_mode = candidate, 0
         return self.mode
@@ -61,7 +62,7 @@ class Debouncer:
         )
 
     def add_all(self, probabilities: Array) -> Array:
-        return np.array([self.add(output) for output in probabilities], np.uint8)
+        return np.array([self.add(output) for output in probabilities.tolist()], np.uint8)
 
 
 class Classification(NamedTuple):

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flywheel_control.compiled import compiled
+from flywheel_control.compiled import compiled, copy_into
 from flywheel_control.imu import aided_attitude, attitude, kalman, speed_check, vibration
 from flywheel_control.imu.attitude import Attitude, Tuning
-from flywheel_control.imu.resampling import IMU_PERIOD
+from flywheel_control.imu.resampling import IMU_PERIOD, IMU_PERIOD_NS
 from flywheel_control.imu.speed_check import SpeedCheck
 from flywheel_control.imu.vibration import Vibration
-from flywheel_control.inference.window import Window, in_batches, is_due
+from flywheel_control.inference.window import continues
 from flywheel_control.records import Array, Record
 from flywheel_control.units import GRAVITY, NS_PER_S
 
@@ -32,14 +32,13 @@ _TURN_MEMORY = 15.0  # s, in which the attitude recovers from a turn
 _SPAN_EDGES = (0, 4, 10, 18, 28, 40, 56, 80, 120, 190, 400)
 CLASSIFIER_WINDOW = _SPAN_EDGES[-1]
 _LONG_SPANS = ((0, 60), (0, 120), (0, 240), (120, 400))  # for the strength of a swing, whatever its phase
-_AGE = np.arange(CLASSIFIER_WINDOW)[::-1]
-_STRENGTH_MEANS = np.array(
-    [((new <= _AGE) & (old > _AGE)) / (old - new) for new, old in (*pairwise(_SPAN_EDGES), *_LONG_SPANS)], np.float32
-)
-_SPAN_MEANS = _STRENGTH_MEANS[: -len(_LONG_SPANS)]
-_SIGNED, _UNSIGNED = [FORWARD, VERTICAL, PITCH_RATE, SIGNIFICANT_SLOPE, KNOWN], [YAW_RATE, SIGNIFICANT_SLOPE]
-_STRENGTHS = slice(FORWARD, PITCH_RATE + 1)
-_WINDOW_FEATURES = len(_SPAN_MEANS) * len(_SIGNED + _UNSIGNED) + len(_STRENGTH_MEANS) * _STRENGTHS.stop
+_SPANS = np.array([*pairwise(_SPAN_EDGES), *_LONG_SPANS])
+_SHORT_SPANS = len(_SPAN_EDGES) - 1
+_SIGNED, _UNSIGNED = (FORWARD, VERTICAL, PITCH_RATE, SIGNIFICANT_SLOPE, KNOWN), (YAW_RATE, SIGNIFICANT_SLOPE)
+_STRENGTHS = PITCH_RATE + 1  # the channels up to that one
+# The features are three blocks of [span, channel]: signed means, unsigned means and RMS. Two of the speed follow.
+_FIRST_UNSIGNED, _FIRST_STRENGTH = _SHORT_SPANS * len(_SIGNED), _SHORT_SPANS * len(_SIGNED + _UNSIGNED)
+_WINDOW_FEATURES = _FIRST_STRENGTH + len(_SPANS) * _STRENGTHS
 
 
 # Nothing but float64, so that a message can carry it. The first is the number of samples.
@@ -65,8 +64,14 @@ class FeatureStream:
     """A network of model format 2 gets the features that it was trained on, which know nothing of the speed."""
 
     def __init__(self, *, format_2: bool = False) -> None:
-        self._window = Window(CLASSIFIER_WINDOW, blank=np.zeros(len(_SCALES), np.float32))
+        self._window = np.zeros((CLASSIFIER_WINDOW - 1, len(_SCALES)), np.float32)  # scaled, and oldest first
+        self._stamp_ns: int | None = None
         self._filters, self._format_2 = FeatureFilters(), format_2
+
+    @property
+    def samples(self) -> int:
+        """That the filters have taken."""
+        return int(self._filters.attitude.samples)
 
     @property
     def filter_state(self) -> Array:
@@ -80,27 +85,24 @@ class FeatureStream:
         self._filters = state.view(FeatureFilters.dtype).view(np.recarray)[0]
 
     def is_rewound_by(self, stamp_ns: int) -> bool:
-        return self._window.stamp_ns is not None and stamp_ns <= self._window.stamp_ns
+        return self._stamp_ns is not None and stamp_ns <= self._stamp_ns
 
     def add(self, stamps_ns: Array, samples: Array, speeds: Array | None = None) -> Features:
         """Take the next unbroken samples of the resampled stream. Gives the features at the stamps that are due."""
-        first_ns, last_ns = int(stamps_ns[0]), self._window.stamp_ns
+        first_ns, last_ns = int(stamps_ns[0]), self._stamp_ns
         if self.is_rewound_by(first_ns):
             self._filters = FeatureFilters()
-        elif last_ns is not None and not self._window.continues(first_ns):
-            _skip(self._filters, (first_ns - last_ns) / NS_PER_S)
+        if last_ns is not None and not continues(last_ns, first_ns):
+            self._window[:] = 0
+            if first_ns > last_ns:
+                _skip(self._filters, (first_ns - last_ns) / NS_PER_S)
+        self._stamp_ns = int(stamps_ns[-1])
         if self._format_2:
             motion = vehicle_motion(self._filters, samples, None, attitude.FORMAT_2_TUNING)
         else:
             motion = vehicle_motion(self._filters, samples, speeds)
-        self._window.add(stamps_ns, motion[:, : len(_SCALES)] / _SCALES)
-        due = np.flatnonzero(is_due(stamps_ns, CLASSIFIER_PERIOD_NS))
-        values, validated = np.empty((len(due), _WINDOW_FEATURES + 2), np.float32), motion[due, SPEED]
-        if len(due):
-            values[:, :-2] = np.concatenate([_features(self._window.after(batch)) for batch in in_batches(due)])
-            values[:, -2] = known = np.isfinite(validated)
-            values[:, -1] = np.where(known, np.arcsinh(np.abs(validated) / _SPEED_SCALE), 0)
-        return Features(stamps_ns[due], values[:, :-2] if self._format_2 else values, validated)
+        due_ns, values, validated = _features(self._window, np.ascontiguousarray(stamps_ns, np.int64), motion)
+        return Features(due_ns, values[:, :-2] if self._format_2 else values, validated)
 
 
 def load_compiled_code() -> None:
@@ -110,10 +112,47 @@ def load_compiled_code() -> None:
         stream.add(np.array([stamp_ns]), np.zeros((1, 6)))
 
 
-def _features(windows: Array) -> Array:
-    means, strengths = _SPAN_MEANS @ windows, np.sqrt(_STRENGTH_MEANS @ windows[..., _STRENGTHS] ** 2)
-    parts = (means[..., _SIGNED], np.abs(means[..., _UNSIGNED]), strengths)
-    return np.arcsinh(np.concatenate([part.reshape(len(windows), -1) for part in parts], axis=1))
+@compiled
+def _features(window: Array, stamps_ns: Array, motion: Array) -> tuple[Array, Array, Array]:
+    """The columns of `Features`. The window moves on to the end of the motion."""
+    scaled = np.empty((len(window) + len(motion), len(_SCALES)), np.float32)
+    for row in range(len(scaled)):
+        for channel, scale in enumerate(_SCALES):
+            is_new = row >= len(window)
+            scaled[row, channel] = motion[row - len(window), channel] / scale if is_new else window[row, channel]
+    for row in range(len(window)):
+        copy_into(window[row], scaled[len(motion) + row])
+
+    due = [index for index, stamp_ns in enumerate(stamps_ns) if stamp_ns % CLASSIFIER_PERIOD_NS < IMU_PERIOD_NS]
+    due_ns, validated = np.empty(len(due), np.int64), np.empty(len(due), np.float32)
+    values = np.zeros((len(due), _WINDOW_FEATURES + 2), np.float32)
+    for row, index in enumerate(due):
+        due_ns[row], validated[row] = stamps_ns[index], motion[index, SPEED]
+        _summarise(scaled[index : index + CLASSIFIER_WINDOW], values[row])
+        if math.isfinite(validated[row]):
+            values[row, -2], values[row, -1] = 1.0, math.asinh(abs(validated[row]) / _SPEED_SCALE)
+    return due_ns, values, validated
+
+
+@compiled
+def _summarise(window: Array, values: Array) -> None:
+    for span in range(len(_SPANS)):
+        rows = window[len(window) - _SPANS[span, 1] : len(window) - _SPANS[span, 0]]
+        if span < _SHORT_SPANS:
+            for place, channel in enumerate(_SIGNED):
+                values[span * len(_SIGNED) + place] = math.asinh(_mean(rows, channel, False))
+            for place, channel in enumerate(_UNSIGNED):
+                values[_FIRST_UNSIGNED + span * len(_UNSIGNED) + place] = math.asinh(abs(_mean(rows, channel, False)))
+        for channel in range(_STRENGTHS):
+            values[_FIRST_STRENGTH + span * _STRENGTHS + channel] = math.asinh(math.sqrt(_mean(rows, channel, True)))
+
+
+@compiled
+def _mean(rows: Array, channel: int, squared: bool) -> float:
+    total = 0.0
+    for row in range(len(rows)):
+        total += rows[row, channel] ** 2 if squared else rows[row, channel]
+    return total / len(rows)
 
 
 def mean_feature(channel: int, span: int, value: float) -> tuple[int, float]:

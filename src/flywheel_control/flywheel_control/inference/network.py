@@ -1,6 +1,8 @@
 """A trained network in an ONNX file."""
 
+import functools
 import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +19,15 @@ MAX_MODEL_BYTES = 100_000_000
 class Network:
     """Runs on one thread, to leave the other cores to the loop."""
 
-    def __init__(self, path: Path, kind: str) -> None:
+    def __init__(self, path: Path, kind: str, single_row: Sequence[str] = ()) -> None:
+        """`single_row` names inputs that will never have more rows, which lets ONNX Runtime simplify the network."""
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or ONNX Runtime reports to its maker, from the moment of its import
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
+        for name in single_row:
+            options.add_free_dimension_override_by_name(f"{name}_rows", 1)
         try:
             if path.stat().st_size > MAX_MODEL_BYTES:
                 raise InputError(f"{path}: larger than the limit of {MAX_MODEL_BYTES} bytes")
@@ -48,3 +53,11 @@ class Network:
     def outputs(self, **inputs: Array) -> list[Array]:
         feed = {name: np.ascontiguousarray(value, np.float32) for name, value in inputs.items()}
         return self._session.run(None, feed)
+
+    def bound(self, inputs: dict[str, Array], output: Array) -> Callable[[], None]:
+        """Runs it from and into these float32 arrays, which must be kept. An input that it lacks is left out."""
+        binding = self._session.io_binding()
+        for name in (each.name for each in self._session.get_inputs()):
+            binding.bind_input(name, "cpu", 0, np.float32, inputs[name].shape, inputs[name].ctypes.data)
+        binding.bind_output(self._session.get_outputs()[0].name, "cpu", 0, np.float32, output.shape, output.ctypes.data)
+        return functools.partial(self._session.run_with_iobinding, binding)

@@ -1,5 +1,6 @@
 """Asks a network for the bearing gains, from the recent IMU samples, the driving mode and both speeds."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -29,20 +30,20 @@ def vehicle_speeds_before(stamps_ns: Array, mode_stamps_ns: Array, speeds: Array
 
 
 class GainScheduler:
-    def __init__(self, models: Path) -> None:
+    def __init__(self, models: Path, single_row: Sequence[str] = ()) -> None:
         self._path = models / SCHEDULER_FILE
-        self._network = Network(self._path, "scheduler")
-        self.takes_vehicle_speed = self._network.metadata["format_version"] != "1"
+        self.network = Network(self._path, "scheduler", single_row)
+        self.takes_vehicle_speed = self.network.metadata["format_version"] != "1"
         self.window = Window(SCHEDULER_WINDOW)
 
     def mismatch(self, rig: Rig) -> str | None:
         """What to tell the user if its gains must not be used on this rig."""
         if rig.gains:
             return f"the rig '{rig.name}' has gains of its own, so none are scheduled"
-        if self._network.metadata.get("rig_fingerprint") == fingerprint(rig):
+        if self.network.metadata.get("rig_fingerprint") == fingerprint(rig):
             return None
         return (
-            f"{self._path} was trained for another rig ('{self._network.metadata.get('rig_name')}'), so the designed "
+            f"{self._path} was trained for another rig ('{self.network.metadata.get('rig_name')}'), so the designed "
             f"controller of '{rig.name}' has only its fallback gains. `flywheel train --rig FILE` makes a model for it"
         )
 
@@ -86,4 +87,4 @@ class GainScheduler:
         inputs = {"window": windows, "mode": np.eye(len(Mode))[modes], "speed": speeds}
         if self.takes_vehicle_speed:
             inputs["vehicle_speed"] = np.full(len(speeds), np.nan) if vehicle_speeds is None else vehicle_speeds
-        return self._network(**inputs).astype(float)
+        return self.network(**inputs).astype(float)

@@ -11,26 +11,27 @@ from flywheel_control.records import Array
 _BATCH = 256  # windows
 
 
-class Window:
-    """The last samples of the resampled stream. `blank`, or else the first sample, stands in for the time before it."""
+def continues(last_ns: int | None, stamp_ns: int) -> bool:
+    """Whether a sample with this stamp carries a stream on. If not, a window starts afresh."""
+    return last_ns is not None and 0 < stamp_ns - last_ns <= LONGEST_GAP_NS
 
-    def __init__(self, length: int, blank: Array | None = None) -> None:
-        self._length, self._blank, self._offsets = length, blank, np.arange(length)
+
+class Window:
+    """The last samples of the resampled stream. The first sample stands in for the time before it."""
+
+    def __init__(self, length: int) -> None:
+        self._length, self._offsets = length, np.arange(length)
         self._samples = np.empty((0, 0), np.float32)
         self.stamp_ns: int | None = None
         self.unbroken = 0  # how many samples have come without one missing
 
-    def continues(self, stamp_ns: int) -> bool:
-        """Whether a sample with this stamp carries the stream on. If not, adding it starts the window afresh."""
-        return self.stamp_ns is not None and 0 < stamp_ns - self.stamp_ns <= LONGEST_GAP_NS
-
     def add(self, stamps_ns: Array, samples: Array) -> None:
         """Take the next unbroken samples."""
         first_ns = int(stamps_ns[0])
-        if self.continues(first_ns):
+        if continues(self.stamp_ns, first_ns):
             earlier = self._samples[1 - self._length :]
         else:
-            earlier = np.tile(samples[0] if self._blank is None else self._blank, (self._length - 1, 1))
+            earlier = np.tile(samples[0], (self._length - 1, 1))
         self._samples = np.concatenate([earlier, samples], dtype=np.float32)
         self.unbroken = len(samples) + (self.unbroken if self.stamp_ns == first_ns - IMU_PERIOD_NS else 0)
         self.stamp_ns = int(stamps_ns[-1])

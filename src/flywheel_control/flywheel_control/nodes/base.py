@@ -31,7 +31,7 @@ OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.E
 DISCOVERING = "discovering the other nodes"
 _DIAGNOSTICS_PERIOD = 0.5  # s
 _TEARDOWN_TIME = 8  # s
-_CHORES_PERIOD = 0.04  # s between looks at the services
+_IDLE_TIME = 0.04  # s, for which a node waits for messages
 
 _interrupted, _holding_interrupts = threading.Event(), threading.Event()
 
@@ -43,12 +43,14 @@ class Diagnosis(NamedTuple):
 
 
 class FlywheelNode(Node):
+    request_period = 0.25  # s between looks at the services, which in most nodes are only those of the parameters
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._diagnostics = self.output(DiagnosticArray, "/diagnostics")
         self.inputs = new_inputs(self)
         self.periodic: list[Callable[[], None]] = []  # called before each diagnosis
-        self._next_chores = self._next_diagnostics = 0.0
+        self._next_requests = self._next_diagnostics = 0.0
 
     def output(self, message_type: type, topic: str) -> Publisher:
         return self.create_publisher(message_type, topic, QUEUE_DEPTH)
@@ -108,12 +110,12 @@ class FlywheelNode(Node):
         while True:
             self.spin_once()
 
-    def spin_once(self, timeout: float = _CHORES_PERIOD) -> None:
+    def spin_once(self, timeout: float = _IDLE_TIME) -> None:
         if _interrupted.is_set():  # the exception was held back, or lost in a library
             raise KeyboardInterrupt
         self.inputs.handle(timeout)
-        if (now := time.monotonic()) >= self._next_chores:
-            self._next_chores = now + _CHORES_PERIOD
+        if (now := time.monotonic()) >= self._next_requests:
+            self._next_requests = now + self.request_period
             self.inputs.serve_requests()
         if now >= self._next_diagnostics:
             self._next_diagnostics = now + _DIAGNOSTICS_PERIOD

@@ -15,9 +15,10 @@ from flywheel_control.core.feedforward.selection import Source
 from flywheel_control.core.gain_guard import is_acceptable
 from flywheel_control.core.gain_region import describe_ranges, describe_trimming, speed_band, trimmed
 from flywheel_control.core.status import Status
-from flywheel_control.core.supervisor import Request, State, is_down
+from flywheel_control.core.supervisor import Request, is_down
 from flywheel_control.design.own_controller import with_controller
 from flywheel_control.files.config import InputError
+from flywheel_control.imu.pairing import Vector
 from flywheel_control.imu.resampling import IMU_PERIOD, SAME_CLOCK
 from flywheel_control.inference.scheduler import SCHEDULER_PERIOD_NS
 from flywheel_control.inference.window import is_due
@@ -25,8 +26,10 @@ from flywheel_control.machine.axes import AXIAL_BEARING, FIRST_CHANNEL, GAINS_SH
 from flywheel_control.machine.system_file import read_system
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.base import ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.nodes.imu_bytes import ImuFields
-from flywheel_control.recording.message_fields import requested_gains, sensor_frames, to_ns
+from flywheel_control.nodes.cdr import Reader, stamp_fields
+from flywheel_control.nodes.imu_bytes import imu_reader
+from flywheel_control.nodes.status_message import StatusWriter
+from flywheel_control.recording.message_fields import REQUEST_FIELDS, request_array, sensor_frames
 from flywheel_control.records import Array
 from flywheel_control.runtime.clients import DirectLoop, LoopClient, TopicsLoop
 from flywheel_control.runtime.loop_options import DEFAULT_BLACK_BOX, DEFAULT_BLACK_BOX_MB, LoopOptions
@@ -35,13 +38,16 @@ from flywheel_control.runtime.state_keeper import STATE_LOST, saving_problem
 from flywheel_control.units import NS_PER_S
 from flywheel_msgs.msg import BearingCommand, BearingGains, BearingInputs, BearingStatus, RotorState
 
-_STATUS_PERIOD = 0.02  # s, at the longest
+_STATUS_PERIOD = 0.02  # s
+_STATUS_GRACE = 0.012  # s, for which a status waits for the next gains, so that one wake-up serves both
 _REQUEST_PATIENCE = 0.2  # s
 _USUAL_IMU_AGE = 0.003  # s, for a stamp on a clock of its own
 _FIXED_GAINS = "Radial, axial and tilt P and D, to use instead of bearing/gains. Six zeros for the scheduler's."
 
 
 class BearingController(FlywheelNode):
+    request_period = 0.05
+
     def __init__(self) -> None:
         super().__init__("bearing_controller")
         self._rig = self.rig_setting()
@@ -54,8 +60,7 @@ class BearingController(FlywheelNode):
             "repeatable. That needs an IMU that is stamped in bench time.",
             within=(0.0, 1.0),
         )
-        self._status = BearingStatus(state_name=State.LANDED.label, fallback=True)
-        self._gains_stamp, self._imu_stamp_ns = self._status.gains_stamp, 0
+        self._status = StatusWriter(self._rig)
         self._frames_arriving, self._next_report, self._next_request = False, 0.0, 0.0
         self._told: set[str] = set()
         self._statuses = self.output(BearingStatus, "bearing/status")
@@ -71,11 +76,11 @@ class BearingController(FlywheelNode):
         ranges = describe_ranges(self._loop.gain_region)
         descriptor = ParameterDescriptor(description=_FIXED_GAINS, additional_constraints=ranges, dynamic_typing=True)
         self.declare_parameter("fixed_gains", [0.0] * 6, descriptor)
-        self.inputs.add(BearingGains, "bearing/gains", self._on_gains)
+        self.inputs.add_fields(Reader(BearingGains, *REQUEST_FIELDS), "bearing/gains", self._on_gains)
         if self.setting(
             "imu_feedforward", True, "Hand imu/data to the loop, which uses it if the rig file confirms it."
         ):
-            self.inputs.add_imu("imu/data", self._on_imu)
+            self.inputs.add_fields(imu_reader(), "imu/data", self._on_imu)
         for request in (Request.LEVITATE, Request.LAND, Request.RESET_FAULT):
             self.create_service(Trigger, request.name.lower(), functools.partial(self._on_request, request))
 
@@ -123,7 +128,7 @@ class BearingController(FlywheelNode):
 
     def run(self) -> int:
         while True:
-            self.spin_once(max(self._next_report - time.monotonic(), 0))
+            self.spin_once(max(self._next_report + _STATUS_GRACE - time.monotonic(), 0))
             if self._fixed_gains is not None and time.monotonic() >= self._next_request:  # the scheduler is silent
                 self._next_request = time.monotonic() + _STATUS_PERIOD
                 self._loop.ask_for_gains(self._fixed_gains)
@@ -133,19 +138,19 @@ class BearingController(FlywheelNode):
                 self._lift_if_due()
                 self._report()
 
-    def _on_gains(self, message: BearingGains) -> None:
-        gains = requested_gains(message) if self._fixed_gains is None else self._fixed_gains
-        self._loop.ask_for_gains(gains, self._due_ns(to_ns(message.header.stamp)))
-        self._gains_stamp, self._next_request = message.header.stamp, time.monotonic() + _STATUS_PERIOD
+    def _on_gains(self, stamp_ns: int, *by_source: tuple[float, ...]) -> None:
+        gains = request_array(by_source) if self._fixed_gains is None else self._fixed_gains
+        self._loop.ask_for_gains(gains, self._due_ns(stamp_ns))
+        self._status.set(gains_stamp=stamp_fields(stamp_ns))
+        self._next_request = time.monotonic() + _STATUS_PERIOD
         if self._is_simulated:  # a simulator is waiting to hear of it
             self._report()
 
-    def _on_imu(self, imu: ImuFields) -> None:
-        stamp_ns = imu.stamp_ns
+    def _on_imu(self, stamp_ns: int, force: Vector, rate: Vector) -> None:
         age = (time.time_ns() - stamp_ns) / NS_PER_S
         age = max(age, 0.0) if -IMU_PERIOD < age < SAME_CLOCK else _USUAL_IMU_AGE
-        self._loop.pass_imu(np.array(imu.sample), stamp_ns, age, self._due_ns(stamp_ns))
-        self._imu_stamp_ns = stamp_ns
+        self._loop.pass_imu(np.array(force + rate), stamp_ns, age, self._due_ns(stamp_ns))
+        self._status.set(imu_stamp=stamp_fields(stamp_ns))
         if self._gains_delay > 0 and not is_due(stamp_ns, SCHEDULER_PERIOD_NS):  # a simulator is waiting to hear of it
             self._report()
 
@@ -215,19 +220,24 @@ class BearingController(FlywheelNode):
         self._steps += len(samples)
 
     def _report(self) -> None:
-        self._next_report = time.monotonic() + _STATUS_PERIOD
+        now = time.monotonic()
+        self._next_report = min(max(self._next_report + _STATUS_PERIOD, now), now + _STATUS_PERIOD)
         samples = self._loop.new_samples()
         if len(samples):
             self._frames_arriving = True
-            self._status = messages.status_message(samples, self._rig)
-        status, published = self._status, self._loop.status()
-        counts = published.faults.counts.tolist()
-        status.gains_stamp, status.imu_stamp = self._gains_stamp, messages.from_ns(self._imu_stamp_ns)
-        status.coil_heat, status.permitted_speed = float(published.coil_heat.max()), float(published.permitted_speed)
-        named = [counts[fault] for fault in (Fault.REJECTED_GAINS, Fault.LOST_FRAME, Fault.LATE_FRAME)]
-        status.rejected_gains, status.lost_frames, status.late_frames = named
-        status.other_faults = sum(counts) - sum(named)
-        self._statuses.publish(status)
+            self._status.describe(samples)
+        status = self._loop.status()
+        counts = status.faults.counts.tolist()
+        rejected, lost, late = counts[Fault.REJECTED_GAINS], counts[Fault.LOST_FRAME], counts[Fault.LATE_FRAME]
+        self._status.set(
+            coil_heat=max(status.coil_heat.tolist()),
+            permitted_speed=status.permitted_speed,
+            rejected_gains=rejected,
+            lost_frames=lost,
+            late_frames=late,
+            other_faults=sum(counts) - rejected - lost - late,
+        )
+        self._statuses.publish(self._status.serialized(self._status.stamp_ns))
         if len(samples) and isinstance(self._loop, DirectLoop) and self._commands.get_subscription_count():
             self._commands.publish(messages.command_message(samples))
 

@@ -3,13 +3,14 @@
 import math
 from collections import deque
 
+from flywheel_control.imu.pairing import Vector
+from flywheel_control.inference.live_scheduler import LiveScheduler
 from flywheel_control.inference.modes import Mode
-from flywheel_control.inference.scheduler import SCHEDULER_PERIOD_NS, GainScheduler
-from flywheel_control.inference.window import Backlog
 from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.nodes.imu_bytes import ImuFields
-from flywheel_control.nodes.messages import header, request_message, vehicle_speed_fields
-from flywheel_control.recording.message_fields import to_ns, validated_speed
+from flywheel_control.nodes.cdr import Reader, Writer
+from flywheel_control.nodes.imu_bytes import imu_reader
+from flywheel_control.nodes.messages import vehicle_speed_fields
+from flywheel_control.recording.message_fields import REQUEST_FIELDS
 from flywheel_msgs.msg import BearingGains, BearingStatus, DrivingMode
 
 _MODE_LIFETIME_NS = 500_000_000
@@ -18,7 +19,7 @@ _MODE_LIFETIME_NS = 500_000_000
 class GainSchedulerNode(FlywheelNode):
     def __init__(self) -> None:
         super().__init__("gain_scheduler")
-        self._scheduler = GainScheduler(self.models_setting())
+        self._scheduler = LiveScheduler(self.models_setting())
         self._modes: deque[tuple[int, int, float]] = deque(maxlen=50)  # each with its stamp and the vehicle's speed
         self._speed: float | None = None
         self._scheduling = False
@@ -26,32 +27,35 @@ class GainSchedulerNode(FlywheelNode):
         if self._mismatch:
             self.get_logger().warning(self._mismatch)
             return
-        self._output = self.output(BearingGains, "bearing/gains")
-        self.inputs.add(DrivingMode, "driving_mode", self._on_mode, wakes=False)
-        self.inputs.add(BearingStatus, "bearing/status", self._on_status, wakes=False)
-        self._backlog = Backlog(SCHEDULER_PERIOD_NS)
-        self.inputs.add_imu("imu/data", self._on_sample)
+        self._output, self._writer = self.output(BearingGains, "bearing/gains"), Writer(BearingGains)
+        mode_fields = Reader(DrivingMode, "mode", "has_vehicle_speed", "vehicle_speed")
+        self.inputs.add_fields(mode_fields, "driving_mode", self._on_mode, wakes=False)
+        self.inputs.add_fields(Reader(BearingStatus, "rotor_speed"), "bearing/status", self._on_status, wakes=False)
+        self.inputs.add_fields(imu_reader(), "imu/data", self._on_sample)
 
-    def _on_mode(self, message: DrivingMode) -> None:
-        if message.mode < len(Mode):
-            self._modes.appendleft((to_ns(message.header.stamp), message.mode, validated_speed(message)))
+    def _on_mode(self, stamp_ns: int, mode: int, has_vehicle_speed: bool, vehicle_speed: float) -> None:
+        if mode < len(Mode):
+            self._modes.appendleft((stamp_ns, mode, vehicle_speed if has_vehicle_speed else math.nan))
 
-    def _on_status(self, message: BearingStatus) -> None:
-        self._speed = message.rotor_speed
+    def _on_status(self, _: int, rotor_speed: float) -> None:
+        self._speed = rotor_speed
 
-    def _on_sample(self, imu: ImuFields) -> None:
-        if self._speed is None:
+    def _on_sample(self, stamp_ns: int, force: Vector, rate: Vector) -> None:
+        if self._speed is None or not self._scheduler.take(stamp_ns, force + rate):
             return
-        stamp_ns = imu.stamp_ns
-        # A mode with this very stamp may still be on its way, so it never counts.
-        earlier = (each for each in self._modes if 0 < stamp_ns - each[0] < _MODE_LIFETIME_NS)
-        _, mode, vehicle_speed = next(earlier, (0, int(Mode.CRUISE), math.nan))
-        for run in self._backlog.add(stamp_ns, imu.sample, mode, self._speed, vehicle_speed):
-            for gains in self._scheduler.add(*run)[1]:  # only for this sample, since the earlier ones were not due
-                self._scheduling = True
-                record = {"mode": mode, "rotor_speed": self._speed, "unbroken_samples": self._scheduler.window.unbroken}
-                record |= vehicle_speed_fields(vehicle_speed)
-                self._output.publish(request_message(gains, header=header(stamp_ns), **record))
+        mode, vehicle_speed = self._mode_before(stamp_ns)
+        gains = self._scheduler.request(mode, self._speed, vehicle_speed)
+        self._writer.set(**dict(zip(REQUEST_FIELDS, gains, strict=True)), **vehicle_speed_fields(vehicle_speed))
+        record = {"mode": mode, "rotor_speed": self._speed, "unbroken_samples": self._scheduler.unbroken}
+        self._output.publish(self._writer.serialized(stamp_ns, **record))
+        self._scheduling = True
+
+    def _mode_before(self, stamp_ns: int) -> tuple[int, float]:
+        """With the vehicle's speed. A mode with this very stamp may still be on its way, so it never counts."""
+        for mode_ns, mode, vehicle_speed in self._modes:
+            if 0 < stamp_ns - mode_ns < _MODE_LIFETIME_NS:
+                return mode, vehicle_speed
+        return Mode.CRUISE, math.nan
 
     def diagnose(self) -> Diagnosis:
         scheduling, self._scheduling = self._scheduling, False

@@ -6,7 +6,7 @@ from sensor_msgs.msg import Imu
 
 from flywheel_control.imu.serial_driver import SerialImu
 from flywheel_control.nodes.base import ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.nodes.messages import imu_message
+from flywheel_control.nodes.imu_bytes import ImuWriter
 from flywheel_control.recording.message_fields import SENSOR_FRAME
 from flywheel_control.units import NS_PER_S
 
@@ -17,7 +17,7 @@ class ImuDriver(FlywheelNode):
     def __init__(self) -> None:
         super().__init__("imu_driver")
         self._imu = SerialImu(self.required_setting("device", "The serial port, best as /dev/serial/by-id/NAME."))
-        self._output, self._message = self.output(Imu, "imu/data_raw"), Imu()
+        self._output, self._imu_bytes = self.output(Imu, "imu/data_raw"), ImuWriter(SENSOR_FRAME)
         self._newest_ns = 0
 
     def run(self) -> int:
@@ -25,7 +25,7 @@ class ImuDriver(FlywheelNode):
         while True:
             for stamp_ns, sample in self._imu.read():
                 self._newest_ns = stamp_ns
-                self._output.publish(imu_message(stamp_ns, sample, self._message, SENSOR_FRAME))
+                self._output.publish(self._imu_bytes(stamp_ns, sample.tolist()))
             if self._imu.problem != told:
                 told = self._imu.problem
                 self.get_logger().info(f"{self._imu.device}: {f'{told}; trying again' if told else 'connected'}")

@@ -5,11 +5,11 @@ import time
 from sensor_msgs.msg import Imu
 
 from flywheel_control.files.config import InputError
-from flywheel_control.imu.ingestion import ImuIngestion
-from flywheel_control.imu.pairing import ACCELEROMETER
+from flywheel_control.imu.ingestion import ImuIngestion, Reading
+from flywheel_control.imu.pairing import ACCELEROMETER, Vector
 from flywheel_control.imu.resampling import SAME_CLOCK
 from flywheel_control.nodes.base import ERROR, OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.nodes.imu_bytes import ImuFields, imu_bytes
+from flywheel_control.nodes.imu_bytes import ABSENT, UNKNOWN, ImuWriter, imu_reader
 from flywheel_control.units import NS_PER_S
 
 _STALE = 0.25  # s
@@ -27,17 +27,29 @@ class ImuIngest(FlywheelNode):
             raise InputError(f"axes: {error}") from error
         self._newest_ns: int | None = None
         self._told: str | None = None
-        self._output = self.output(Imu, "imu/data")
+        self._output, self._imu_bytes = self.output(Imu, "imu/data"), ImuWriter()
         self._ingestion.add([])  # compiles now, rather than on the first sample
-        self.inputs.add_imu("imu/data_raw", self._on_sample)
+        self._readings: list[Reading] = []
+        reader = imu_reader("linear_acceleration_covariance", "angular_velocity_covariance")
+        self.inputs.add_fields(reader, "imu/data_raw", self._on_sample)
 
-    def _on_sample(self, imu: ImuFields) -> None:
-        reading = imu.stamp_ns, imu.sample[:3] if imu.has_force else None, imu.sample[3:] if imu.has_rate else None
-        columns = self._ingestion.add([reading], time.monotonic_ns())
-        for stamp_ns, sample, is_usable in zip(*(column.tolist() for column in columns), strict=True):
+    def run(self) -> int:
+        while True:
+            self.spin_once()
+            if self._readings:  # together, since that costs hardly more than one
+                self._ingest()
+
+    def _on_sample(self, stamp_ns: int, force: Vector, rate: Vector, *covariances: Vector) -> None:
+        has_force, has_rate = covariances[0][0] != ABSENT[0], covariances[1][0] != ABSENT[0]
+        self._readings.append((stamp_ns, force if has_force else None, rate if has_rate else None))
+
+    def _ingest(self) -> None:
+        (stamps_ns, samples, usable), self._readings = self._ingestion.add(self._readings, time.monotonic_ns()), []
+        self._imu_bytes.set(angular_velocity_covariance=UNKNOWN if self._ingestion.has_gyroscope else ABSENT)
+        for stamp_ns, sample, is_usable in zip(stamps_ns.tolist(), samples.tolist(), usable.tolist(), strict=True):
             self._newest_ns = stamp_ns
             if is_usable:
-                self._output.publish(imu_bytes(stamp_ns, sample, has_rate=self._ingestion.has_gyroscope))
+                self._output.publish(self._imu_bytes(stamp_ns, sample))
 
     def diagnose(self) -> Diagnosis:
         newest_ns, self._newest_ns = self._newest_ns, None

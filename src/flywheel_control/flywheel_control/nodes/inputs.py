@@ -6,21 +6,28 @@ what that costs at our rates.
 
 import time
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from rclpy.callback_groups import CallbackGroup
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
-from sensor_msgs.msg import Imu
 
-from flywheel_control.nodes.imu_bytes import ImuFields, read_imu
+from flywheel_control.nodes.cdr import Reader
 from flywheel_control.units import NS_PER_S
 
 QUEUE_DEPTH = 200  # enough for a node that is held up for a second
 _RECORDER_DEPTH = 20 * QUEUE_DEPTH  # for a disk that hesitates
 _MOST_SUBSCRIPTIONS, _MOST_SERVICES = 8, 16
+
+
+class _Input(NamedTuple):
+    kind: type
+    raw: bool
+    callback: Callable[[Any, Any], None]
+    wakes: bool
+    depth: int
 
 
 class Inputs:
@@ -30,7 +37,7 @@ class Inputs:
         self._node, self._group = node, node.default_callback_group
         self._executor = SingleThreadedExecutor(context=node.context)
         self._executor.add_node(node)
-        self._subscriptions: dict[Subscription, tuple[Callable[[Any, Any], None], bool]] = {}
+        self._subscriptions: dict[Subscription, _Input] = {}
         self._has_taken = self._is_serving = False
 
     def add(
@@ -39,11 +46,16 @@ class Inputs:
         """Topics are read in the order of adding. One that does not wake the node may wait until another does."""
         return self._subscribe(message_type, topic, lambda message, _: callback(message), wakes=wakes, raw=False)
 
-    def add_imu(self, topic: str, callback: Callable[[ImuFields], None]) -> Subscription:
-        def take(data: bytes, _: Any) -> None:
-            callback(read_imu(data))
+    def add_fields(
+        self, read: Reader, topic: str, callback: Callable[..., None], *, wakes: bool = True
+    ) -> Subscription:
+        """Quicker: the callback gets the stamp (ns) and the reader's fields."""
 
-        return self._subscribe(Imu, topic, take, wakes=True, raw=True)
+        def take(data: bytes, _: Any) -> None:
+            if fields := read(data):
+                callback(*fields)
+
+        return self._subscribe(read.message_type, topic, take, wakes=wakes, raw=True)
 
     def add_serialized(self, message_type: type, topic: str, callback: Callable[[int, bytes], None]) -> Subscription:
         """For a recorder: each message as it was sent, with the time (ns) of sending."""
@@ -98,7 +110,7 @@ class Inputs:
         subscription = self._node.create_subscription(
             kind, topic, cast(Any, take), qos, callback_group=self._group, raw=raw
         )
-        self._subscriptions[subscription] = callback, wakes
+        self._subscriptions[subscription] = _Input(kind, raw, callback, wakes, depth)
         return subscription
 
 
@@ -113,14 +125,14 @@ class WaitSetInputs(Inputs):
     def __init__(self, node: Node) -> None:
         from rclpy.impl.implementation_singleton import rclpy_implementation
 
-        self._wait_set = rclpy_implementation.WaitSet(_MOST_SUBSCRIPTIONS, 1, 0, 0, 0, 0, node.context.handle)
+        self._wait_set = rclpy_implementation.WaitSet(_MOST_SUBSCRIPTIONS, 0, 0, 0, 0, 0, node.context.handle)
         self._request_set = rclpy_implementation.WaitSet(
             0, 1, 0, _MOST_SERVICES, _MOST_SERVICES, 0, node.context.handle
         )
         super().__init__(node)
         self._group = _HiddenFromExecutor()
         self._never = node.create_guard_condition(lambda: None, self._group)  # a wait set may not be empty
-        self.handle(0)
+        self._wait_set.clear_entities()
         self._has_request()
 
     def serve_requests(self) -> None:
@@ -137,17 +149,22 @@ class WaitSetInputs(Inputs):
         return any(waiting.is_ready(*entry) for entry in entries)
 
     def handle(self, timeout: float) -> None:
-        self._wait_set.clear_entities()
-        self._wait_set.add_guard_condition(self._never.handle)
-        for subscription, (_, wakes) in self._subscriptions.items():
-            if wakes:
-                self._wait_set.add_subscription(subscription.handle)
-        self._wait_set.wait(round(timeout * NS_PER_S))
-        for subscription, (callback, _) in self._subscriptions.items():
-            for _ in range(subscription.qos_profile.depth):
-                if (taken := subscription.handle.take_message(subscription.msg_type, subscription.raw)) is None:
+        self._wait(timeout)
+        for subscription, (kind, raw, callback, _, depth) in self._subscriptions.items():
+            take = subscription.handle.take_message
+            for _ in range(depth):
+                if (taken := take(kind, raw)) is None:
                     break
                 callback(*taken)
+
+    def _wait(self, timeout: float) -> None:
+        if waking := [subscription.handle for subscription, each in self._subscriptions.items() if each.wakes]:
+            self._wait_set.clear_entities()
+            for handle in waking:
+                self._wait_set.add_subscription(handle)
+            self._wait_set.wait(round(timeout * NS_PER_S))
+        elif timeout:
+            time.sleep(timeout)
 
 
 def new_inputs(node: Node) -> Inputs:

@@ -4,14 +4,16 @@ import math
 
 from geometry_msgs.msg import TwistStamped
 
+from flywheel_control.imu.pairing import Vector
 from flywheel_control.imu.vehicle_speed import SpeedIntake
 from flywheel_control.inference.classifier import Classification, ModeClassifier
 from flywheel_control.inference.mode_features import CLASSIFIER_PERIOD_NS, load_compiled_code
 from flywheel_control.inference.modes import Mode
 from flywheel_control.inference.window import Backlog, is_due
 from flywheel_control.nodes.base import OK, WARN, Diagnosis, FlywheelNode, run_node
-from flywheel_control.nodes.imu_bytes import ImuFields
-from flywheel_control.nodes.messages import header, speed_message, vehicle_speed_fields
+from flywheel_control.nodes.cdr import Writer
+from flywheel_control.nodes.imu_bytes import imu_reader
+from flywheel_control.nodes.messages import speed_bytes, vehicle_speed_fields
 from flywheel_control.nodes.speed_input import SpeedInput
 from flywheel_control.recording.message_fields import SAMPLED_SPEED_TOPIC
 from flywheel_control.units import NS_PER_S
@@ -24,33 +26,33 @@ class ModeClassifierNode(FlywheelNode):
         self._classifier = ModeClassifier(self.models_setting())
         load_compiled_code()
         self._recent_mode: str | None = None
-        self._intake, self._validated_speed, self._speed_message = SpeedIntake(), math.nan, TwistStamped()
-        self._output = self.output(DrivingMode, "driving_mode")
+        self._intake, self._validated_speed = SpeedIntake(), math.nan
+        self._output, self._writer = self.output(DrivingMode, "driving_mode"), Writer(DrivingMode)
         self._sampled_speed = self.output(TwistStamped, SAMPLED_SPEED_TOPIC)
         self._speed_input = SpeedInput.of_readings(self, self._intake.add)
         self._backlog = Backlog(CLASSIFIER_PERIOD_NS)
-        self.inputs.add_imu("imu/data", self._on_sample)
+        self.inputs.add_fields(imu_reader(), "imu/data", self._on_sample)
 
-    def _on_sample(self, imu: ImuFields) -> None:
-        speed = self._intake.at(imu.stamp_ns)
+    def _on_sample(self, stamp_ns: int, force: Vector, rate: Vector) -> None:
+        speed = self._intake.at(stamp_ns)
         if self._sampled_speed.get_subscription_count():
-            self._sampled_speed.publish(speed_message(imu.stamp_ns, speed, self._speed_message))
-        for run in self._backlog.add(imu.stamp_ns, imu.sample, speed):
+            self._sampled_speed.publish(speed_bytes(stamp_ns, speed))
+        for run in self._backlog.add(stamp_ns, force + rate, speed):
             self._publish(self._classifier.add(*run))
 
     def _publish(self, found: Classification) -> None:
-        for index, mode in enumerate(found.modes):
-            self._recent_mode, state = Mode(mode).label, self._classifier.features.filter_state
-            self._validated_speed = float(found.speeds[index])
+        features = self._classifier.features
+        for stamp_ns, mode, probabilities, speed in zip(*(column.tolist() for column in found), strict=True):
+            self._recent_mode, self._validated_speed = Mode(mode).label, speed
             self._output.publish(
-                DrivingMode(
-                    header=header(found.stamps_ns[index]),
-                    mode=int(mode),
+                self._writer.serialized(
+                    stamp_ns,
+                    mode=mode,
                     name=self._recent_mode,
-                    probabilities=found.probabilities[index],
-                    samples=int(state[0]),
-                    filter_state=state.tolist() if is_due(found.stamps_ns[index], NS_PER_S) else [],
-                    **vehicle_speed_fields(self._validated_speed),
+                    probabilities=probabilities,
+                    samples=features.samples,
+                    filter_state=features.filter_state.tolist() if is_due(stamp_ns, NS_PER_S) else (),
+                    **vehicle_speed_fields(speed),
                 )
             )
 

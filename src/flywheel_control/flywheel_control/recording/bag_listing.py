@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from flywheel_control.files.config import InputError, read_yaml
-from flywheel_control.files.sync import sync
+from flywheel_control.files.sync import replacing, sync
 
 METADATA = "metadata.yaml"
 
@@ -64,10 +64,8 @@ def write_listing(folder: Path, files: list[ListedFile], types: dict[str, str]) 
     }
     # JSON is YAML too, and is written many times faster. A recorder does this twice a second.
     text = json.dumps({"rosbag2_bagfile_information": information}, indent=1, ensure_ascii=False)
-    unfinished = folder / ".metadata.unfinished"
-    unfinished.write_text(f"{text}\n", encoding="utf-8")
-    sync(unfinished)
-    unfinished.replace(folder / METADATA)
+    with replacing(folder / METADATA, folder / ".metadata.unfinished") as unfinished:
+        unfinished.write_text(f"{text}\n", encoding="utf-8")
     for each in (folder, folder.parent):
         sync(each)
 

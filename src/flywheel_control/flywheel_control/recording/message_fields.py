@@ -1,6 +1,7 @@
 """Reads our messages into arrays. It needs no ROS, so it serves both nodes and readers of bags."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -50,10 +51,13 @@ def gains_array(gains: Any) -> Array:
     return np.array([getattr(gains, field) for field in GAIN_NAMES]).reshape(GAINS_SHAPE)
 
 
+def request_array(by_source: Sequence[Sequence[float]]) -> Array:
+    """[source, group, term], from the six gains of each of `REQUEST_FIELDS`."""
+    return np.array([gains if any(gains) else by_source[0] for gains in by_source]).reshape(-1, *GAINS_SHAPE)
+
+
 def requested_gains(bearing_gains: Any) -> Array:
-    """[source, group, term]"""
-    gains = np.array([gains_array(getattr(bearing_gains, field)) for field in REQUEST_FIELDS])
-    return np.where(gains.any(axis=(1, 2), keepdims=True), gains, gains[0])
+    return request_array([gains_array(getattr(bearing_gains, field)).ravel().tolist() for field in REQUEST_FIELDS])
 
 
 def sensor_frames(rotor_state: Any) -> Array:

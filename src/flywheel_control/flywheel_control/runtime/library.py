@@ -19,6 +19,8 @@ from flywheel_control.compiled import Compiled
 
 MODULE_NAME = "flywheel_precompiled"
 _dtype_of: Any = vars(np.generic)["dtype"].__get__
+_view_of: Any = np.generic.__array__
+_NUMBERS = {bool, int, float}
 _X86_64_V3 = {"avx2", "bmi1", "bmi2", "f16c", "fma", "abm", "movbe"}
 
 
@@ -61,18 +63,35 @@ class _Library:
         try:
             return self._entries[key]
         except KeyError:
-            return self._entries.setdefault(key, getattr(self._module, entry_name(function, arguments), None))
+            entry = getattr(self._module, entry_name(function, arguments), None)
+            return self._entries.setdefault(key, entry and functools.partial(_call, entry, record_places(arguments)))
+
+
+def record_places(arguments: tuple[Any, ...]) -> list[int]:
+    """These go as arrays without an axis. For a record, Numba would have all its fields described on each call."""
+    return [place for place, value in enumerate(arguments) if issubclass(type(value), np.void)]
+
+
+def as_passed(places: list[int], arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    passed = list(arguments)
+    for place in places:
+        passed[place] = _view_of(passed[place])
+    return tuple(passed)
+
+
+def _call(entry: Any, places: list[int], arguments: tuple[Any, ...]) -> Any:
+    return entry(as_passed(places, arguments))
 
 
 def _kind(value: Any) -> Any:
     """All that decides a value's type in Numba. Within one version of the source, names and size identify a record."""
     kind = type(value)  # a record's attributes are slow to get, and `isinstance` gets one
     if issubclass(kind, np.ndarray):
-        return _element(value.dtype), value.ndim, (flags := value.flags).c_contiguous, flags.behaved
+        dtype, flags = value.dtype, value.flags
+        return dtype.names or dtype, dtype.itemsize, value.ndim, flags.c_contiguous, flags.behaved
     if issubclass(kind, np.void):
-        return _element(_dtype_of(value))
-    return (kind, *map(_kind, value)) if issubclass(kind, tuple) else kind
-
-
-def _element(dtype: np.dtype) -> Any:
-    return (dtype.names, dtype.itemsize) if dtype.names else dtype
+        return (dtype := _dtype_of(value)).names, dtype.itemsize
+    if not issubclass(kind, tuple):
+        return kind
+    kinds = tuple(map(type, value))
+    return kind, kinds if _NUMBERS.issuperset(kinds) else tuple(map(_kind, value))

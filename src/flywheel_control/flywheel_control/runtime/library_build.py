@@ -14,14 +14,21 @@ from flywheel_control.core.gain_region import speed_band, trimmed
 from flywheel_control.core.mailbox import Mailbox, put_imu
 from flywheel_control.core.sample import Sample
 from flywheel_control.core.sample_summary import summarise
-from flywheel_control.files.sync import sync
+from flywheel_control.files.sync import replacing
 from flywheel_control.imu.housing_imu import HousingImu
 from flywheel_control.imu.ingestion import ImuIngestion
 from flywheel_control.inference.mode_features import load_compiled_code
 from flywheel_control.machine.axes import CHANNEL_COUNT, GAINS_SHAPE
 from flywheel_control.runtime import double_buffer
 from flywheel_control.runtime.layout import Private, Published, SharedMailbox
-from flywheel_control.runtime.library import MODULE_NAME, entry_name, library_path, target_processor
+from flywheel_control.runtime.library import (
+    MODULE_NAME,
+    as_passed,
+    entry_name,
+    library_path,
+    record_places,
+    target_processor,
+)
 from flywheel_control.runtime.link_server import publish_status, serve
 from flywheel_control.runtime.loop_memory import samples_written
 from flywheel_control.runtime.loop_process import warm_up
@@ -37,35 +44,39 @@ def build_library() -> str | None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder, warnings.catch_warnings(action="ignore"):
-            _compile(unfinished := Path(folder, path.name))
-            sync(unfinished)  # or a power cut could leave a library that crashes the loop
-            unfinished.replace(path)
+            _compile(path, Path(folder, path.name))
     except Exception as error:  # a missing C++ compiler or header shows in many ways, and Numba serves without them
         return f"The nodes will need more memory and start more slowly, since precompiling failed: {error}"
     return None
 
 
-def _compile(path: Path) -> None:
+def _compile(path: Path, unfinished: Path) -> None:
     import numba
     from numba.pycc import CC
 
     library: Any = CC(MODULE_NAME)
-    library.output_dir, library.output_file, library.target_cpu = str(path.parent), path.name, target_processor()
+    library.output_dir, library.output_file = str(unfinished.parent), unfinished.name
+    library.target_cpu = target_processor()
     for name, (function, arguments) in _calls_in(_call_as_a_bench_does).items():
-        library.export(name, (numba.typeof(arguments),))(_entry(function))
-    library.compile()
+        places = record_places(arguments)
+        library.export(name, (numba.typeof(as_passed(places, arguments)),))(_entry(function, places, len(arguments)))
+    with replacing(path, unfinished):  # or a power cut could leave a library that crashes the loop
+        library.compile()
 
 
-def _entry(function: Any) -> Callable[[tuple[Any, ...]], Any]:
-    def call(arguments: tuple[Any, ...]) -> Any:
-        return function(*arguments)
+def _entry(function: Compiled, record_places: list[int], count: int) -> Callable[[tuple[Any, ...]], Any]:
+    """Written out, since Numba cannot loop over a tuple of several types."""
+    import numba
+
+    listed = ", ".join(f"arguments[{place}]" + "[()]" * (place in record_places) for place in range(count))
+    call = numba.njit(eval(f"lambda arguments: function({listed})", {"function": function}))
 
     def call_beside_other_threads(arguments: tuple[Any, ...]) -> None:
         thread = _release_lock()
-        function(*arguments)
+        call(arguments)
         _take_lock(thread)
 
-    return call_beside_other_threads if function is serve else call
+    return call_beside_other_threads if function is serve else call.py_func
 
 
 def _calls_in(action: Callable[[], None]) -> dict[str, tuple[Compiled, tuple[Any, ...]]]:

@@ -26,6 +26,7 @@ from flywheel_control.records import AnyRecord, Array
 from flywheel_control.runtime import double_buffer
 from flywheel_control.runtime.layout import RING_SAMPLES, Published, SharedMailbox
 from flywheel_control.runtime.locks import private_folder, try_lock
+from flywheel_control.runtime.quick_fields import with_quick_fields
 
 _LAYOUT = repr((Published.dtype, SharedMailbox.dtype, Sample.dtype, RING_SAMPLES))
 LAYOUT_DIGEST = hashlib.sha256(_LAYOUT.encode()).hexdigest()[:16].encode()
@@ -38,7 +39,7 @@ def memory_path(listen: Address) -> Path:
 
 
 def map_record(descriptor: int, kind: type[AnyRecord], start: int = 0, *, writable: bool) -> AnyRecord:
-    return _map(descriptor, kind.dtype.itemsize, start, writable).view(kind.dtype).view(np.recarray)[0]
+    return _map(descriptor, kind.dtype.itemsize, start, writable).view(with_quick_fields(kind.dtype))[0]
 
 
 def _map(descriptor: int, size: int, start: int, writable: bool) -> Array:
@@ -52,7 +53,8 @@ class LoopMemory:
     def __init__(self, file: IO[bytes], *, for_the_loop: bool = False) -> None:
         self.file = file
         self.published = map_record(file.fileno(), Published, writable=for_the_loop)
-        self.ring = _map(file.fileno(), _RING_END, 0, for_the_loop)[Published.dtype.itemsize :].view(Sample.dtype)
+        ring = _map(file.fileno(), _RING_END, 0, for_the_loop)[Published.dtype.itemsize :]
+        self.ring, self._ring_bytes = ring.view(Sample.dtype), ring.reshape(RING_SAMPLES, -1)
         self.mailbox = map_record(file.fileno(), SharedMailbox, _MAILBOX_START, writable=True)
         self._read = self.written
 
@@ -121,7 +123,9 @@ class LoopMemory:
     def samples(self, first: int, end: int) -> Array:
         """Those from `first` up to `end` that the ring still holds."""
         first = max(first, end - RING_SAMPLES, 0)
-        samples = self.ring.take(np.arange(first, end) % RING_SAMPLES)
+        start, stop = first % RING_SAMPLES, first % RING_SAMPLES + max(end - first, 0)
+        parts = self._ring_bytes[start:stop], self._ring_bytes[: max(stop - RING_SAMPLES, 0)]
+        samples = np.frombuffer(np.concatenate(parts), Sample.dtype)  # NumPy would copy records field by field
         return samples[max(self.written + 1 - RING_SAMPLES - first, 0) :]
 
 

@@ -74,7 +74,7 @@ def describe(status: Status) -> str:
     """The loop's state in a few words."""
     text = State(status.state).label
     if status.state == State.SPINNING_DOWN and status.only_bound_is_known:
-        text += f" from at most {status.speed_bound / RPM:.0f} r/min"
+        text += f" from at most {status.speed_bound / RPM:.0f} r/min, a bound that holds until the speed is confirmed"
     elif status.speed >= RPM:
         text += f" at {status.speed / RPM:.0f} r/min"
     if status.too_fast:

@@ -26,7 +26,7 @@ from flywheel_control.units import RPM
 # Latched in place of whichever faults a damaged state file held. It is never present, so `reset_fault` clears it.
 STATE_LOST = 1 << Fault.LOOP_RESTART
 
-_POLL_TIME = 0.02  # s
+_POLL_TIME = 0.05  # s
 _SAVE_PERIOD = 1.0  # s, while the amplifiers are on
 _LAST_SAVE_PATIENCE = 10.0  # s
 

@@ -18,6 +18,7 @@ from flywheel_control.link.udp import open_link
 from flywheel_control.machine.mounting import body_from_sensor
 from flywheel_control.nodes import messages
 from flywheel_control.nodes.base import OK, Diagnosis, FlywheelNode, run_node
+from flywheel_control.nodes.imu_bytes import ImuWriter
 from flywheel_control.recording.message_fields import SENSOR_FRAME, SPEED_TOPIC, command_frames, gains_array, to_ns
 from flywheel_control.records import Array
 from flywheel_control.units import MICROMETRE, NS_PER_S
@@ -67,7 +68,7 @@ class VehicleSim(FlywheelNode):
         self._drive = load_drive(scenario, vehicle, self._rig)
         self._imu_stamps_ns, self._imu_samples = read_imu(self._drive, self._rig.imu)
         self._imu_samples = self._imu_samples @ body_from_sensor(self._rig.imu.axes)  # back into the sensor's axes
-        self._imu_sent, self._imu_message = 0, Imu()
+        self._imu_sent, self._imu_bytes = 0, ImuWriter(SENSOR_FRAME)
         self._speeds, self._speeds_sent = read_speed(self._drive), 0
         self._bench = LockstepBench(self._rig, self._drive, 2 * _PIECE_NS / NS_PER_S * bool(self._pieces_folder))
         self._handed_over_ns = 0
@@ -123,11 +124,7 @@ class VehicleSim(FlywheelNode):
         # What is due during the next block has to be in the loop's mailbox before that starts. It waits there.
         due = int(np.searchsorted(self._imu_stamps_ns, end_ns + SCHEDULER_PERIOD_NS - TOPIC_DELAY_NS))
         for index in range(self._imu_sent, due):
-            self._imu.publish(
-                messages.imu_message(
-                    self._imu_stamps_ns[index], self._imu_samples[index], self._imu_message, SENSOR_FRAME
-                )
-            )
+            self._imu.publish(self._imu_bytes(self._imu_stamps_ns[index], self._imu_samples[index].tolist()))
         self._imu_sent = due
         frames = self._exchange_until(end_ns)
         if self._link and self._rotor_state.get_subscription_count():
@@ -144,7 +141,7 @@ class VehicleSim(FlywheelNode):
         stamps_ns, speeds = self._speeds
         first, self._speeds_sent = self._speeds_sent, int(np.searchsorted(stamps_ns, end_ns))
         for index in range(first, self._speeds_sent):
-            self._speed.publish(messages.speed_message(stamps_ns[index], speeds[index]))
+            self._speed.publish(messages.speed_bytes(stamps_ns[index], speeds[index]))
 
     def _exchange_until(self, end_ns: int) -> Array:
         """Gives the frames that went over the link. Those that went over topics have been published already."""

@@ -10,8 +10,9 @@ from typing import Annotated, Any
 
 import typer
 
-from flywheel_bringup.bench import Bench, say
+from flywheel_bringup.bench import Bench
 from flywheel_bringup.health import Health
+from flywheel_bringup.notices import say
 from flywheel_bringup.own_control import own_control_notices
 from flywheel_bringup.recording import BagOptions
 from flywheel_control.core.faults import Fault, labels, latched_channels, latched_text
@@ -27,7 +28,7 @@ from flywheel_tools.commands import options
 from flywheel_tools.commissioning.outstanding import outstanding
 from flywheel_tools.terminal.errors import RunError
 
-_POLL_TIME = 0.05  # s
+_POLL_TIME = 0.1  # s
 _SILENCE = 1.0  # s
 
 

@@ -19,7 +19,7 @@ from flywheel_tools.terminal.progress import console
 
 
 def run() -> int:
-    console.print("Compiling. That takes about a minute, unless it has been done already.")
+    console.print("Compiling. That takes about two minutes, unless it has been done already.")
     with ProcessPoolExecutor(1, get_context("fork")) as pool:
         loop = pool.submit(_compile_loop)
         _compile_surroundings()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from flywheel_bringup.bench import say
+from flywheel_bringup.notices import say
 from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.files.config import InputError
 from flywheel_control.link.frames import ENABLE_AMPLIFIERS

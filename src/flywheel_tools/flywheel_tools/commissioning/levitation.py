@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from flywheel_bringup.bench import Bench, say
+from flywheel_bringup.bench import Bench
+from flywheel_bringup.notices import say
 from flywheel_control.core.faults import Fault, labels
 from flywheel_control.core.status import Status
 from flywheel_control.core.supervisor import Request, is_down

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.signal import butter, sosfiltfilt
 
-from flywheel_bringup.bench import say
+from flywheel_bringup.notices import say
 from flywheel_control.core.feedforward.source import LEAST_GAIN, MOST_GAIN
 from flywheel_control.core.supervisor import State
 from flywheel_control.imu.resampling import IMU_PERIOD

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from pydantic import ValidationError
 
-from flywheel_bringup.bench import say
+from flywheel_bringup.notices import say
 from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.files.config import InputError
 from flywheel_control.machine.rig import Rig

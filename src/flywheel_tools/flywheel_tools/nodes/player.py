@@ -10,8 +10,9 @@ from rclpy.node import Node
 from sensor_msgs.msg import Imu
 
 from flywheel_control.imu.resampling import IMU_PERIOD_NS, LONGEST_GAP_NS
+from flywheel_control.nodes.imu_bytes import ImuWriter
 from flywheel_control.nodes.inputs import QUEUE_DEPTH
-from flywheel_control.nodes.messages import imu_message, speed_message
+from flywheel_control.nodes.messages import speed_bytes
 from flywheel_control.recording.message_fields import SENSOR_FRAME, SPEED_TOPIC
 from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
@@ -21,11 +22,8 @@ _PROGRESS_PERIOD = 0.2  # s
 
 class Player:
     def __init__(self, node: Node, rate: float) -> None:
-        self._publisher, self._rate, self._message = (
-            node.create_publisher(Imu, "imu/data_raw", QUEUE_DEPTH),
-            rate,
-            Imu(),
-        )
+        self._publisher, self._rate = node.create_publisher(Imu, "imu/data_raw", QUEUE_DEPTH), rate
+        self._imu_bytes = ImuWriter(SENSOR_FRAME)
         self._speed = node.create_publisher(TwistStamped, SPEED_TOPIC, QUEUE_DEPTH)
         self._speed_tick: int | None = None  # None until the recording has had a speed
 
@@ -45,7 +43,7 @@ class Player:
                 played, due = played + step, max(due + step / self._rate, time.monotonic() - 0.02)
                 time.sleep(max(due - time.monotonic(), 0))
                 self._publish_speed(stamp_ns, speed)
-                self._publisher.publish(imu_message(stamp_ns, sample, self._message, SENSOR_FRAME))
+                self._publisher.publish(self._imu_bytes(stamp_ns, sample.tolist()))
                 if due >= progress_due:
                     progress_due = due + _PROGRESS_PERIOD
                     on_progress(played)
@@ -55,4 +53,4 @@ class Player:
         tick = stamp_ns // IMU_PERIOD_NS
         if tick != self._speed_tick and not (self._speed_tick is None and math.isnan(speed)):
             self._speed_tick = tick
-            self._speed.publish(speed_message(stamp_ns - 1, speed))
+            self._speed.publish(speed_bytes(stamp_ns - 1, speed))

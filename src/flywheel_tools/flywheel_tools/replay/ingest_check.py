@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from flywheel_control.imu.check import LARGEST_BIAS
-from flywheel_control.imu.ingestion import ImuIngestion
-from flywheel_control.imu.pairing import Vector
+from flywheel_control.imu.ingestion import ImuIngestion, Reading
 from flywheel_control.recording.message_fields import imu_reading, imu_values
 from flywheel_tools.replay.findings import Finding, keep_by_stamp
 
@@ -21,7 +20,7 @@ class IngestCheck:
     def __init__(self, axes: str) -> None:
         self.samples = Finding(" m/s²")
         self._ingestion = ImuIngestion(axes)
-        self._raw: list[tuple[int, Vector | None, Vector | None]] = []
+        self._raw: list[Reading] = []
         self._recorded: dict[int, Any] = {}
         self._origin_ns: int | None = None
         self._differing: list[tuple[int, str]] = []

@@ -100,12 +100,13 @@ class SchedulingCheck:
         ):
             recorded = self._recorded_modes.pop(stamp_ns, None)
             if recorded is None or (recorded.samples == count >= self._whole_from):
-                self._compare_mode(stamp_ns - origin_ns, self._debouncer.add(probabilities), probabilities, recorded)
+                mode = self._debouncer.add(probabilities.tolist())
+                self._compare_mode(stamp_ns - origin_ns, mode, probabilities, recorded)
                 self._compare_speed(stamp_ns - origin_ns, speed, recorded)
                 continue
             # The node has seen other samples than the bag holds. Follow it, and join in from its next state.
             self.modes.skipped += 1
-            self._debouncer.add(np.asarray(recorded.probabilities))
+            self._debouncer.add(list(recorded.probabilities))
             self._debouncer.mode = Mode(recorded.mode % len(Mode))
             if recorded.samples != count:
                 self._whole_from = _NEVER
