@@ -34,9 +34,8 @@ def test_any_drivers_messages_are_read_in_either_byte_order(messages):
 
 @given(STAMPS_NS, SAMPLES, TEXTS)
 def test_rclpy_reads_our_imu_message(stamp_ns, sample, frame):
-    assert deserialize_message(ImuWriter(frame)(stamp_ns, sample), Imu) == imu_message(
-        stamp_ns, np.array(sample), frame
-    )
+    expected = imu_message(stamp_ns, np.array(sample), frame)
+    assert deserialize_message(ImuWriter(frame)(stamp_ns, sample), Imu) == expected
 
 
 @given(st.lists(st.tuples(TEXTS, st.lists(TEXTS, max_size=3), SAMPLES, st.integers(0, 2**64 - 1)), max_size=4))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from flywheel_control.core.faults import labels
+from flywheel_control.core.faults import Fault, labels
 from flywheel_control.core.sample_summary import summarise
 from flywheel_control.core.supervisor import State
 from flywheel_control.link.frames import SPIN_PERMIT
@@ -13,6 +13,8 @@ from flywheel_control.machine.rig import Rig
 from flywheel_control.nodes.cdr import Writer
 from flywheel_control.records import Array
 from flywheel_msgs.msg import BearingStatus
+
+_SPEED_FAULT = 1 << Fault.SPEED_SIGNAL
 
 
 class StatusWriter(Writer):
@@ -41,7 +43,7 @@ class StatusWriter(Writer):
             spin_permit=int(newest["command"]["flag_bits"]) & SPIN_PERMIT,
             faults=labels(latched) if latched else (),
             rotor_speed=speed,
-            stored_energy=rig.rotor.polar_inertia_kg_m2 * speed**2 / 2,
+            stored_energy=math.nan if latched & _SPEED_FAULT else rig.rotor.polar_inertia_kg_m2 * speed**2 / 2,
             offset=displacement,
             peak_current=peak_current,
             loss=rig.amplifier.coil_resistance_ohm * square_current,
