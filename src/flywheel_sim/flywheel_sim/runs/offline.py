@@ -1,5 +1,6 @@
 """The closed loop without ROS or sockets, for training, evaluation and replay, with the live one's control step."""
 
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -27,6 +28,7 @@ from flywheel_sim.runs.result import RunPiece
 
 _PART_ROWS = 2000  # of the trace, in one compiled call
 _NO_SAMPLES = np.zeros(0, BenchSample.dtype)
+_designing = threading.Lock()  # or each thread of a suite designs the same rig, before the first has cached it
 
 
 def simulate(rig: Rig, drive: Drive, schedule: Schedule | None = None, *, plant: Rig | None = None) -> Array:
@@ -40,9 +42,10 @@ def simulate(rig: Rig, drive: Drive, schedule: Schedule | None = None, *, plant:
 
 class OfflineRun:
     def __init__(self, rig: Rig, drive: Drive, plant: Rig | None = None) -> None:
-        self._bench, self._rng = simulated_bench.new_bench(plant or rig, drive, rig), drive.rng(BENCH_STREAM)
+        with _designing:
+            self._bench, self.core = simulated_bench.new_bench(plant or rig, drive, rig), new_control_loop(rig)
+        self._rng = drive.rng(BENCH_STREAM)
         self._mailbox = Mailbox(request=Request.LEVITATE, request_serial=1)
-        self.core = new_control_loop(rig)
         self.time_ns = 0
         self._drawer = ThreadPoolExecutor(1)
         self._next_noise = self._drawer.submit(np.empty, (0, self._bench.noise_count))
@@ -76,6 +79,7 @@ class OfflineRun:
         statuses, self._bench.drive_start_ns = np.zeros(len(trace), ControlStatus.dtype), motion_start_ns
         loop = (self.core, self._mailbox, Sample(), node_inputs)
         first_ns = self._bench.time_ns
+        motion = np.ascontiguousarray(motion)  # Numba would compile the whole loop again for another memory layout
         for first in range(0, len(trace), _PART_ROWS):
             rows, start_ns = slice(first, first + _PART_ROWS), self.time_ns + first * ROW_NS
             remaining_ns = min(start_ns + _PART_ROWS * ROW_NS, end_ns) - self._bench.time_ns

@@ -56,14 +56,14 @@ def trial(rig: Rig, policy: Controller | None, parameters: Array, rng: np.random
 
     seen, states, inputs = [np.hstack([frames["displacement"], np.zeros((len(benches), 20))])], [], []
     for step in range(round(_DURATION / rig.period)):
-        _sense(benches, samples, rng)
         if policy is None:
-            _control(loops, mailbox, samples)
+            hold(benches, loops, mailbox, samples, rng, 1)
         else:
+            _sense(benches, samples, rng)
             now = _estimate(rig, seen[-1], frames["displacement"], frames["current"], commands)
             seen = [*seen[1:], now] if step else [now] * WINDOW
             commands[:] = policy(np.stack(seen, axis=1))
-        _step(benches, samples)
+            _step(benches, samples)
         rates = (rotors["velocity"][:, :GROUP_COUNT] @ shapes.T).view(float)[:, :CHANNEL_COUNT]
         states.append(np.hstack([rotors["displacement"], rates, np.zeros((len(benches), 15))]))
         inputs.append(commands.copy())
@@ -106,7 +106,8 @@ def levitating(rig: Rig, parameters: Array, rng: np.random.Generator) -> tuple[A
 def hold(benches: Array, loops: Array, mailbox: Mailbox, samples: Array, rng: np.random.Generator, steps: int) -> None:
     for _ in range(steps):
         _sense(benches, samples, rng)
-        _control(loops, mailbox, samples)
+        for run in range(len(loops)):
+            control_step(loops[run], mailbox, samples[run], False)
         _step(benches, samples)
 
 
@@ -114,12 +115,6 @@ def hold(benches: Array, loops: Array, mailbox: Mailbox, samples: Array, rng: np
 def _sense(benches: Array, samples: Array, rng: np.random.Generator) -> None:
     for run in range(len(benches)):
         simulated_bench.sense(benches[run], _STILL_HOUSING, rng, samples[run].frame)
-
-
-@compiled
-def _control(loops: Array, mailbox: Mailbox, samples: Array) -> None:
-    for run in range(len(loops)):
-        control_step(loops[run], mailbox, samples[run], False)
 
 
 @compiled

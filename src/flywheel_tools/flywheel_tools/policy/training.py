@@ -11,15 +11,13 @@ import torch
 from torch import Tensor, nn
 
 from flywheel_control.records import Array
-from flywheel_tools.policy.closed_loop import plant_named, policy_file
-from flywheel_tools.policy.optimal import Optimiser
+from flywheel_tools.policy.closed_loop import policy_file
+from flywheel_tools.policy.examples import optimal_run
 from flywheel_tools.policy.plant import Plant
 from flywheel_tools.terminal.progress import with_progress
 from flywheel_tools.training.networks import descend, export
 
 _NOMINAL_RUNS, _CHANGED_RUNS = 300, 500
-_STREAM = 0  # evaluation draws from 1
-_SMALL_STARTS = 0.4  # of the runs: an optimal trajectory nears rest along one line, and a policy must know them all
 _WIDTH, _BATCH, _STEPS = 64, 128, 4000
 
 
@@ -53,30 +51,13 @@ class Policy(nn.Module):
         return self.limits * self.unlimited(window).clamp(-1, 1)
 
 
-@functools.cache
-def _optimiser(plant_name: str) -> Optimiser:
-    return Optimiser(plant_named(plant_name))
-
-
-def _examples(plant_name: str, seed: int, changed: bool, index: int) -> tuple[Array, Array] | None:
-    """Windows and optimal inputs of one run. As in closed loop, the first state stands in for the time before it."""
-    plant, rng = plant_named(plant_name), np.random.default_rng([seed, _STREAM, changed, index])
-    start = plant.random_starts(rng, 1)[0]
-    if rng.random() < _SMALL_STARTS:
-        start = rng.normal(0, plant.state_scales) * rng.uniform(0.2, 2)
-    if (solved := _optimiser(plant_name).solve(start, plant.parameters(rng, 1, changed=changed)[0])) is None:
-        return None
-    states, inputs = solved
-    return states[np.maximum(np.arange(len(states))[:, None] + np.arange(1 - plant.window, 1), 0)], inputs
-
-
 def train_policies(plant: Plant, folder: Path, seed: int, effort: float) -> dict[str, int]:
     """Writes both into `folder`. Returns how many trajectories were solved."""
     runs = {}
     with ProcessPoolExecutor(len(os.sched_getaffinity(0)), multiprocessing.get_context("spawn")) as pool:
         for name, count in (("nominal", _NOMINAL_RUNS), ("changed", _CHANGED_RUNS)):
             count = max(round(count * effort), 4)
-            solved = pool.map(functools.partial(_examples, plant.name, seed, name == "changed"), range(count))
+            solved = pool.map(functools.partial(optimal_run, plant.name, seed, name == "changed"), range(count))
             runs[name] = [run for run in with_progress(solved, f"Solving on {name} plants", count) if run]
     for name, examples in (("nominal", runs["nominal"]), ("robust", runs["nominal"] + runs["changed"])):
         policy = _fit(plant, examples, name, max(round(_STEPS * effort), 300), seed)
