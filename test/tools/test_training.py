@@ -11,6 +11,7 @@ from flywheel_control.machine.rig import load_rig
 from flywheel_tools.training.classifier_score import ClassifierScore, true_modes_at
 from flywheel_tools.training.random_drives import Driver
 from flywheel_tools.training.sa_bpnn import fit_mode_network, metropolis_accepts
+from flywheel_tools.tuning.gain_sweep import TOP
 from recordings import write_csv
 from support import LONG_RIG, changed_rig, driven, flywheel, in_process, write_yaml
 
@@ -57,8 +58,9 @@ def test_annealing_learns_and_is_seeded():
 
 
 def test_train_makes_both_networks_for_the_long_rig_explains_a_miss_and_keeps_them_from_being_overwritten(
-    tmp_path, small_suite
+    tmp_path, small_suite, monkeypatch
 ):
+    monkeypatch.setattr("flywheel_tools.tuning.frontier._GRID", np.array([0, 72, TOP]))
     rig = changed_rig(LONG_RIG, imu={"offset_target_m": 3e-6}, housing_sensors=None)
     write_yaml(tmp_path / "rig.yaml", rig.model_dump())
     for name in ("a.csv", "b.csv"):

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -13,20 +12,20 @@ from flywheel_control.core.feedforward.selection import Source, with_only
 from flywheel_control.core.gain_region import nearest_member, speed_band
 from flywheel_control.core.mailbox import Mailbox
 from flywheel_control.core.sample import Sample
-from flywheel_control.core.step import control_step
 from flywheel_control.core.supervisor import Request
 from flywheel_control.design.assembly import new_control_loop
 from flywheel_control.design.gain_region import admissible_region
 from flywheel_control.imu.resampling import resample
-from flywheel_control.link.frames import largest_displacement
 from flywheel_control.machine.axes import GROUP_COUNT
 from flywheel_control.runtime.operator_requests import troubles
 from flywheel_control.units import GRAVITY, RPM
+from flywheel_sim.driving.course import STEP
 from flywheel_sim.driving.imu_sensor import read_imu
 from flywheel_sim.plant import bench as simulated_bench
-from flywheel_sim.plant.trace import peak_offset
-from flywheel_sim.runs.node_inputs import Schedule, deliver, new_node_inputs, node_inputs_for
-from flywheel_sim.runs.offline import simulate
+from flywheel_sim.plant.samples import BenchSample
+from flywheel_sim.plant.trace import ControlStatus, new_trace, peak_offset
+from flywheel_sim.runs.node_inputs import Schedule, new_node_inputs, node_inputs_for
+from flywheel_sim.runs.offline import _run, simulate
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
 from flywheel_tools.evaluation.hard_cases import high_bump
 from flywheel_tools.offline.variations import off_file
@@ -137,20 +136,16 @@ def test_an_imu_whose_samples_come_too_late_is_not_used_and_is_named():
     assert not run["source"].any() and "too late" in troubles(bench.loop.status())[0]
 
 
-@numba.njit
-def lied_to(bench, motion, rng, controller, mailbox, sample, advice, lie, end_ns):
-    peak, advice_due_ns = 0.0, 0
-    while bench.time_ns < end_ns:
-        if bench.time_ns >= advice_due_ns:
-            advice_due_ns = deliver(advice, mailbox, bench.time_ns)
-        simulated_bench.sense(bench, motion, rng, sample.frame)
-        for axis in range(3):
-            sample.frame.specific_force[axis] += lie[bench.time_ns // 1_000_000, axis]
-            sample.frame.angular_rate[axis] += lie[bench.time_ns // 1_000_000, axis + 3]
-        control_step(controller, mailbox, sample, False)
-        simulated_bench.step(bench, motion, sample.command)
-        peak = max(peak, largest_displacement(bench.rotor.displacement) * (bench.time_ns > 4e8))
-    return peak
+def lied_to(rig, drive, advice, lie, seconds):
+    """The peak displacement on a bench without the firmware core. The lie enters with the sensors' noise."""
+    bench, trace = simulated_bench.new_bench(RIG, drive), new_trace(seconds)
+    noise = drive.rng(0).standard_normal((round(seconds / RIG.period), bench.noise_count))
+    with np.errstate(all="ignore"):
+        noise[:, -6:] += np.repeat(lie / bench.housing_sensors.noise, round(STEP / RIG.period), axis=0)[: len(noise)]
+    loop = new_control_loop(rig), Mailbox(request=Request.LEVITATE, request_serial=1), Sample(), advice
+    outputs = trace, np.zeros(len(trace), ControlStatus.dtype), np.zeros(0, BenchSample.dtype)
+    _run(bench, drive.motion, noise, *loop, 0, len(noise) * int(bench.period_ns), *outputs)
+    return peak_offset(trace)
 
 
 FAST_BUMP = high_bump(RIG, "car1", 12000)
@@ -184,6 +179,4 @@ def test_no_lie_of_a_motion_sensor_causes_a_touchdown_even_on_the_softest_gains(
         lie = np.where(since > 0, lie + (drive.motion - [0, 0, GRAVITY, 0, 0, 0]) * scales, 0)
         schedule = Schedule.fixed(softest(drive.rotor_speed), drive.duration)
         advice = node_inputs_for(rig, replace(drive, motion=drive.motion + lie), schedule)
-    mailbox = Mailbox(request=Request.LEVITATE, request_serial=1)
-    machine = simulated_bench.new_bench(RIG, drive), drive.motion, drive.rng(0)
-    assert lied_to(*machine, new_control_loop(rig), mailbox, Sample(), advice, lie, (onset + 0.9) * 1e9) < 200e-6
+    assert lied_to(rig, drive, advice, lie, onset + 0.9) < 200e-6
