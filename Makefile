@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 BUILD_INPUTS := pyproject.toml $(wildcard cmake/* launch/* config/*.yaml src/*/setup.py src/*/*.xml src/*/*.perspective src/flywheel_msgs/*.txt src/flywheel_msgs/msg/*)
 
-.PHONY: setup setup-dev demo lint test
+.PHONY: setup setup-dev demo lint pytest test
 
 setup: .venv/installed
 	$(BIN)/flywheel compile
@@ -26,8 +26,12 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 # Three workers keep two cores busy, since the live tests spend much of their time waiting.
-test: setup-dev lint
+pytest: setup-dev
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+
+# Side by side, since a first run of mypy would leave a core idle for most of a minute.
+test: .venv/installed-dev
+	$(MAKE) --no-print-directory --jobs 2 lint pytest
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
