@@ -44,8 +44,7 @@ class SoftwareInLoop:
         """The bench goes on while the loop does not. The loop then finds the oldest frames waiting."""
         waiting = np.zeros(_SOCKET_FRAMES, Sample.dtype)
         count = _stall(self.emulator, self._motion, self._rng, self._injections, round(seconds / self._period), waiting)
-        for sample in waiting[:count]:
-            control_step(self.loop.core, self.loop.mailbox, sample, True)
+        _catch_up(self.loop.core, self.loop.mailbox, waiting[:count])
 
     def run(self, seconds: float) -> Array:
         """The samples that the loop made in that time."""
@@ -68,6 +67,12 @@ def _stall(
             count += 1
         finish(emulator, motion, injections)
     return count
+
+
+@compiled
+def _catch_up(loop: ControlLoop, mailbox: Mailbox, waiting: Array) -> None:
+    for index in range(len(waiting)):
+        control_step(loop, mailbox, waiting[index], True)
 
 
 @compiled
