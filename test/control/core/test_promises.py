@@ -2,9 +2,10 @@
 
 import pytest
 
+import fault_table
 import promises
 from flywheel_bringup.shipped import find
-from flywheel_control.core.faults import latched_channels
+from flywheel_control.core.faults import Fault, latched_channels
 from flywheel_control.core.supervisor import Request, State
 from flywheel_control.design.speed_limits import permitted_speed
 from flywheel_control.link.frames import SPIN_PERMIT
@@ -50,11 +51,37 @@ def test_a_coupled_rigs_motor_stops_after_a_touchdown(rig):
 
 
 def test_a_gimbals_moment_on_a_ramp_is_not_taken_for_a_sensors_drift():
-    ramp, rig = {"type": "ramp", "at_s": 1.5, "slope_deg": 10, "length_m": 20}, unaided(BUS_RIG)
+    ramp, rig = {"type": "ramp", "at_s": 1.5, "slope_deg": 20, "length_m": 20}, unaided(BUS_RIG)
     bench = run(rig=rig, drive=driven(ramp, rig=rig, start_at_speed=True), seconds=4)
     forces = bench.loop.core.force_balance.residual
-    assert abs(forces[LOWER_X]) > 0.4 * 0.7e6 * 250e-6 > 5 * abs(forces[UPPER_X])  # just what a drift would need
+    assert abs(forces[LOWER_X]) > 0.7e6 * 250e-6 > 5 * abs(forces[UPPER_X])  # just what a drift would need
     assert (bench.state, named(bench)) == (State.LEVITATING, {})
+
+
+def test_a_long_turn_that_loads_one_plane_alone_only_withholds_the_permit_while_it_lasts():
+    turn = {"type": "turn", "at_s": 1, "duration_s": 12, "radius_m": 12}
+    drive = driven(turn, speed_kmh=30, rotor_speed_rpm=11000, start_at_speed=True, duration_s=16)
+    bench = run(rig=unaided(), drive=drive, seconds=16)
+    assert bench.loop.core.faults.counts[Fault.SUSPECT_SENSOR] > 0
+    assert named(bench) == {} and bench.loop.core.supervisor.spin_permit
+
+
+def test_a_drift_that_a_rough_road_hides_stops_the_motor_in_time():
+    assert promises.motor_stops_after_a_touchdown(RIG, 10054) is None
+
+
+def test_a_drifting_sensor_is_named_when_the_rotor_bounces_and_disturbs_the_others():
+    drive = driven(roughness="C", rotor_speed_rpm=11000, start_at_speed=True)
+    for channel in range(4):
+        bench = run(f"drifting-sensor@1:{channel}=3e-4", rig=unaided(FLEXIBLE_RIG), drive=drive, seconds=2.2)
+        assert CHANNELS[channel] in named(bench)["displacement_sensor"] and bench.observed.driven_after_touchdown < 0.1
+
+
+@pytest.mark.parametrize("noise", ["", " noisy-sensor@{0}:4=5e-7"], ids=["quieter", "as noisy"])
+@pytest.mark.parametrize(("gain", "moment"), [(0.2, 2.01), (0.15, 1.98), (0.03, 2.05)])
+def test_a_weak_axial_sensor_that_makes_the_rotor_bounce_stops_the_motor_in_time(gain, moment, noise):
+    bench = fault_table.rehearse(f"sensor-gain@{{0}}:4={gain}{noise}", moment, seconds=2.5)
+    assert bench.observed.driven_after_touchdown < 0.1 and named(bench) == {"displacement_sensor": ["axial"]}
 
 
 def test_a_gimballed_rotors_drifting_sensor_stops_the_motor_in_time_without_a_motion_sensor():

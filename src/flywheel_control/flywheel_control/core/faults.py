@@ -33,6 +33,7 @@ class Fault(IntEnum):
     BACKUP_IN_CHARGE = 20  # samples
     WRONG_FIRMWARE = 21
     CONTROLLER_FALLBACK = 22  # from the user's own controller
+    SUSPECT_SENSOR = 23  # a displacement sensor that may be hiding a touchdown
 
     @property
     def label(self) -> str:

@@ -28,6 +28,7 @@ from flywheel_control.core.monitors.response_check import ResponseCheck
 from flywheel_control.core.monitors.ringing import Ringing
 from flywheel_control.core.monitors.speed_bound import SpeedBound
 from flywheel_control.core.monitors.speed_check import SpeedCheck
+from flywheel_control.core.monitors.suspicion import Suspicion
 from flywheel_control.core.monitors.tilt_limit import TiltLimit
 from flywheel_control.core.own_controller import OwnController
 from flywheel_control.core.parameters import Parameters
@@ -71,6 +72,7 @@ class ControlLoop(Record):
     gyroscopic_speed: GyroscopicSpeed
     force_balance: ForceBalance
     tilt_limit: TiltLimit
+    suspicion: Suspicion = Suspicion()
     hold: CommandHold = CommandHold()
     # Signals between the parts.
     inherits_spin_down: bool = False

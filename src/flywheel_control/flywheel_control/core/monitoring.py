@@ -11,6 +11,7 @@ from flywheel_control.core.monitors import (
     response_check,
     speed_bound,
     speed_check,
+    suspicion,
     tilt_limit,
 )
 from flywheel_control.core.supervisor import is_down, is_levitated
@@ -94,6 +95,7 @@ def check_forces(loop: ControlLoop, frame: SensorFrame, current: Array, dt: floa
     confirmed = loop.response_check.unresponsive | balance.off_zero
     if confirmed:
         faults.latch(loop.faults, Fault.DISPLACEMENT_SENSOR, confirmed)
+    suspicion.step(loop.suspicion, balance, loop.response_check, loop.faults, dt)
     _isolate_lost_channels(loop, current)
 
 

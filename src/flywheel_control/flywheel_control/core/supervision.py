@@ -48,6 +48,7 @@ def step(loop: ControlLoop, mailbox: Mailbox, sample: Sample, dt: float) -> None
         too_fast=loop.too_fast,
         centred=loop.displacement_check.largest < loop.parameters.displacement_limit,
         may_lift=may_lift,
+        may_touch=loop.suspicion.channels != 0,
     )
     supervisor.step(machine, situation, dt)
     if is_new_request:

@@ -46,6 +46,7 @@ class Situation(NamedTuple):
     too_fast: bool  # for the spin permit
     centred: bool
     may_lift: bool = True  # where it rests agrees with the rig's clearances
+    may_touch: bool = False  # a backup bearing, whatever the sensors read
 
 
 class Supervisor(Record):
@@ -91,7 +92,7 @@ def step(supervisor: Supervisor, situation: Situation, dt: float) -> None:
         supervisor.steady_time = 0.0
     elif supervisor.steady_time < STEADY_TIME:
         supervisor.steady_time = supervisor.steady_time + dt if situation.centred else 0.0
-    supervisor.spin_permit = supervisor.steady_time >= STEADY_TIME and not situation.too_fast
+    supervisor.spin_permit = supervisor.steady_time >= STEADY_TIME and not (situation.too_fast or situation.may_touch)
 
 
 @compiled

@@ -166,7 +166,7 @@ def _take_readings(check: DisplacementCheck, frame: SensorFrame, levitated: bool
         if not abs(reading) <= check.reach[channel]:
             check.failed[channel] = True
             continue
-        is_quiet = channel != AXIAL_CHANNEL and _is_quiet(check, channel, reading - check.reading[channel], levitated)
+        is_quiet = _is_quiet(check, channel, reading - check.reading[channel], levitated)
         if reading != check.reading[channel]:
             change = reading - check.reading[channel]
             roughness = min(abs(change - check.change[channel]), 3 * check.most_roughness)
@@ -180,7 +180,8 @@ def _take_readings(check: DisplacementCheck, frame: SensorFrame, levitated: bool
             pushed = abs(frame.current[channel] - check.current_at_freeze[channel]) > check.telling_current
             was_noisy = check.noise_level[channel] > check.least_noise
             check.failed[channel] |= check.frozen_time[channel] > _FAILED_AFTER and (pushed or was_noisy)
-        check.failed[channel] |= is_quiet
+        # Nothing can stand in for the axial sensor, so a weak one is kept, and left to the response check.
+        check.failed[channel] |= is_quiet and channel != AXIAL_CHANNEL
 
 
 @compiled

@@ -2,7 +2,8 @@
 
 A sensor that is off by e holds the rotor at −e, against the magnets' pull of kx·e. So the force that the loop believes
 it gives differs by that much from the load that the housing's motion explains. Errors in the load itself, or a load
-that no sensor measures, show in several radial channels at once, and widen the tolerance of each.
+that no sensor measures, show in several radial channels at once, and widen the tolerance of each. On a rough
+road that can hide a drift, so a slower mean, in which the road cancels, gives the evidence for `suspicion`.
 """
 
 import math
@@ -22,7 +23,6 @@ from flywheel_control.machine.axes import (
     CHANNEL_COUNT,
     OTHER_PLANE,
     RADIAL_CHANNEL_COUNT,
-    TILT,
     TILT_X,
     TILT_Y,
     TRANSLATION_COUNT,
@@ -30,7 +30,7 @@ from flywheel_control.machine.axes import (
     Y,
     Z,
 )
-from flywheel_control.machine.rig import SOFT_MOUNT_HZ, Rig
+from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array, Record
 from flywheel_control.units import GRAVITY
 
@@ -38,8 +38,6 @@ BLOCK = 0.01  # s, over which forces are averaged
 
 _SMOOTHING_TIME = 0.1  # s
 _LEAST_ERROR, _MOST_ERROR = 0.4, 1.5  # of the clearance. A larger residual on a levitated rotor can only be a load.
-# On a ramp, a gimbal's moment can put the slope's whole load on one bearing, which only a motion sensor would explain.
-_LEAST_ERROR_ON_GIMBAL = 0.65
 _LEAST_ACCELERATION = 1.5  # m/s², below which a residual could be a slope
 _LOAD_ERROR = 0.3  # of the measured load
 _OTHER_CHANNELS = (3.0, 1.5)  # times their residuals, without and with a motion sensor
@@ -47,14 +45,17 @@ _MEMORY = 3.0  # s, of those
 # How long (s) a residual must last, without and with a motion sensor. A ramp presses on the axial bearing alone.
 _RADIAL_TIME, _AXIAL_TIME, _PINNED_TIME = (0.3, 0.3), (3.0, 1.0), (1.0, 0.06)
 _LEARNING_TIME, _UNAIDED_LEARNING_TIME = 0.5, 3.0  # s
+_SLOW_SMOOTHING_TIME = 0.4  # s
+_SLIGHTLY_OFF, _FAR_OFF = 0.5, 1.125  # of the least error
+_AXIAL_MARGIN = 0.375  # likewise, since no other plane shows the road's load
 
 
 class ForceBalance(Record):
     sensors_from_bearings: Final[Array] = np.zeros((CHANNEL_COUNT, CHANNEL_COUNT))
     least_error: Final[Array] = np.zeros(CHANNEL_COUNT)  # N
-    least_unaided_error: Final[Array] = np.zeros(CHANNEL_COUNT)
     most_error: Final[Array] = np.zeros(CHANNEL_COUNT)
     carried: Final[Array] = np.zeros(CHANNEL_COUNT)  # kg, of the rotor's mass
+    gyroscopic_load: Final[Array] = np.zeros(CHANNEL_COUNT)  # N for each rad/s of speed, at the rig's tilt rate
     weight: Final[float]
     level_force: Final[Array] = np.zeros(TRANSLATION_COUNT)  # m/s², at rest
     carried_force: Final[Array] = np.zeros(TRANSLATION_COUNT)  # m/s², the part that permanent magnets carry
@@ -70,29 +71,31 @@ class ForceBalance(Record):
     load: Array = np.zeros(CHANNEL_COUNT)
     residual: Array = np.zeros(CHANNEL_COUNT)
     peak: Array = np.zeros(CHANNEL_COUNT)
+    slow_error: Array = np.zeros(CHANNEL_COUNT)
     uncarried_weight: float = 0.0  # N, that the permanent magnets leave to the axial coil
     learnt: float = 0.0  # from 0 to 1
     evidence: Array = np.zeros(CHANNEL_COUNT)  # of the time that it must last, with the residual's sign
     # The results, as channels.
     off_zero: int = 0
+    slightly_off: int = 0  # by the slow error, which a load can cause too
+    far_off: int = 0
     unexplained: int = 0  # that give a force that no load explains, just now
 
 
 def new_force_balance(rig: Rig) -> ForceBalance:
     pull = rig.kx * rig.clearances
-    carried = rig.rotor.mass_kg * np.abs(np.linalg.inv(rig.channels_from_axes)[:TRANSLATION_COUNT]).sum(axis=0)
+    shares = np.abs(np.linalg.inv(rig.channels_from_axes))
+    carried = rig.rotor.mass_kg * shares[:TRANSLATION_COUNT].sum(axis=0)
+    moment = rig.rotor.polar_inertia_kg_m2 * rig.motor.housing_tilt_rate_rad_s
     least_error = np.maximum(_LEAST_ERROR * pull, _LEAST_ACCELERATION * carried)
     if not rig.axial:
         least_error[AXIAL_CHANNEL] = math.inf
-    gimbal, least_unaided_error = rig.mounts[TILT], least_error.copy()
-    if gimbal and gimbal.frequency_hz < SOFT_MOUNT_HZ:
-        least_unaided_error[:AXIAL_CHANNEL] = np.maximum(least_error, _LEAST_ERROR_ON_GIMBAL * pull)[:AXIAL_CHANNEL]
     return ForceBalance(
         sensors_from_bearings=rig.sensors_from_axes @ np.linalg.inv(rig.channels_from_axes),
         least_error=least_error,
-        least_unaided_error=least_unaided_error,
         most_error=_MOST_ERROR * pull,
         carried=carried,
+        gyroscopic_load=moment * shares[TRANSLATION_COUNT:].sum(axis=0),
         level_force=rig.level_force,
         carried_force=rig.carried_force,
         weight=rig.rotor.mass_kg * GRAVITY,
@@ -103,10 +106,10 @@ def new_force_balance(rig: Rig) -> ForceBalance:
 def restart(balance: ForceBalance) -> None:
     """At lift-off, when the backup bearings have just shown the sensors' zeros to be right."""
     balance.time, balance.uncarried_weight, balance.learnt = 0.0, 0.0, 0.0
-    balance.off_zero = balance.unexplained = 0
+    balance.off_zero = balance.slightly_off = balance.far_off = balance.unexplained = 0
     for channel in range(CHANNEL_COUNT):
         balance.summed[channel] = balance.load[channel] = balance.residual[channel] = 0.0
-        balance.peak[channel] = balance.evidence[channel] = 0.0
+        balance.peak[channel] = balance.slow_error[channel] = balance.evidence[channel] = 0.0
 
 
 @compiled
@@ -166,12 +169,15 @@ def judge(balance: ForceBalance, parameters: Parameters, speed: float, touching:
             mean = balance.uncarried_weight + (residual - balance.uncarried_weight) * step / balance.learnt
             balance.uncarried_weight = clamp(mean, -balance.weight, balance.weight)
     for channel in range(CHANNEL_COUNT):
-        balance.peak[channel] = max(abs(_error(balance, channel)), balance.peak[channel] * (1 - BLOCK / _MEMORY))
+        error = _error(balance, channel)
+        balance.peak[channel] = max(abs(error), balance.peak[channel] * (1 - BLOCK / _MEMORY))
+        balance.slow_error[channel] += (error - balance.slow_error[channel]) * BLOCK / _SLOW_SMOOTHING_TIME
+    _judge_slow_errors(balance)
 
     balance.off_zero = 0
     for channel in range(CHANNEL_COUNT):
         error = _error(balance, channel)
-        is_wrong = _is_off_zero(balance, channel, abs(error))
+        is_wrong = _is_off_zero(balance, channel, abs(error), speed)
         needed_time = _AXIAL_TIME if channel == AXIAL_CHANNEL else _RADIAL_TIME
         if touching >> channel & 1:  # a sound channel pulls the rotor back, unless the load is too much for it
             error, largest = balance.force[channel], parameters.ki[channel] * parameters.max_current
@@ -211,11 +217,32 @@ def _is_unexplained(balance: ForceBalance, channel: int, load: float, has_motion
 
 
 @compiled
-def _is_off_zero(balance: ForceBalance, channel: int, error: float) -> bool:
+def _lever(balance: ForceBalance, channel: int, other: int) -> float:
+    """The most that a force or a moment alone puts on a channel, for each newton on another."""
+    return max(balance.carried[channel] / balance.carried[other], 1.0)
+
+
+@compiled
+def _judge_slow_errors(balance: ForceBalance) -> None:
+    balance.slightly_off = balance.far_off = 0
+    for channel in range(CHANNEL_COUNT):
+        least, other = balance.least_error[channel], OTHER_PLANE[channel]
+        lever, margin = (0.0, _AXIAL_MARGIN) if channel == AXIAL_CHANNEL else (_lever(balance, channel, other), 0.0)
+        error = abs(balance.slow_error[channel]) - lever * abs(balance.slow_error[other])
+        newest = abs(_error(balance, channel)) - lever * abs(_error(balance, other))
+        if max(error, newest) < balance.most_error[channel]:
+            size = (error - _LOAD_ERROR * abs(balance.load[channel])) / least - margin
+            balance.slightly_off |= (size > _SLIGHTLY_OFF) << channel
+            balance.far_off |= (size > _FAR_OFF) << channel
+
+
+@compiled
+def _is_off_zero(balance: ForceBalance, channel: int, error: float, speed: float) -> bool:
+    """In a turn or on a ramp, a gyroscopic moment can shift the whole load to one plane, until the rotor slows."""
     others = 0.0
     for other in range(RADIAL_CHANNEL_COUNT):
-        lever = max(balance.carried[channel] / balance.carried[other], 1.0)
+        lever = _lever(balance, channel, other)
         others = max(others, lever * balance.peak[other] * (channel != AXIAL_CHANNEL and other != channel))
     tolerance = _LOAD_ERROR * abs(balance.load[channel]) + _OTHER_CHANNELS[int(balance.has_motion)] * others
-    least = balance.least_error[channel] if balance.has_motion else balance.least_unaided_error[channel]
-    return least + tolerance < error < balance.most_error[channel] + tolerance
+    unmeasured = 0.0 if balance.has_motion else balance.gyroscopic_load[channel] * abs(speed)
+    return balance.least_error[channel] + unmeasured + tolerance < error < balance.most_error[channel] + tolerance

@@ -15,7 +15,7 @@ from flywheel_control.compiled import clamp, compiled, scaled
 from flywheel_control.core.controller import Controller
 from flywheel_control.core.controller.signals import TONES
 from flywheel_control.core.monitors import response_probe
-from flywheel_control.core.monitors.displacement_check import DisplacementCheck
+from flywheel_control.core.monitors.displacement_check import QUIET_SAMPLES, DisplacementCheck
 from flywheel_control.core.monitors.force_balance import ForceBalance
 from flywheel_control.core.monitors.gyroscopic_speed import GyroscopicSpeed
 from flywheel_control.core.monitors.response_probe import ClosedLoop
@@ -52,12 +52,14 @@ _STILL, _MASKED = 0.45, 2.2  # in any phase: a reading that hardly moves, and on
 
 _DOUBLING_TIME = 0.02  # s without any response, after which the amplitude has doubled
 _FASTEST_CALMING = 6.0  # times as fast, so that one jolt does not undo it
-_ALERT_TIME = 0.03  # s at the largest amplitude, after an excursion or a force that nothing explains
+_ALERT_TIME = 0.03  # s at the largest amplitude, after an excursion, an unexplained force or a loss of noise
 _EXCURSION = 2.0  # of the displacement limit
 _CONFIRMATION_TIME = 0.026  # s without a response, at more than half of the largest amplitude
 _MOVING = 0.6  # the weight of that time without an alert, if the reading is not still: vibration can mask the probe
 _HOPS = (0.006, 0.018)  # s of it, after which the probe changes its tone for the same reason
 _MASKED_TIME = 5.0  # s for which it then avoids the last one
+_FAILING_TIME = (0.018, 0.01)  # s without a response that are enough for a suspicion, without and with an alert
+_WEAK = 2.0  # doubling times, which supports one
 
 
 class ResponseCheck(Record):
@@ -91,7 +93,10 @@ class ResponseCheck(Record):
     summed: Array = np.zeros(CHANNEL_COUNT)  # in doubling times
     no_response_time: Array = np.zeros(CHANNEL_COUNT)
     alert_time: Array = np.zeros(CHANNEL_COUNT)
-    unresponsive: int = 0  # the result, as channels; it holds until the rotor has landed
+    # The results, as channels.
+    unresponsive: int = 0  # it holds until the rotor has landed
+    failing: int = 0  # that are well on the way there
+    weak: int = 0  # that have raised the probe's amplitude
 
 
 def new_response_check(
@@ -121,7 +126,7 @@ def new_response_check(
 
 @compiled
 def pause(check: ResponseCheck) -> None:
-    check.running = False
+    check.running, check.failing, check.weak = False, 0, 0
     check.probe.force[:] = 0.0
     check.probe.motion[:] = 0.0
 
@@ -162,8 +167,10 @@ def step(
     check.unjudged_time += parameters.period
     if check.unjudged_time >= _JUDGING_PERIOD:
         dt, check.unjudged_time = check.unjudged_time, 0.0
+        check.failing = check.weak = 0
         for channel in range(CHANNEL_COUNT):
             alarms = balance.unexplained >> channel & 1 or abs(sensors.reading[channel]) > check.excursion
+            alarms |= channel == AXIAL_CHANNEL and sensors.quietness[channel] >= QUIET_SAMPLES
             check.alert_time[channel] = _ALERT_TIME if alarms else check.alert_time[channel] - dt
         for axis in range(TRANSLATION_COUNT):
             if check.unresponsive & (AXIAL_BIT if axis == Z else RADIAL_BITS):
@@ -244,7 +251,9 @@ def _judge(check: ResponseCheck, parameters: Parameters, balance: ForceBalance, 
 
         evidence = _evidence(response, expected, is_alert) if motion > largest / 2 else -1.0
         if _is_confirmed(check, channel, evidence * dt):
-            check.unresponsive |= 1 << _culprit(parameters, channel, balance.residual)
+            check.unresponsive |= _culprits(parameters, balance, channel)
+        check.failing |= (check.no_response_time[channel] > _FAILING_TIME[int(is_alert)]) << channel
+        check.weak |= (check.summed[channel] > _WEAK) << channel
     check.probe.motion[axis] = min(
         least * (1 + worst**2), max(motion, least) * (1 + _GROWTH * check.low_pass_rate * dt), largest
     )
@@ -281,8 +290,12 @@ def _measure_noise(check: ResponseCheck, channel: int, shortfall: float, dt: flo
 
 
 @compiled
-def _culprit(parameters: Parameters, channel: int, residual: Array) -> int:
-    """Contact hampers both channels of a radial bearing. The one at fault is the one that presses the rotor there."""
-    other = OTHER_DIRECTION[channel]
+def _culprits(parameters: Parameters, balance: ForceBalance, channel: int) -> int:
+    """Contact hampers both channels of a radial bearing. The one at fault is the one that presses the rotor there.
+
+    A bouncing rotor disturbs the other bearing's too, so a sensor that seems to have drifted is named as well.
+    """
+    other, residual = OTHER_DIRECTION[channel], balance.residual
     pull = parameters.kx[other] * parameters.clearance[other]
-    return other if abs(residual[other]) > abs(residual[channel]) + pull / 2 else channel
+    pressing = other if abs(residual[other]) > abs(residual[channel]) + pull / 2 else channel
+    return 1 << pressing | (0 if channel == AXIAL_CHANNEL else balance.slightly_off & RADIAL_BITS)
