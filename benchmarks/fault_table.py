@@ -11,7 +11,7 @@ from flywheel_bringup.shipped import find, shipped_vehicle
 from flywheel_control.core.faults import Fault, latched_text
 from flywheel_control.core.supervisor import Request
 from flywheel_control.inference.network import SHIPPED_MODELS
-from flywheel_control.machine.rig import load_rig
+from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_sim.driving.drive import drive
 from flywheel_sim.driving.scenario import Bump, Scenario
 from flywheel_sim.runs.node_inputs import Schedule, new_node_inputs
@@ -87,10 +87,12 @@ CASES = {
 }
 
 
-def start(fault: str, moment: float, gains_last: float = np.inf, *, plain: bool = False) -> SoftwareInLoop:
+def start(
+    fault: str, moment: float, gains_last: float = np.inf, *, plain: bool = False, rig: Rig = RIG
+) -> SoftwareInLoop:
     sent = SCHEDULE.stamps_ns * 1e-9 < moment + gains_last
     advice = new_node_inputs(Schedule(SCHEDULE.stamps_ns[sent], SCHEDULE.gains[sent]))
-    bench = SoftwareInLoop(RIG, DRIVE, *fault.format(f"{moment:.4f}").split(), node_inputs=advice, plain=plain)
+    bench = SoftwareInLoop(rig, DRIVE, *fault.format(f"{moment:.4f}").split(), node_inputs=advice, plain=plain)
     bench.loop.ask(Request.LEVITATE)
     return bench
 

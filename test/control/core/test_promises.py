@@ -77,10 +77,18 @@ def test_a_drifting_sensor_is_named_when_the_rotor_bounces_and_disturbs_the_othe
         assert CHANNELS[channel] in named(bench)["displacement_sensor"] and bench.observed.driven_after_touchdown < 0.1
 
 
-@pytest.mark.parametrize("noise", ["", " noisy-sensor@{0}:4=5e-7"], ids=["quieter", "as noisy"])
-@pytest.mark.parametrize(("gain", "moment"), [(0.2, 2.01), (0.15, 1.98), (0.03, 2.05)])
-def test_a_weak_axial_sensor_that_makes_the_rotor_bounce_stops_the_motor_in_time(gain, moment, noise):
-    bench = fault_table.rehearse(f"sensor-gain@{{0}}:4={gain}{noise}", moment, seconds=2.5)
+@pytest.mark.parametrize(
+    ("faults", "moment", "rig"),
+    [
+        ("sensor-gain@{}:4=0.2", 2.01, RIG),
+        ("sensor-gain@{}:4=0.03", 2.05, RIG),
+        ("sensor-gain@{0}:4=0.06 noisy-sensor@{0}:4=5e-7", 2.01, RIG),
+        ("sensor-gain@{0}:4=0.175 noisy-sensor@{0}:4=5e-7", 2.06, unaided()),
+    ],
+)
+def test_a_weak_axial_sensor_that_makes_the_rotor_bounce_stops_the_motor_in_time(faults, moment, rig):
+    bench = fault_table.start(faults, moment, rig=rig)
+    bench.run(2.5)
     assert bench.observed.driven_after_touchdown < 0.1 and named(bench) == {"displacement_sensor": ["axial"]}
 
 

@@ -23,7 +23,7 @@ from flywheel_control.core.faults import Fault
 from flywheel_control.core.feedforward import imu_intake, load_observer, selection, synchronous, unbalance
 from flywheel_control.core.loop import ControlLoop
 from flywheel_control.core.mailbox import Mailbox
-from flywheel_control.core.monitors import displacement_check, ringing, speed_check
+from flywheel_control.core.monitors import displacement_check, response_check, ringing, speed_check
 from flywheel_control.core.sample import Sample
 from flywheel_control.core.supervisor import Request, State, is_down, is_levitated
 from flywheel_control.link.frames import (
@@ -122,8 +122,8 @@ def _feed_forward(loop: ControlLoop, frame: SensorFrame, dt: float) -> None:
         selection.pause(feedforward)
     elif is_excursion or rings:
         selection.isolate(feedforward, parameters, loop.outputs.steady_force, loop.faults)
-    else:
-        selection.feed(feedforward, parameters, loop.outputs.steady_force, loop.faults, frame, speed, dt)
+    elif selection.feed(feedforward, parameters, loop.outputs.steady_force, loop.faults, frame, speed, dt):
+        response_check.alert(loop.response_check)  # the displacement sensors may be the ones that are wrong
     loop.recovery_time = _RECOVERY_TIME if is_excursion or feedforward.in_use < before else loop.recovery_time - dt
 
 

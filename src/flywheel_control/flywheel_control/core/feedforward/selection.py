@@ -89,8 +89,8 @@ def feed(
     frame: SensorFrame,
     speed: float,
     dt: float,
-) -> None:
-    """Before the controller's step, with the steady force of its last one."""
+) -> bool:
+    """Before the controller's step, with the steady force of its last one. Returns whether it isolated a source."""
     housing, imu, observer = feedforward.housing, feedforward.imu, feedforward.observer
     exceeded = False
     if housing.confirmed:
@@ -111,6 +111,7 @@ def feed(
         for axis in range(AXIS_COUNT):
             change = housing.change[axis] if housing.healthy else imu.change[axis]
             _hold(feedforward, parameters, steady_force, axis, steady_force[axis] + feedforward.force[axis] + change)
+    return exceeded
 
 
 @compiled

@@ -47,6 +47,7 @@ _RADIAL_TIME, _AXIAL_TIME, _PINNED_TIME = (0.3, 0.3), (3.0, 1.0), (1.0, 0.06)
 _LEARNING_TIME, _UNAIDED_LEARNING_TIME = 0.5, 3.0  # s
 _SLOW_SMOOTHING_TIME = 0.4  # s
 _SLIGHTLY_OFF, _FAR_OFF = 0.5, 1.125  # of the least error
+_SAME_DIRECTION = 1.5  # times the other plane's error, if the vehicle's acceleration may be the cause of both
 _AXIAL_MARGIN = 0.375  # likewise, since no other plane shows the road's load
 
 
@@ -228,6 +229,7 @@ def _judge_slow_errors(balance: ForceBalance) -> None:
     for channel in range(CHANNEL_COUNT):
         least, other = balance.least_error[channel], OTHER_PLANE[channel]
         lever, margin = (0.0, _AXIAL_MARGIN) if channel == AXIAL_CHANNEL else (_lever(balance, channel, other), 0.0)
+        lever *= _SAME_DIRECTION if balance.slow_error[channel] * balance.slow_error[other] > 0 else 1.0
         error = abs(balance.slow_error[channel]) - lever * abs(balance.slow_error[other])
         newest = abs(_error(balance, channel)) - lever * abs(_error(balance, other))
         if max(error, newest) < balance.most_error[channel]:

@@ -53,6 +53,7 @@ _STILL, _MASKED = 0.45, 2.2  # in any phase: a reading that hardly moves, and on
 _DOUBLING_TIME = 0.02  # s without any response, after which the amplitude has doubled
 _FASTEST_CALMING = 6.0  # times as fast, so that one jolt does not undo it
 _ALERT_TIME = 0.03  # s at the largest amplitude, after an excursion, an unexplained force or a loss of noise
+_FULL_TEST_TIME = 0.1  # s of the same, when asked for
 _EXCURSION = 2.0  # of the displacement limit
 _CONFIRMATION_TIME = 0.026  # s without a response, at more than half of the largest amplitude
 _MOVING = 0.6  # the weight of that time without an alert, if the reading is not still: vibration can mask the probe
@@ -132,6 +133,12 @@ def pause(check: ResponseCheck) -> None:
 
 
 @compiled
+def alert(check: ResponseCheck) -> None:
+    """Test every sensor at the largest amplitude."""
+    check.alert_time[:] = _FULL_TEST_TIME
+
+
+@compiled
 def step(
     check: ResponseCheck,
     parameters: Parameters,
@@ -169,15 +176,23 @@ def step(
         dt, check.unjudged_time = check.unjudged_time, 0.0
         check.failing = check.weak = 0
         for channel in range(CHANNEL_COUNT):
-            alarms = balance.unexplained >> channel & 1 or abs(sensors.reading[channel]) > check.excursion
-            alarms |= channel == AXIAL_CHANNEL and sensors.quietness[channel] >= QUIET_SAMPLES
-            check.alert_time[channel] = _ALERT_TIME if alarms else check.alert_time[channel] - dt
+            alert_time = _ALERT_TIME if _alarms(check, sensors, balance, channel) else 0.0
+            check.alert_time[channel] = max(check.alert_time[channel] - dt, alert_time)
         for axis in range(TRANSLATION_COUNT):
             if check.unresponsive & (AXIAL_BIT if axis == Z else RADIAL_BITS):
                 probe.motion[axis] = 0.0
             else:
                 _judge(check, parameters, balance, axis, dt)
     response_probe.push(probe)
+
+
+@compiled
+def _alarms(check: ResponseCheck, sensors: DisplacementCheck, balance: ForceBalance, channel: int) -> bool:
+    """Without a motion sensor no axial force counts as unexplained, so a smaller reading has to do."""
+    is_axial = channel == AXIAL_CHANNEL
+    excursion = check.excursion / 2 if is_axial and not balance.has_motion else check.excursion
+    is_quiet = is_axial and sensors.quietness[channel] >= QUIET_SAMPLES  # a radial sensor has failed by that alone
+    return is_quiet or balance.unexplained >> channel & 1 == 1 or abs(sensors.reading[channel]) > excursion
 
 
 @compiled
