@@ -1,5 +1,7 @@
 """The four promises of docs/safety.md: seeded attempts to break them, and the cases that once did."""
 
+import math
+
 import pytest
 
 import fault_table
@@ -17,7 +19,7 @@ from flywheel_control.units import RPM
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
 from flywheel_tools.offline.variations import off_file
 from real_machines import off_its_file
-from support import BUS_RIG, FLEXIBLE_RIG, LAB_RIG, LONG_RIG, RIG, changed_rig, driven, unaided
+from support import BUS_RIG, FLEXIBLE_RIG, LAB_RIG, LONG_RIG, RIG, changed_rig, driven, shaken, unaided
 
 PARKED = driven(speed_kmh=0, duration_s=1)
 ROAD = driven(roughness="B", duration_s=6)
@@ -242,6 +244,17 @@ def test_a_land_in_a_new_loops_first_frames_is_not_undone_by_finding_the_rotor_s
 def test_a_heavy_rotor_in_weak_bearings_is_not_taken_for_a_weak_sensor(rig):
     bench = run(rig=rig, drive=ROAD, plant=off_file(rig, 1.3, (1.2, 0.8), (1.2, 0.8)), seconds=6)
     assert (bench.state, named(bench)) == (State.LEVITATING, {})
+
+
+@pytest.mark.parametrize("axis", [0, 2])
+@pytest.mark.parametrize("hz", [110, 133, 150])
+def test_a_steady_vibration_near_the_probes_tones_fails_no_sensor(hz, axis):
+    def motion_at(time):
+        acceleration = 9.81 * min(max((time - 0.6) / 0.1, 0), 1) * math.sin(2 * math.pi * hz * time)
+        return [acceleration * (each == axis) for each in range(6)]
+
+    bench = run(drive=shaken(1.5, 0, motion_at), seconds=1.5)
+    assert named(bench) == {} and bench.loop.core.supervisor.spin_permit
 
 
 def test_a_tilt_rate_beyond_the_files_lowers_the_permitted_speed_until_a_reset():

@@ -57,6 +57,7 @@ _FULL_TEST_TIME = 0.1  # s of the same, when asked for
 _EXCURSION = 2.0  # of the displacement limit
 _CONFIRMATION_TIME = 0.026  # s without a response, at more than half of the largest amplitude
 _MOVING = 0.6  # the weight of that time without an alert, if the reading is not still: vibration can mask the probe
+_MEAN_TIME = 0.025  # s, over which a steady vibration cancels in the response
 _HOPS = (0.006, 0.018)  # s of it, after which the probe changes its tone for the same reason
 _MASKED_TIME = 5.0  # s for which it then avoids the last one
 _FAILING_TIME = (0.018, 0.01)  # s without a response that are enough for a suspicion, without and with an alert
@@ -83,6 +84,7 @@ class ResponseCheck(Record):
     expected: Array = np.zeros(
         (3, TRANSLATION_COUNT)
     )  # m, the amplitude after the closed loop's lag and the two low-pass stages
+    mean_expected: Array = np.zeros(TRANSLATION_COUNT)
     # For each channel.
     slow: Array = np.zeros((_STAGES, CHANNEL_COUNT))
     turn: complex = 1 + 0j  # with the rotor
@@ -90,6 +92,7 @@ class ResponseCheck(Record):
     synchronous: Array = np.zeros(CHANNEL_COUNT, complex)  # the amplitudes that adaptive notches take out
     at_tilt_tone: Array = np.zeros(CHANNEL_COUNT, complex)
     response: Array = np.zeros((2, CHANNEL_COUNT), complex)  # m, through the two low-pass stages
+    mean_response: Array = np.zeros(CHANNEL_COUNT, complex)
     mean_shortfall: Array = np.zeros(CHANNEL_COUNT)
     summed: Array = np.zeros(CHANNEL_COUNT)  # in doubling times
     no_response_time: Array = np.zeros(CHANNEL_COUNT)
@@ -202,9 +205,9 @@ def _restart(check: ResponseCheck, readings: Array) -> None:
         for stage in range(_STAGES):
             check.slow[stage, channel] = readings[channel] * (stage == 0)
         check.response[0, channel] = check.response[1, channel] = check.synchronous[channel] = 0.0
-        check.summed[channel] = check.no_response_time[channel] = 0.0
+        check.mean_response[channel] = check.summed[channel] = check.no_response_time[channel] = 0.0
     for axis in range(TRANSLATION_COUNT):
-        check.expected[0, axis] = check.expected[1, axis] = check.expected[2, axis] = 0.0
+        check.expected[0, axis] = check.expected[1, axis] = check.expected[2, axis] = check.mean_expected[axis] = 0.0
 
 
 @compiled
@@ -252,8 +255,10 @@ def _judge(check: ResponseCheck, parameters: Parameters, balance: ForceBalance, 
     """Set an axis's amplitude by the worse of its sensors, and name one that does not respond to the largest."""
     least, largest, worst = check.least[axis], check.probe.largest[axis], 0.0
     motion, expected, most_summed = check.probe.motion[axis], check.expected[2, axis], math.sqrt(largest / least)
+    check.mean_expected[axis] += (expected - check.mean_expected[axis]) * dt / _MEAN_TIME
     for channel in _channels_along(axis):
         response = check.response[1, channel]
+        check.mean_response[channel] += scaled(response - check.mean_response[channel], dt / _MEAN_TIME)
         shortfall = _LEAST_RESPONSE * expected - response.real
         _measure_noise(check, channel, shortfall, dt)
         # As by a rotor that bounces on a backup bearing.
@@ -264,7 +269,10 @@ def _judge(check: ResponseCheck, parameters: Parameters, balance: ForceBalance, 
         check.summed[channel] = most_summed if is_alert else summed
         worst = max(worst, check.summed[channel])
 
-        evidence = _evidence(response, expected, is_alert) if motion > largest / 2 else -1.0
+        is_right_on_average = (
+            abs(check.mean_response[channel] - check.mean_expected[axis]) < check.mean_expected[axis] / 3
+        )
+        evidence = _evidence(response, expected, is_alert, is_right_on_average) if motion > largest / 2 else -1.0
         if _is_confirmed(check, channel, evidence * dt):
             check.unresponsive |= _culprits(parameters, balance, channel)
         check.failing |= (check.no_response_time[channel] > _FAILING_TIME[int(is_alert)]) << channel
@@ -275,14 +283,16 @@ def _judge(check: ResponseCheck, parameters: Parameters, balance: ForceBalance, 
 
 
 @compiled
-def _evidence(response: complex, expected: float, is_alert: bool) -> float:
+def _evidence(response: complex, expected: float, is_alert: bool, is_right_on_average: bool) -> float:
     """Against a sensor, for each second. Negative if it speaks for the sensor."""
     if abs(response - expected) < expected / 2:
         return -2.0
     least = _NO_RESPONSE_ON_ALERT if is_alert else _NO_RESPONSE
     if response.real > least * expected and abs(response) < _MASKED * expected:
         return -0.6
-    return 1.0 if is_alert or abs(response) < _STILL * expected else _MOVING
+    if abs(response) < _STILL * expected:
+        return 1.0
+    return -0.6 if is_right_on_average else 1.0 if is_alert else _MOVING
 
 
 @compiled
