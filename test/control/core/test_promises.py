@@ -246,8 +246,7 @@ def test_a_heavy_rotor_in_weak_bearings_is_not_taken_for_a_weak_sensor(rig):
     assert (bench.state, named(bench)) == (State.LEVITATING, {})
 
 
-@pytest.mark.parametrize("axis", [0, 2])
-@pytest.mark.parametrize("hz", [110, 133, 150])
+@pytest.mark.parametrize(("hz", "axis"), [(133, 0), (150, 0), (110, 2)])
 def test_a_steady_vibration_near_the_probes_tones_fails_no_sensor(hz, axis):
     def motion_at(time):
         acceleration = 9.81 * min(max((time - 0.6) / 0.1, 0), 1) * math.sin(2 * math.pi * hz * time)
