@@ -82,6 +82,7 @@ for _panel, _summaries in _COMMANDS.items():
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # at the usual 700, collections take an eighth of the time for imports and compiling
     atexit.register(gc.freeze)  # or the last collection takes a quarter of a second
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)

@@ -119,6 +119,12 @@ def _lateral_design(rig: Rig) -> CoupledDesign | None:
 
 @functools.cache
 def _region(rig: Rig) -> GainRegion:
+    """Kept on disk, since nearly every command and simulator asks for it."""
+    stored = cached(__file__, f"region {digest(rig)}", lambda: np.array([_designed_region(rig)]).view(np.uint8))
+    return stored.view(GainRegion.dtype).view(np.recarray)[0]
+
+
+def _designed_region(rig: Rig) -> GainRegion:
     region = pid_region(rig)
     if design := _lateral_design(rig):
         gains = design.controller.designed_gains

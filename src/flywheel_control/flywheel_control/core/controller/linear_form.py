@@ -36,9 +36,15 @@ class StateSpace:
     def part(self, signals: slice) -> "StateSpace":
         """From some inputs to the same outputs, without the states that no path between them passes."""
         b, c = self.b[:, signals], self.c[signals]
-        paths = np.linalg.matrix_power((self.a != 0) | np.eye(len(self.a), dtype=bool), len(self.a))
-        kept = (paths @ (b != 0)).any(axis=1) & ((c != 0) @ paths).any(axis=0)
+        kept = _reached(self.a != 0, (b != 0).any(axis=1)) & _reached(self.a.T != 0, (c != 0).any(axis=0))
         return StateSpace(self.a[kept][:, kept], b[kept], c[:, kept], self.d[signals, signals], self.period)
+
+
+def _reached(links: Array, states: Array) -> Array:
+    """Those states, and all to which they lead. `links` is [to, from]."""
+    while ((more := states | links[:, states].any(axis=1)) != states).any():
+        states = more
+    return states
 
 
 def linear_form(controller: Controller, period: float) -> StateSpace:
@@ -47,13 +53,14 @@ def linear_form(controller: Controller, period: float) -> StateSpace:
     inputs, parts = ControllerInputs(dt=period, continuous=True), linear_state(controller)
     step(controller, inputs, outputs)  # which takes up any change of the operating point
     ends, columns = np.cumsum([part.size for part in parts]), []
+    places = [(part, slice(end - part.size, end)) for part, end in zip(parts, ends.tolist(), strict=True)]
+    error, position, force = inputs.error, inputs.position, outputs.force  # a record's fields are slow to get
     for probe in _SMALL * np.eye(ends[-1] + AXIS_COUNT):
-        *values, inputs.error = np.split(probe, ends)
-        for part, value in zip(parts, values, strict=True):
-            part[...] = value.reshape(part.shape)
-        inputs.position = -inputs.error
+        for part, place in places:
+            part.flat[:] = probe[place]
+        error[:], position[:] = probe[-AXIS_COUNT:], -probe[-AXIS_COUNT:]
         step(controller, inputs, outputs)
-        columns.append(np.concatenate([*(part.ravel() for part in parts), outputs.force]) / _SMALL)
+        columns.append(np.concatenate([*parts, force], axis=None) / _SMALL)
     next_state, force = np.split(np.transpose(columns), [ends[-1]])
     (a, b), (c, d) = (np.split(rows, [ends[-1]], axis=1) for rows in (next_state, force))
     return StateSpace(a, b, c, d, period).part(slice(None))
