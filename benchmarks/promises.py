@@ -16,7 +16,6 @@ from flywheel_bringup.own_control import chosen_rig
 from flywheel_bringup.shipped import shipped_vehicle
 from flywheel_control.core.faults import Fault, latched_channels, latched_text
 from flywheel_control.core.feedforward.selection import Source, with_only
-from flywheel_control.core.monitors import gyroscopic_speed
 from flywheel_control.core.supervisor import Request, is_down
 from flywheel_control.design.speed_limits import permitted_speed
 from flywheel_control.imu.resampling import AT_REST
@@ -43,7 +42,6 @@ RIG_NAMES = ("reference", "long", "flexible", "magnetic-circuit", "lab-shaft", "
 LONGEST_DRIVEN_CONTACT = 0.1  # s
 _STEP = 0.25  # s between the operator's chances to act
 _FADE = 500  # rows of a drive
-_LANDING_TIME, _LANDING_MEASUREMENTS = 3.0, 12  # s after the rotor has stopped, or the time of those if it is longer
 _HELD = 0.75  # of the bearings' force, that a healthy drive may need
 
 # Each fault with the range of its size, which takes either sign where that is marked.
@@ -222,6 +220,12 @@ def every_state_has_an_exit(rig: Rig, seed: int, top_fraction: float = 1.0) -> s
     return trial.complaint(bench, "de-energised at speed") if bench.observed.dropped_time else None
 
 
+def _landing_time(rig: Rig) -> float:
+    """Allowed (s). A slender rotor shows its speed so weakly that only several slow measurements prove a rest."""
+    is_slender = rig.rotor.polar_inertia_kg_m2 < 0.1 * rig.rotor.transverse_inertia_kg_m2
+    return 8.0 if is_slender else 3.0
+
+
 def healthy_machine_is_left_alone(rig: Rig, seed: int, top_fraction: float = 1.0) -> str | None:
     """Promise 4. Half of the drives end in a stop, which must land the rotor soon after it has come to rest."""
     trial = new_trial(rig, 4, seed, top_fraction=top_fraction)
@@ -229,9 +233,7 @@ def healthy_machine_is_left_alone(rig: Rig, seed: int, top_fraction: float = 1.0
     bench.run(trial.drive.duration) if trial.rng.random() < 0.8 else trial.operate(bench, trial.drive.duration)
     if trial.rng.random() < 0.5:
         bench.loop.ask(Request.LAND)
-        measuring = _LANDING_MEASUREMENTS * gyroscopic_speed.duration(bench.loop.core.gyroscopic_speed)
-        braking = bench.rotor.speed * rig.rotor.polar_inertia_kg_m2 / rig.motor.torque_n_m
-        bench.run(braking + max(_LANDING_TIME, measuring))
+        bench.run(bench.rotor.speed * rig.rotor.polar_inertia_kg_m2 / rig.motor.torque_n_m + _landing_time(rig))
         if not is_down(bench.state):
             return trial.complaint(bench, f"still {bench.state.label}")
     faults = bench.loop.core.faults
