@@ -54,6 +54,8 @@ def troubles(status: Status) -> list[str]:
         found.append("no feedforward from the IMU, whose samples arrive too late; check their stamps")
     if status.gains_held_down:
         found.append("a resonance rings, so the gains are held down; describe it in the rig file, or give it a notch")
+    if status.faults.present >> Fault.SUSPECT_SENSOR & 1:
+        found.append("no spin permit while a displacement sensor may be hiding a touchdown")
     if status.own_controller_waits:
         found.append("the designed controller has taken over from yours, on its fallback gains")
     if status.held_back_by_tilt:
