@@ -14,7 +14,7 @@ setup: .venv/installed
 	$(BIN)/flywheel compile
 
 setup-dev: .venv/installed-dev
-	$(BIN)/flywheel compile
+	$(BIN)/flywheel compile --all
 
 demo: setup
 	$(BIN)/flywheel sim tour

@@ -119,15 +119,15 @@ def test_steady_currents_carry_the_load_and_the_gyroscopic_moment():
 
 @pytest.mark.parametrize("rig", [RIG, LONG_RIG, FLEXIBLE_RIG], ids=lambda rig: rig.name)
 def test_the_closed_loop_answers_a_jolt_as_python_control_does(rig):
-    # The reference lacks the response check, whose probe grows to about 1 % of this jolt.
+    # The reference lacks the response check, whose probe grows to about 1 % of this jolt, and more in a larger one.
     # Just below the speed at which the unbalance is learnt, which the reference leaves out.
-    drive = shaken(1.6, 95, lambda t: np.array([3, -2, 4, 0, 0, 0]) * np.interp(t, [1.5, 1.502], [0, 1]))
+    drive = shaken(1.6, 95, lambda t: np.array([3, -2, 3, 0, 0, 0]) * np.interp(t, [1.5, 1.502], [0, 1]))
     rows = simulate(unaided(noiseless(rig)), drive)[300:]
 
     gains = admissible_region(rig).fallback[speed_band(admissible_region(rig), 95)]
     loop = linear_reference.response_to_force(rig, 95, gains, factors(admissible_region(rig).cross, 95))
     time = np.arange(round(0.1 / rig.period)) * rig.period
-    force = np.outer([3, -2, 4], np.interp(time + rig.period / 2, [0, 0.002], [0, 1]))
+    force = np.outer([3, -2, 3], np.interp(time + rig.period / 2, [0, 0.002], [0, 1]))
     expected = control.forced_response(loop, time, force).outputs
     expected = np.asarray(expected)
     offsets = np.max([np.hypot(*expected[:2]), np.hypot(*expected[2:4]), np.abs(expected[4])], axis=0)

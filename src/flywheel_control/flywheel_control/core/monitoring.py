@@ -95,7 +95,7 @@ def check_forces(loop: ControlLoop, frame: SensorFrame, current: Array, dt: floa
     confirmed = loop.response_check.unresponsive | balance.off_zero
     if confirmed:
         faults.latch(loop.faults, Fault.DISPLACEMENT_SENSOR, confirmed)
-    suspicion.step(loop.suspicion, balance, loop.response_check, loop.faults, dt)
+    suspicion.step(loop.suspicion, balance, loop.response_check, loop.excitation.samples_left > 0, loop.faults, dt)
     _isolate_lost_channels(loop, current)
 
 

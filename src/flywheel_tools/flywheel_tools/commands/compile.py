@@ -2,29 +2,49 @@
 
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+import typer
 
+from flywheel_bringup.shipped import CONFIG
 from flywheel_bringup.simulation import Simulation
+from flywheel_control.core.mailbox import Mailbox
+from flywheel_control.core.sample import Sample
+from flywheel_control.design.assembly import new_control_loop
 from flywheel_control.imu.check import ImuCheck
+from flywheel_control.imu.sample_clock import SampleClock
+from flywheel_control.machine.rig import load_rig
 from flywheel_control.runtime.library_build import build_library
 from flywheel_control.runtime.loop_process import warm_up
+from flywheel_control.runtime.loop_start import designed_loop
 from flywheel_sim.emulation.emulator import new_emulator
 from flywheel_sim.emulation.emulator_link import compile_play
 from flywheel_sim.runs.lockstep import LockstepBench
 from flywheel_sim.runs.offline import simulate
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
 from flywheel_tools.offline.scheduled_run import Networks
+from flywheel_tools.replay.current_check import repeat_block
 from flywheel_tools.terminal.progress import console
 
 
-def run() -> int:
-    console.print("Compiling. That takes about two minutes, unless it has been done already.")
+def run(
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also compile what a replay needs, and design every shipped rig.")
+    ] = False,
+) -> int:
+    console.print("Compiling. That takes a few minutes, unless it has been done already.")
     with ProcessPoolExecutor(1, get_context("fork")) as pool:
         loop = pool.submit(_compile_loop)
         _compile_surroundings()
         if problem := loop.result():
             console.print(problem)
+    if everything:
+        with ProcessPoolExecutor(2, get_context("fork")) as pool:
+            rigs = sorted((CONFIG / "rigs").glob("*.yaml"))
+            for job in [pool.submit(_compile_the_rest), *(pool.submit(_design, file) for file in rigs)]:
+                job.result()
     return 0
 
 
@@ -42,3 +62,17 @@ def _compile_surroundings() -> None:
     LockstepBench(rig, drive).compile()
     compile_play(new_emulator(rig, drive, rig), drive)
     simulate(rig, drive, Networks(simulation.models).schedule(rig, drive))
+
+
+def _compile_the_rest() -> None:
+    simulation = Simulation.load("bump")
+    SampleClock(live=False).add(np.ones(1, np.int64), np.zeros((1, 6)))
+    repeat_block(new_control_loop(simulation.rig), Mailbox(), np.zeros(0, Sample.dtype))
+    SoftwareInLoop(simulation.rig, simulation.drive).stall(0)
+
+
+def _design(rig_file: Path) -> None:
+    """With its firmware core."""
+    rig = load_rig(rig_file)
+    designed_loop(rig)
+    new_emulator(rig, Simulation.load("bump").drive, rig)

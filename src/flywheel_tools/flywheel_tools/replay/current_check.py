@@ -74,7 +74,7 @@ class CurrentCheck:
             return
         repeatable = int(np.append(samples["unrepeatable"], True).argmax())
         was_probing, reason = samples["probing"].copy(), "commissioning or the standby took over"
-        _repeat_block(self._loop, self._mailbox, samples[:repeatable])
+        repeat_block(self._loop, self._mailbox, samples[:repeatable])
         self._has_probed |= bool(was_probing.any())
         if not self._has_probed and samples["probing"].any():  # so the frames hold no response to today's probe
             repeatable = int(samples["probing"].argmax())
@@ -105,7 +105,7 @@ def _change(was: np.void, now: np.void, channel: int) -> str:
 
 
 @compiled
-def _repeat_block(loop: ControlLoop, mailbox: Mailbox, samples: Array) -> None:
+def repeat_block(loop: ControlLoop, mailbox: Mailbox, samples: Array) -> None:
     """Take the control step on recorded frames again, with what each took from outside."""
     for index in range(len(samples)):
         sample = samples[index]
