@@ -72,6 +72,10 @@ def test_a_drift_that_a_rough_road_hides_stops_the_motor_in_time():
     assert promises.motor_stops_after_a_touchdown(RIG, 10054) is None
 
 
+def test_the_axial_probe_at_its_largest_amplitude_is_no_ringing():
+    assert promises.healthy_machine_is_left_alone(LONG_RIG, 11809) is None
+
+
 def test_a_drifting_sensor_is_named_when_the_rotor_bounces_and_disturbs_the_others():
     drive = driven(roughness="C", rotor_speed_rpm=11000, start_at_speed=True)
     for channel in range(4):

@@ -23,7 +23,7 @@ from flywheel_control.core.faults import Fault
 from flywheel_control.core.feedforward import imu_intake, load_observer, selection, synchronous, unbalance
 from flywheel_control.core.loop import ControlLoop
 from flywheel_control.core.mailbox import Mailbox
-from flywheel_control.core.monitors import displacement_check, response_check, ringing, speed_check
+from flywheel_control.core.monitors import displacement_check, response_check, response_probe, ringing, speed_check
 from flywheel_control.core.sample import Sample
 from flywheel_control.core.supervisor import Request, State, is_down, is_levitated
 from flywheel_control.link.frames import (
@@ -115,8 +115,8 @@ def _feed_forward(loop: ControlLoop, frame: SensorFrame, dt: float) -> None:
     _note_currents(loop, frame, is_gap)
     may_touch = loop.supervisor.progress < _CLEAR_OF_BACKUP_BEARINGS or is_down(loop.supervisor.state)
     disturbed = (is_gap and dt > HOLD_WINDOW / 2) or is_excursion or may_touch or handover.has_taken_over(loop.handover)
-    speed = monitoring.signed_speed(loop)
-    rings = ringing.step(loop.ringing, loop.faults, loop.flowed, loop.guard.gains, speed, disturbed, dt)
+    speed, probe = monitoring.signed_speed(loop), response_probe.axial_current(loop.response_check.probe, parameters)
+    rings = ringing.step(loop.ringing, loop.faults, loop.flowed, probe, loop.guard.gains, speed, disturbed, dt)
 
     if not levitated or not loop.inputs.continuous:
         selection.pause(feedforward)

@@ -12,6 +12,7 @@ from flywheel_control.core.controller.signals import TONES
 from flywheel_control.core.gain_region import SPEED_BANDS
 from flywheel_control.core.parameters import Parameters
 from flywheel_control.machine.axes import (
+    AXIAL_CHANNEL,
     AXIS_COUNT,
     GROUP_OF_AXIS,
     MIRRORED_AXES,
@@ -20,6 +21,7 @@ from flywheel_control.machine.axes import (
     TRANSLATION_COUNT,
     X,
     Y,
+    Z,
 )
 from flywheel_control.machine.responses import plant_response
 from flywheel_control.machine.rig import Rig
@@ -123,6 +125,14 @@ def tune(probe: ResponseProbe, parameters: Parameters, controller: Controller, u
     probe.pushes_across = uses_own or probe.is_coupled
     step = probe.frequencies[probe.tone] * parameters.period
     probe.phasor, probe.phasor_step = probe.phasor * (1 / abs(probe.phasor)), complex(math.cos(step), math.sin(step))
+
+
+@compiled
+def axial_current(probe: ResponseProbe, parameters: Parameters) -> tuple[float, float]:
+    """The mean square (A²) and the frequency (rad per sample) of the current that gives the axial motion."""
+    stiffness, scale = probe.plant_stiffness[probe.tone, Z], probe.motion[Z] / parameters.ki[AXIAL_CHANNEL]
+    square = (stiffness.real**2 + stiffness.imag**2) * scale**2 / 2 if parameters.has_axial else 0.0
+    return square, probe.frequencies[probe.tone] * parameters.period
 
 
 @compiled

@@ -26,7 +26,8 @@ from flywheel_control.machine.rig import Rig
 from flywheel_control.machine.sections import MOST_HARMONICS
 from flywheel_control.records import Array, Record
 
-_HIGH_PASS = 1 - math.exp(-0.16)  # of two stages, with a corner (rad per sample) above the closed loop's own motion
+_CORNER = 0.16  # rad per sample, above the closed loop's own motion
+_HIGH_PASS = 1 - math.exp(-_CORNER)  # of two stages
 _WINDOW = 0.004  # s
 _VERY_LOUD = 3.0  # times the mean square that is loud; otherwise it takes two windows in a row
 _QUIET_FRACTION, _QUIET_NOISE = 0.06, 1.5  # of the current limit; of the noise current on the stiffest gains
@@ -81,7 +82,14 @@ def holds_gains_down(ringing: Ringing, region: GainRegion) -> bool:
 
 @compiled
 def step(
-    ringing: Ringing, faults: Faults, current: Array, gains: Array, speed: float, disturbed: bool, dt: float
+    ringing: Ringing,
+    faults: Faults,
+    current: Array,
+    axial_probe: tuple[float, float],
+    gains: Array,
+    speed: float,
+    disturbed: bool,
+    dt: float,
 ) -> bool:
     """Returns whether ringing still grows on the softest gains."""
     if disturbed:
@@ -101,6 +109,10 @@ def step(
         square = ringing.fast[channel] ** 2 - _LEAK * once / 2
         kind, coils = (AXIAL, 1) if channel == AXIAL_CHANNEL else (RADIAL, RADIAL_CHANNEL_COUNT)
         ringing.energy[kind] += square * dt * (ringing.time >= 0) / coils
+    # One coil carries all of the axial probe, whose current at the largest amplitude would count as loud.
+    probe_square, frequency = axial_probe
+    passed = (1 - _HIGH_PASS) * frequency**2 / (frequency**2 + _CORNER**2)
+    ringing.energy[AXIAL] -= probe_square * passed**2 * dt * (ringing.time >= 0)
     ringing.time += dt
     if ringing.time < _WINDOW:
         return False
