@@ -55,7 +55,7 @@ class ImuIngestion:
 def _ingest(
     clock: ClockState, resampler: ResamplerState, check: CheckState, times: Array, values: Array
 ) -> tuple[int, Array, Array, Array]:
-    """The three stages in one call, which in a node costs a third of three. Also says how many samples were settled."""
+    """All three stages, since each call from Python is costly in a node. Also gives how many samples were settled."""
     times_ns = settled_times(clock, times[::3].copy(), times[1::3].copy(), times[2::3] != 0, False)
     stamps_ns, even, _ = resampled(resampler, times_ns, values.reshape(-1, 6)[: len(times_ns)])
     samples, usable = corrected(check, stamps_ns, even)

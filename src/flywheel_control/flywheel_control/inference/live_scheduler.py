@@ -1,4 +1,4 @@
-"""The scheduler for samples that arrive one by one. It keeps them as bytes, since NumPy would double a node's work."""
+"""The scheduler for samples that arrive one by one. It keeps them as bytes, since small NumPy calls are costly."""
 
 import struct
 from collections.abc import Sequence

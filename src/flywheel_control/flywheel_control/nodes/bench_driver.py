@@ -14,7 +14,7 @@ from flywheel_control.runtime.loop_memory import LoopMemory
 from flywheel_control.units import NS_PER_S
 from flywheel_msgs.msg import RotorState
 
-_LATENESS_NS = 700_000  # of a frame, that is allowed for
+_LATENESS_NS = 700_000  # by which a frame may be late, and still be there when this node wakes
 
 
 class BenchDriver(FlywheelNode):
