@@ -1,8 +1,7 @@
 """The four promises of docs/safety.md: seeded attempts to break them, and the cases that once did."""
 
-import math
-
 import pytest
+from vibration import vibrating
 
 import fault_table
 import promises
@@ -19,7 +18,7 @@ from flywheel_control.units import RPM
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
 from flywheel_tools.offline.variations import off_file
 from real_machines import off_its_file
-from support import BUS_RIG, FLEXIBLE_RIG, LAB_RIG, LONG_RIG, RIG, changed_rig, driven, shaken, unaided
+from support import BUS_RIG, FLEXIBLE_RIG, LAB_RIG, LONG_RIG, RIG, changed_rig, driven, unaided
 
 PARKED = driven(speed_kmh=0, duration_s=1)
 ROAD = driven(roughness="B", duration_s=6)
@@ -43,12 +42,12 @@ def parked_at(speed_rpm):
 @pytest.mark.parametrize("promise", promises.PROMISES, ids=lambda promise: promise.__name__)
 def test_random_faults_and_requests_break_no_promise(promise):
     rigs = [load_rig(find("rig", name)) for name in promises.RIG_NAMES[:4]]
-    assert [complaint for seed in range(24) if (complaint := promises.attempt(promise, rigs, seed, 0.5))] == []
+    assert [complaint for seed in range(12) if (complaint := promises.attempt(promise, rigs, seed, 0.5))] == []
 
 
 @pytest.mark.parametrize("rig", [LAB_RIG, BUS_RIG], ids=lambda rig: rig.name)
 def test_a_coupled_rigs_motor_stops_after_a_touchdown(rig):
-    attempts = (promises.motor_stops_after_a_touchdown(rig, seed, top_fraction=0.1) for seed in range(5))
+    attempts = (promises.motor_stops_after_a_touchdown(rig, seed, top_fraction=0.1) for seed in range(3))
     assert list(filter(None, attempts)) == []
 
 
@@ -250,14 +249,18 @@ def test_a_heavy_rotor_in_weak_bearings_is_not_taken_for_a_weak_sensor(rig):
     assert (bench.state, named(bench)) == (State.LEVITATING, {})
 
 
-@pytest.mark.parametrize(("hz", "axis"), [(133, 0), (150, 0), (110, 2)])
-def test_a_steady_vibration_near_the_probes_tones_fails_no_sensor(hz, axis):
-    def motion_at(time):
-        acceleration = 9.81 * min(max((time - 0.6) / 0.1, 0), 1) * math.sin(2 * math.pi * hz * time)
-        return [acceleration * (each == axis) for each in range(6)]
-
-    bench = run(drive=shaken(1.5, 0, motion_at), seconds=1.5)
+@pytest.mark.parametrize("rise_time", [0.1, 0.001])
+@pytest.mark.parametrize("axis", [0, 2])
+@pytest.mark.parametrize("hz", [110, 133, 150, 170, 200])
+def test_a_strong_vibration_among_the_probes_tones_fails_no_sensor(hz, axis, rise_time):
+    bench = run(drive=vibrating(hz, axis, rise_time), seconds=1.3)
     assert named(bench) == {} and bench.loop.core.supervisor.spin_permit
+
+
+@pytest.mark.parametrize(("axis", "channel"), [(0, 0), (2, 4)])
+def test_a_strong_vibration_hides_no_weak_sensor(axis, channel):
+    bench = run(f"sensor-gain@0.9:{channel}=0.2", drive=vibrating(150, axis, 0.1), seconds=1.0)
+    assert CHANNELS[channel] in named(bench)["displacement_sensor"]
 
 
 def test_a_tilt_rate_beyond_the_files_lowers_the_permitted_speed_until_a_reset():

@@ -56,7 +56,7 @@ def test_above_its_rigid_body_speeds_the_rotor_spins_about_its_inertia_axis(spee
 def test_feedforward_does_not_amplify_a_vibration(source, hertz):
     drive = shaken(2, 0, lambda t: np.eye(6)[0] * 9.81 * np.sin(2 * np.pi * hertz * t) * np.clip(10 * t - 10, 0, 1))
     fed, unfed = (peak_offset(simulate(with_only(RIG, each), drive)) for each in (source, Source.NONE))
-    assert fed < 1.1 * unfed + 0.5e-6
+    assert fed < 1.1 * unfed + 2e-6  # a motion sensor that is contradicted raises the probe to 5 µm for a moment
 
 
 def test_runout_at_top_speed_is_not_chased():

@@ -14,7 +14,7 @@ import numpy as np
 from flywheel_control.compiled import clamp, compiled, scaled
 from flywheel_control.core.controller import Controller
 from flywheel_control.core.controller.signals import TONES
-from flywheel_control.core.monitors import response_probe
+from flywheel_control.core.monitors import response_probe, vibration_notch
 from flywheel_control.core.monitors.displacement_check import QUIET_SAMPLES, DisplacementCheck
 from flywheel_control.core.monitors.force_balance import ForceBalance
 from flywheel_control.core.monitors.gyroscopic_speed import GyroscopicSpeed
@@ -66,6 +66,7 @@ _WEAK = 2.0  # doubling times, which supports one
 
 class ResponseCheck(Record):
     probe: response_probe.ResponseProbe
+    vibration: vibration_notch.VibrationNotch
     high_pass: Final[float]  # filter coefficients
     low_pass: Final[float]
     notch: Final[float]
@@ -115,6 +116,7 @@ def new_response_check(
     least_motion = _LEAST_FRACTION * rig.offset_limit_m
     return ResponseCheck(
         probe=probe,
+        vibration=vibration_notch.new_vibration_notch(bandwidth, rig.period),
         high_pass=high_pass,
         low_pass=low_pass,
         notch=notch,
@@ -160,12 +162,12 @@ def step(
     check.until_tuning, check.masked_for = check.until_tuning - dt, check.masked_for - dt
     if check.until_tuning <= 0:
         avoided_tone = check.masked_tone if check.masked_for > 0 else 0
-        response_probe.choose_tone(
-            probe, abs(speed), gyroscopic.running * gyroscopic.frequency[gyroscopic.tone], avoided_tone
-        )
+        tilt_tone = gyroscopic.running * gyroscopic.frequency[gyroscopic.tone]
+        response_probe.choose_tone(probe, abs(speed), tilt_tone, check.vibration.frequency, avoided_tone)
         response_probe.tune(probe, parameters, controller, uses_own, speed)
         _tune(check, sensors.roughness, abs(speed) * parameters.period)
     if dt > HOLD_WINDOW:  # an outage jolts the rotor too
+        vibration_notch.reset(check.vibration)
         for channel in range(CHANNEL_COUNT):
             check.no_response_time[channel] = max(check.no_response_time[channel] - 2 * dt, 0.0)
     for _ in range(round(dt / parameters.period)):
@@ -178,6 +180,7 @@ def step(
     if check.unjudged_time >= _JUDGING_PERIOD:
         dt, check.unjudged_time = check.unjudged_time, 0.0
         check.failing = check.weak = 0
+        vibration_notch.tune(check.vibration, probe, dt)
         for channel in range(CHANNEL_COUNT):
             alert_time = _ALERT_TIME if _alarms(check, sensors, balance, channel) else 0.0
             check.alert_time[channel] = max(check.alert_time[channel] - dt, alert_time)
@@ -201,6 +204,7 @@ def _alarms(check: ResponseCheck, sensors: DisplacementCheck, balance: ForceBala
 @compiled
 def _restart(check: ResponseCheck, readings: Array) -> None:
     check.running, check.until_tuning = True, 0.0
+    vibration_notch.reset(check.vibration)
     for channel in range(CHANNEL_COUNT):
         for stage in range(_STAGES):
             check.slow[stage, channel] = readings[channel] * (stage == 0)
@@ -228,7 +232,7 @@ def _tune(check: ResponseCheck, roughness: Array, turn_step: float) -> None:
 
 @compiled
 def _demodulate(check: ResponseCheck, readings: Array, tilt_tone: complex) -> None:
-    """Without the road, the unbalance and the gyroscopic measurement's tone."""
+    """Without the road, the unbalance, the gyroscopic measurement's tone and any strong vibration."""
     expected, response, turn = check.expected, check.response, check.turn
     high_pass, low_pass, notch = check.high_pass, check.low_pass, check.notch
     for axis in range(TRANSLATION_COUNT):
@@ -246,7 +250,9 @@ def _demodulate(check: ResponseCheck, readings: Array, tilt_tone: complex) -> No
                 value -= (check.at_tilt_tone[channel] * tilt_tone).real
                 check.at_tilt_tone[channel] += scaled(tilt_tone.conjugate(), notch * value)
             check.synchronous[channel] += scaled(turn.conjugate(), notch * value)
-            response[0, channel] += scaled(scaled(reference, value) - response[0, channel], low_pass)
+            value = vibration_notch.filtered(check.vibration, channel, value)
+            demodulated = scaled(reference * check.vibration.correction[channel], value)
+            response[0, channel] += scaled(demodulated - response[0, channel], low_pass)
             response[1, channel] += scaled(response[0, channel] - response[1, channel], low_pass)
 
 

@@ -93,14 +93,17 @@ def new_response_probe(
 
 
 @compiled
-def choose_tone(probe: ResponseProbe, speed: float, other_frequency: float, avoided_tone: int) -> None:
-    """Of those that keep clear of other vibration, the furthest from one tone."""
+def choose_tone(probe: ResponseProbe, speed: float, tilt_tone: float, vibration: float, avoided_tone: int) -> None:
+    """Of those that keep clear of other vibration, the furthest from one tone. An absent frequency is 0."""
     best, best_score = 0, -math.inf
     for tone in range(TONES):
-        separation = 2 * abs(probe.frequencies[tone] - other_frequency)
+        separation = 2 * abs(probe.frequencies[tone] - tilt_tone)
         for harmonic in range(1, probe.harmonics + 1):  # the higher ones are smaller, so they may come nearer
             separation = min(separation, harmonic * abs(probe.frequencies[tone] - harmonic * speed))
-        score = min(separation / probe.separation, 1.0) + 0.1 * abs(tone - avoided_tone) + 0.05 * (tone == probe.tone)
+        clearness = min(separation / probe.separation, 1.0)
+        if vibration > 0:  # its notch is wide, but it may have passed, so it counts for less
+            clearness *= min(0.4 + 0.3 * abs(probe.frequencies[tone] - vibration) / probe.separation, 1.0)
+        score = clearness + 0.1 * abs(tone - avoided_tone) + 0.05 * (tone == probe.tone)
         if score > best_score:
             best, best_score = tone, score
     probe.tone = best
