@@ -116,3 +116,16 @@ def test_a_sensor_that_returns_is_used_again():
 def test_no_sound_sensor_is_isolated(noise, error):
     bench = run(speed_rpm=12000, error=error, plant=changed_rig(displacement_sensor={"noise_m": noise}), seconds=10)
     assert bench.loop.core.faults.counts[Fault.DISPLACEMENT_SENSOR] == 0
+
+
+@pytest.mark.parametrize("lost_at", [1.0, 1.0026, 1.0052])
+def test_the_estimate_takes_over_without_a_step_from_a_sensor_that_has_thrown_the_rotor_off(lost_at):
+    """At that time the gyroscopic measurement is rocking the rotor, so a reading of zero is a jump."""
+    drive = driven(rig=BUS_RIG, rotor_speed_rpm=BUS_RIG.motor.top_speed_rpm, start_at_speed=True, duration_s=1.2)
+    plant = off_file(BUS_RIG, 1.0, (1.1, 0.9), (1.0, 1.0))
+    bench = SoftwareInLoop(BUS_RIG, drive, f"dead-sensor@{lost_at}:0", "unpowered", plant=plant)
+    bench.loop.ask(Request.LEVITATE)
+    bench.run(0.9)
+    bench.observed.peak_offset = 0
+    bench.run(0.3)
+    assert 30e-6 < bench.observed.peak_offset < 120e-6

@@ -26,6 +26,7 @@ from flywheel_control.records import Array
 _LOAD_MEMORY = 2.0  # s, which is long beside a bump
 _NEAR_BACKUP_BEARINGS = 0.3  # of the lift-off. The model knows no contact, so a landing ends without it.
 _QUALIFICATION_TIME = 0.01  # s, for a sensor that returns
+_TRANSFER_TIME = 0.002  # s
 _MOST_TROUBLE = 0.05  # s
 _NEAR_CURRENT_LIMIT = 0.9
 
@@ -70,7 +71,16 @@ def _stand_in(loop: ControlLoop, held: bool, dt: float) -> None:
         and math.isfinite(reading)
     )
     if sensor.running and not held:
-        displacement_check.substitute(check, sensor.channel, reading)
+        displacement_check.substitute(check, sensor.channel, reading + _transfer_offset(sensor, reading, dt))
+
+
+@compiled
+def _transfer_offset(sensor: virtual_sensor.VirtualSensor, estimate: float, dt: float) -> float:
+    """For a bumpless transfer. The rotor has moved unseen, and a step of that size would saturate every amplifier."""
+    if math.isnan(sensor.offset):
+        sensor.offset = virtual_sensor.last_reading(sensor) - estimate
+    sensor.offset *= max(1 - dt / _TRANSFER_TIME, 0.0)
+    return sensor.offset
 
 
 @compiled

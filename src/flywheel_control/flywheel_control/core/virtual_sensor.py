@@ -48,6 +48,7 @@ class VirtualSensor(Record):
     channel: int = 0
     lost_at: int = 0  # the first row in which its reading is not used
     taken_rows: int = 0
+    offset: float = math.nan  # m, that is added to the estimate, so that the reading does not jump
     sound_time: float = 0.0  # s since the sensor has returned
     trouble_time: float = 0.0  # s in contact or at the current limit
     speed: float = 0.0  # for which these two are interpolated
@@ -65,7 +66,7 @@ def can_start(sensor: VirtualSensor) -> bool:
 @compiled
 def start(sensor: VirtualSensor, channel: int) -> None:
     sensor.running, sensor.channel, sensor.lost_at = True, channel, sensor.rows - sensor.suspect_rows
-    sensor.taken_rows = sensor.lost_at - sensor.seeding_rows
+    sensor.taken_rows, sensor.offset = sensor.lost_at - sensor.seeding_rows, math.nan
     first, modes, turn = (
         sensor.history[sensor.taken_rows % HISTORY],
         (sensor.states - PAIRED_STATES) // 2,
@@ -88,6 +89,16 @@ def estimate(sensor: VirtualSensor, speed: float) -> float:
         _correct(sensor, sensor.history[row % HISTORY])
     sensor.taken_rows = sensor.rows
     return sensor.state[sensor.states - 2 + sensor.channel // 2].real
+
+
+@compiled
+def last_reading(sensor: VirtualSensor) -> float:
+    """The lost sensor's newest that could be used."""
+    for row in range(sensor.rows - 1, sensor.lost_at - sensor.seeding_rows, -1):
+        both = sensor.history[row % HISTORY, UPPER_READING + sensor.channel // 2]
+        if math.isfinite(reading := both.imag if sensor.channel % 2 else both.real):
+            return reading
+    return 0.0
 
 
 @compiled
