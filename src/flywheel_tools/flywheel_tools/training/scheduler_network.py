@@ -8,12 +8,13 @@ from flywheel_control.inference.modes import Mode
 from flywheel_control.machine.axes import GROUP_COUNT
 from flywheel_control.units import GRAVITY
 from flywheel_tools.training.networks import descend
-from flywheel_tools.tuning.baseline_gains import VEHICLE_SPEED_STEP
 from flywheel_tools.tuning.request_cost import cost
 
 _FILTER_PAIRS = 24
 _TAPS = 6
-_POOL = 4
+SPAN = _TAPS + 3  # samples that give one output of the filters
+POOL = 4
+SPEED_SLOPE = 8.0  # of the soft steps that encode the spin
 _FEATURES = 32
 _MEMORY = 48
 _HEAD = 96
@@ -52,52 +53,22 @@ class SchedulerNetwork(nn.Module):
         They may lie a little outside 0 to 1.
         """
         spin = (speed.abs() / self.top_speed).clamp(max=1)[:, None, None]
-        motion = (window[..., self.columns] - self.at_rest) / self.scale
-        # An integrating law yields to the change of a load, and spin turns the housing's tilt rate into a load.
-        change = 3 * (motion[:, 1:] - motion[:, :-1])
-        channels = torch.cat([motion[:, 1:], change, spin * motion[:, 1:, 3:], spin * change[..., 3:]], dim=-1)
-
         # Gains go with the logarithm of a disturbance's size, whatever its direction. A pair of filters is a vector.
-        x, y = self.filters(channels[:, 2:].transpose(1, 2)).chunk(2, dim=1)  # whole pools, up to the newest sample
-        peaks = self.mix(torch.log1p(nn.functional.max_pool1d(x * x + y * y, _POOL)).transpose(1, 2) / 2)
+        x, y = self.filtered(window, spin * window).chunk(2, dim=1)
+        peaks = self.mix(torch.log1p(nn.functional.max_pool1d(x * x + y * y, POOL)).transpose(1, 2) / 2)
         states, _ = self.lstm(torch.cat([peaks, spin.expand(-1, peaks.shape[1], 1)], dim=-1))
         context = (self.attention(states).softmax(1) * states).sum(1)
 
-        speed_steps = ((spin[:, 0] - self.speed_knots) * 8).clamp(-1, 1)
+        speed_steps = ((spin[:, 0] - self.speed_knots) * SPEED_SLOPE).clamp(-1, 1)
         output = self.head(torch.cat([context, states[:, -1], mode, speed_steps], dim=-1))
         return output.reshape(-1, len(Source), GROUP_COUNT) / 2
 
-
-class WithBaselineGains(nn.Module):
-    """The gains at the network's levels, or at the baseline's for the vehicle's speed where those are higher."""
-
-    sweeps: Tensor
-    by_speed: Tensor
-    without_speed: Tensor
-
-    def __init__(
-        self, network: SchedulerNetwork, band_width: float, sweeps: Tensor, by_speed: Tensor, without_speed: Tensor
-    ) -> None:
-        """For each band of rotor speed: gains [level, group, term], and levels [vehicle speed, source, group]."""
-        super().__init__()
-        self.network, self.band_width = network, band_width
-        self.register_buffer("sweeps", sweeps)
-        self.register_buffer("by_speed", by_speed)
-        self.register_buffer("without_speed", without_speed)
-
-    def forward(self, window: Tensor, mode: Tensor, speed: Tensor, vehicle_speed: Tensor) -> Tensor:
-        bands, knots = self.sweeps.shape[:2]
-        band = (speed.abs() / self.band_width).clamp(max=bands - 1).long().clamp(0, bands - 1)
-        weights = _interpolation(vehicle_speed.abs() / VEHICLE_SPEED_STEP, self.by_speed.shape[1])
-        known = (weights[..., None, None] * self.by_speed[band]).sum(1)
-        baseline = torch.where(vehicle_speed.isnan()[:, None, None], self.without_speed[band], known)
-        weights = _interpolation(torch.maximum(self.network(window, mode, speed), baseline) * (knots - 1), knots)
-        return (weights.transpose(1, 2) @ self.sweeps[band].transpose(1, 2)).transpose(1, 2)
-
-
-def _interpolation(place: Tensor, knots: int) -> Tensor:
-    """[..., knot]: the weights of linear interpolation, which holds the ends."""
-    return (1 - (place.clamp(0, knots - 1)[..., None] - torch.arange(knots)).abs()).clamp(min=0)
+    def filtered(self, window: Tensor, times_spin: Tensor) -> Tensor:
+        """[example, filter, sample]: whole pools, up to the newest sample."""
+        motion, gyroscopic = ((each[..., self.columns] - self.at_rest) / self.scale for each in (window, times_spin))
+        # An integrating law yields to the change of a load, and spin turns the housing's tilt rate into a load.
+        parts = [(each[:, 1:], 3 * each.diff(dim=1)) for each in (motion, gyroscopic[..., 3:])]
+        return self.filters(torch.cat([*parts[0], *parts[1]], dim=-1)[:, 2:].transpose(1, 2))
 
 
 def fit_scheduler_network(

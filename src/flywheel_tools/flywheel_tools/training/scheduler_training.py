@@ -30,7 +30,8 @@ from flywheel_tools.terminal.progress import in_parallel
 from flywheel_tools.training.classifier_score import true_modes_at
 from flywheel_tools.training.networks import export
 from flywheel_tools.training.random_drives import random_drive
-from flywheel_tools.training.scheduler_network import SchedulerNetwork, WithBaselineGains, fit_scheduler_network
+from flywheel_tools.training.scheduler_export import WithBaselineGains
+from flywheel_tools.training.scheduler_network import SchedulerNetwork, fit_scheduler_network
 from flywheel_tools.tuning.baseline_gains import BaselineGains, nominal_sweep, optimise_baseline_gains
 from flywheel_tools.tuning.gain_sweep import TOP, GainSweep
 from flywheel_tools.tuning.request_cost import Outlook, best_levels, log_tolerances, outlook
