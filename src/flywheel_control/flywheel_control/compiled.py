@@ -16,6 +16,7 @@ from flywheel_control.compile_cache import cache_folder
 from flywheel_control.records import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
 
 # Fused multiply-adds and reciprocals change only the rounding. NaN and infinity keep their meaning.
 # The control step is many small functions, whose calls would cost a tenth of its time.
@@ -47,8 +48,8 @@ class Deferred:
 
 
 class Compiled(Deferred):
-    # Gives the precompiled code for a call, if there is any. That takes its arguments as one tuple.
-    find_precompiled: ClassVar[Callable[["Compiled", tuple[Any, ...]], Any] | None] = None
+    # Gives the precompiled code for a call, if there is any, bound to the arguments.
+    find_precompiled: ClassVar[Callable[["Compiled", tuple[Any, ...]], Callable[[], Any] | None] | None] = None
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(functools.partial(_dispatcher, function))
@@ -56,13 +57,19 @@ class Compiled(Deferred):
 
     def __call__(self, *arguments: Any) -> Any:
         if Compiled.find_precompiled and (precompiled := Compiled.find_precompiled(self, arguments)):
-            return precompiled(arguments)
+            return precompiled()
         return self.target(*arguments)
 
 
 def compiled(function: Function) -> Function:
     """Compile on first use and cache on disk. Division by zero follows IEEE 754, and never raises."""
     return cast(Function, Compiled(function))
+
+
+def bound(function: Callable[..., Result], *arguments: Any) -> Callable[[], Result]:
+    """A compiled function with arguments that change only in place, so that their types are looked at only once."""
+    precompiled = Compiled.find_precompiled and Compiled.find_precompiled(cast(Compiled, function), arguments)
+    return precompiled or functools.partial(function, *arguments)
 
 
 def c_function(name: str, result: str, *parameters: str) -> Any:

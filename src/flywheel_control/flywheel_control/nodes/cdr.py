@@ -32,21 +32,40 @@ class Writer:
 
     def __init__(self, message_type: Any, **fields: Any) -> None:
         self._codes = _fields_of(message_type)
-        self._layouts = dict(self._codes)
-        self._values: dict[str, Sequence[Any]] = {name: (0,) * len(codes) for name, codes in self._codes.items()}
-        self.set(**{name: "" for name, codes in self._codes.items() if codes[0] in (_TEXT, _LIST)})
+        self._sized = {name: "" for name, codes in self._codes.items() if codes[0] in (_TEXT, _LIST)}
+        self._data, self._places = bytearray(), dict[str, tuple[struct.Struct, int]]()
+        self._lay_out()
         self.set(**{"frame_id": BODY_FRAME, **fields})
 
     def set(self, **fields: Any) -> None:
         for name, value in fields.items():
-            if (codes := self._codes[name])[0] in (_TEXT, _LIST):
-                self._layouts[name], self._values[name] = _with_length(codes, value)
-            else:
-                self._values[name] = (value,) if len(codes) == 1 else value
+            if name not in self._sized:
+                packing, offset = self._places[name]
+                if len(self._codes[name]) == 1:
+                    packing.pack_into(self._data, offset, value)
+                else:
+                    packing.pack_into(self._data, offset, *value)
+            elif value != self._sized[name]:
+                self._sized[name] = value[:]
+                self._lay_out()
 
     def serialized(self, stamp_ns: int, **fields: Any) -> bytes:
         self.set(stamp=stamp_fields(stamp_ns), **fields)
-        return _PREAMBLE + struct.pack("".join(self._layouts.values()), *chain.from_iterable(self._values.values()))
+        return bytes(self._data)
+
+    def _lay_out(self) -> None:
+        """For the present texts and lists. The other fields move with their values."""
+        layout, values, places = "", list[Any](), {}
+        for name, codes in self._codes.items():
+            if name in self._sized:
+                codes, held = _with_length(codes, self._sized[name])
+            else:
+                packing, offset = self._places.get(name) or (struct.Struct(codes), 0)
+                held = packing.unpack_from(self._data or bytes(packing.size), offset)
+                places[name] = packing, len(_PREAMBLE) + struct.calcsize(layout + codes) - packing.size
+            layout += codes
+            values += held
+        self._data, self._places = bytearray(_PREAMBLE + struct.pack(layout, *values)), places
 
 
 def _with_length(codes: str, value: Any) -> tuple[str, Sequence[Any]]:

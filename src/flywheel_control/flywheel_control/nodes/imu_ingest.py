@@ -46,10 +46,11 @@ class ImuIngest(FlywheelNode):
     def _ingest(self) -> None:
         (stamps_ns, samples, usable), self._readings = self._ingestion.add(self._readings, time.monotonic_ns()), []
         self._imu_bytes.set(angular_velocity_covariance=UNKNOWN if self._ingestion.has_gyroscope else ABSENT)
-        for stamp_ns, sample, is_usable in zip(stamps_ns.tolist(), samples.tolist(), usable.tolist(), strict=True):
-            self._newest_ns = stamp_ns
-            if is_usable:
-                self._output.publish(self._imu_bytes(stamp_ns, sample))
+        rows = list(zip(stamps_ns.tolist(), samples.tolist(), usable.tolist(), strict=True))
+        self._newest_ns = rows[-1][0] if rows else self._newest_ns
+        # They go out close together, so that one wake-up serves a subscriber for all.
+        for data in [self._imu_bytes(stamp_ns, sample) for stamp_ns, sample, is_usable in rows if is_usable]:
+            self._output.publish(data)
 
     def diagnose(self) -> Diagnosis:
         newest_ns, self._newest_ns = self._newest_ns, None

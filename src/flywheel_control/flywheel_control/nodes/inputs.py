@@ -12,6 +12,7 @@ from rclpy.callback_groups import CallbackGroup
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.serialization import deserialize_message
 from rclpy.subscription import Subscription
 
 from flywheel_control.nodes.cdr import Reader
@@ -23,6 +24,7 @@ _MOST_SUBSCRIPTIONS, _MOST_SERVICES = 8, 16
 
 
 class _Input(NamedTuple):
+    handle: Any
     kind: type
     raw: bool
     callback: Callable[[Any, Any], None]
@@ -44,7 +46,17 @@ class Inputs:
         self, message_type: type, topic: str, callback: Callable[[Any], None], *, wakes: bool = True
     ) -> Subscription:
         """Topics are read in the order of adding. One that does not wake the node may wait until another does."""
-        return self._subscribe(message_type, topic, lambda message, _: callback(message), wakes=wakes, raw=False)
+        if wakes:
+            return self._subscribe(message_type, topic, lambda message, _: callback(message), wakes=True, raw=False)
+
+        def take(data: bytes, _: Any) -> None:  # most looks find nothing, and rclpy would make a message for each
+            try:
+                message = deserialize_message(data, message_type)
+            except RuntimeError:  # one of another version, which rclpy would not pass on either
+                return
+            callback(message)
+
+        return self._subscribe(message_type, topic, take, wakes=False, raw=True)
 
     def add_fields(
         self, read: Reader, topic: str, callback: Callable[..., None], *, wakes: bool = True
@@ -110,7 +122,7 @@ class Inputs:
         subscription = self._node.create_subscription(
             kind, topic, cast(Any, take), qos, callback_group=self._group, raw=raw
         )
-        self._subscriptions[subscription] = _Input(kind, raw, callback, wakes, depth)
+        self._subscriptions[subscription] = _Input(subscription.handle, kind, raw, callback, wakes, depth)
         return subscription
 
 
@@ -149,22 +161,21 @@ class WaitSetInputs(Inputs):
         return any(waiting.is_ready(*entry) for entry in entries)
 
     def handle(self, timeout: float) -> None:
-        self._wait(timeout)
-        for subscription, (kind, raw, callback, _, depth) in self._subscriptions.items():
-            take = subscription.handle.take_message
-            for _ in range(depth):
-                if (taken := take(kind, raw)) is None:
-                    break
-                callback(*taken)
-
-    def _wait(self, timeout: float) -> None:
-        if waking := [subscription.handle for subscription, each in self._subscriptions.items() if each.wakes]:
-            self._wait_set.clear_entities()
-            for handle in waking:
-                self._wait_set.add_subscription(handle)
-            self._wait_set.wait(round(timeout * NS_PER_S))
+        wait_set, inputs, is_waking = self._wait_set, self._subscriptions.values(), False
+        wait_set.clear_entities()
+        for each in inputs:
+            if each.wakes:
+                wait_set.add_subscription(each.handle)
+                is_waking = True
+        if is_waking:
+            wait_set.wait(round(timeout * NS_PER_S))
         elif timeout:
             time.sleep(timeout)
+        for handle, kind, raw, callback, _, depth in inputs:
+            for _ in range(depth):
+                if (taken := handle.take_message(kind, raw)) is None:
+                    break
+                callback(*taken)
 
 
 def new_inputs(node: Node) -> Inputs:

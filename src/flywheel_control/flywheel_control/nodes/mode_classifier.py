@@ -28,17 +28,18 @@ class ModeClassifierNode(FlywheelNode):
         self._recent_mode: str | None = None
         self._intake, self._validated_speed = SpeedIntake(), math.nan
         self._output, self._writer = self.output(DrivingMode, "driving_mode"), Writer(DrivingMode)
-        self._sampled_speed = self.output(TwistStamped, SAMPLED_SPEED_TOPIC)
+        self._sampled_speed, self._is_recorded = self.output(TwistStamped, SAMPLED_SPEED_TOPIC), True
         self._speed_input = SpeedInput.of_readings(self, self._intake.add)
         self._backlog = Backlog(CLASSIFIER_PERIOD_NS)
         self.inputs.add_fields(imu_reader(), "imu/data", self._on_sample)
 
     def _on_sample(self, stamp_ns: int, force: Vector, rate: Vector) -> None:
         speed = self._intake.at(stamp_ns)
-        if self._sampled_speed.get_subscription_count():
+        if self._is_recorded:
             self._sampled_speed.publish(speed_bytes(stamp_ns, speed))
         for run in self._backlog.add(stamp_ns, force + rate, speed):
             self._publish(self._classifier.add(*run))
+            self._is_recorded = self._sampled_speed.get_subscription_count() > 0
 
     def _publish(self, found: Classification) -> None:
         features = self._classifier.features

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from flywheel_control.compiled import compiled
+from flywheel_control.compiled import bound, compiled
 from flywheel_control.core.gain_region import GainRegion
 from flywheel_control.core.loop import ControlLoop
 from flywheel_control.core.mailbox import Mailbox, put_imu
@@ -44,7 +44,7 @@ class LoopClient:
 
     def ask_for_gains(self, gains: Array, due_ns: int = 0) -> None:
         """`gains` are [source, group, term], or [group, term] for every source."""
-        self.mailbox.gains, self.mailbox.gains_due_ns = gains, due_ns
+        self.mailbox.gains[...], self.mailbox.gains_due_ns = gains, due_ns
         self.mailbox.gains_serial = int(self.mailbox.gains_serial) + 1
         self._post()
 
@@ -117,8 +117,8 @@ class DirectLoop(LoopClient):
 
     def _connect(self, memory: LoopMemory) -> None:
         self.memory, self.gain_region = memory, copy_of(memory.published.gain_region)
-        self._requests = memory.mailbox.requests
-        self.mailbox = double_buffer.read(self._requests)
+        self.mailbox = double_buffer.read(memory.mailbox.requests)
+        self._write = bound(double_buffer.write, memory.mailbox.requests, self.mailbox)
 
     def _post(self) -> None:
-        double_buffer.write(self._requests, self.mailbox)
+        self._write()

@@ -11,7 +11,6 @@ import numpy as np
 from flywheel_control.compiled import compiled
 from flywheel_control.memory_fence import fence
 from flywheel_control.records import Array, Record
-from flywheel_control.runtime.quick_fields import with_quick_fields
 
 
 class DoubleBuffer(Protocol):
@@ -48,7 +47,7 @@ def try_read(buffer: DoubleBuffer, copy: Array) -> int:
 
 
 def read(buffer: DoubleBuffer) -> Any:
-    copy = np.zeros(1, with_quick_fields(buffer.slots.dtype))
+    copy = np.empty(1, buffer.slots.dtype)
     while try_read(buffer, copy) < 0:
         pass
     return copy[0]

@@ -8,6 +8,7 @@ import functools
 import hashlib
 import importlib.util
 import sysconfig
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -57,14 +58,14 @@ class _Library:
         except ImportError:  # it is missing, or lies where no program may run
             return None
 
-    def find(self, function: Compiled, arguments: tuple[Any, ...]) -> Any:
+    def find(self, function: Compiled, arguments: tuple[Any, ...]) -> Callable[[], Any] | None:
         """Precompiled code does not check its arguments, so it is found by their types."""
-        key = function, _kind(arguments)
-        try:
-            return self._entries[key]
-        except KeyError:
+        key = function, *map(_kind, arguments)
+        if (found := self._entries.get(key)) is None:
             entry = getattr(self._module, entry_name(function, arguments), None)
-            return self._entries.setdefault(key, entry and functools.partial(_call, entry, record_places(arguments)))
+            found = self._entries[key] = entry, record_places(arguments)
+        entry, places = found
+        return functools.partial(entry, as_passed(places, arguments)) if entry else None
 
 
 def record_places(arguments: tuple[Any, ...]) -> list[int]:
@@ -77,10 +78,6 @@ def as_passed(places: list[int], arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     for place in places:
         passed[place] = _view_of(passed[place])
     return tuple(passed)
-
-
-def _call(entry: Any, places: list[int], arguments: tuple[Any, ...]) -> Any:
-    return entry(as_passed(places, arguments))
 
 
 def _kind(value: Any) -> Any:

@@ -14,7 +14,7 @@ from typing import IO, Self
 
 import numpy as np
 
-from flywheel_control.compiled import compiled
+from flywheel_control.compiled import bound, compiled
 from flywheel_control.core.mailbox import Mailbox
 from flywheel_control.core.sample import Sample
 from flywheel_control.core.status import Status
@@ -30,7 +30,8 @@ from flywheel_control.runtime.quick_fields import with_quick_fields
 
 _LAYOUT = repr((Published.dtype, SharedMailbox.dtype, Sample.dtype, RING_SAMPLES))
 LAYOUT_DIGEST = hashlib.sha256(_LAYOUT.encode()).hexdigest()[:16].encode()
-_RING_END = Published.dtype.itemsize + RING_SAMPLES * Sample.dtype.itemsize
+_SAMPLE_BYTES = Sample.dtype.itemsize
+_RING_END = Published.dtype.itemsize + RING_SAMPLES * _SAMPLE_BYTES
 _MAILBOX_START = -(-_RING_END // mmap.ALLOCATIONGRANULARITY) * mmap.ALLOCATIONGRANULARITY
 
 
@@ -54,8 +55,9 @@ class LoopMemory:
         self.file = file
         self.published = map_record(file.fileno(), Published, writable=for_the_loop)
         ring = _map(file.fileno(), _RING_END, 0, for_the_loop)[Published.dtype.itemsize :]
-        self.ring, self._ring_bytes = ring.view(Sample.dtype), ring.reshape(RING_SAMPLES, -1)
+        self.ring, self._ring_bytes = ring.view(Sample.dtype), ring.data
         self.mailbox = map_record(file.fileno(), SharedMailbox, _MAILBOX_START, writable=True)
+        self._written = bound(samples_written, self.published)
         self._read = self.written
 
     @classmethod
@@ -113,20 +115,24 @@ class LoopMemory:
 
     @property
     def written(self) -> int:
-        return samples_written(self.published)
+        return self._written()
 
     def new_samples(self) -> Array:
         """A copy of the samples since the last call. A reader that falls a whole ring behind loses the oldest."""
-        first, self._read = self._read, self.written
+        first, self._read = self._read, self._written()
         return self.samples(first, self._read)
 
     def samples(self, first: int, end: int) -> Array:
         """Those from `first` up to `end` that the ring still holds."""
         first = max(first, end - RING_SAMPLES, 0)
-        start, stop = first % RING_SAMPLES, first % RING_SAMPLES + max(end - first, 0)
-        parts = self._ring_bytes[start:stop], self._ring_bytes[: max(stop - RING_SAMPLES, 0)]
-        samples = np.frombuffer(np.concatenate(parts), Sample.dtype)  # NumPy would copy records field by field
-        return samples[max(self.written + 1 - RING_SAMPLES - first, 0) :]
+        start = first % RING_SAMPLES * _SAMPLE_BYTES
+        stop = start + max(end - first, 0) * _SAMPLE_BYTES
+        copy = bytearray(self._ring_bytes[start:stop])  # NumPy would copy records field by field
+        if stop > len(self._ring_bytes):
+            copy += self._ring_bytes[: stop - len(self._ring_bytes)]
+        overwritten = self._written() + 1 - RING_SAMPLES - first
+        samples = np.frombuffer(copy, Sample.dtype)
+        return samples[overwritten:] if overwritten > 0 else samples
 
 
 @compiled

@@ -133,10 +133,9 @@ class LoopProcess:
         if self._published.written != self._written:
             self._written, self._last_frame_time = self._published.written, time.monotonic()
         # A loop that replaces a dead one starts as landed, which says nothing of the rotor until a frame has come.
-        has_landed = is_down(int(self._memory.status().state)) and (
-            self._written or not self._published.replaces_a_loop
-        )
-        self._polls_down = self._polls_down + 1 if self._mailbox.stop and has_landed else 0
+        knows_rotor = self._written or not self._published.replaces_a_loop
+        has_stopped = self._mailbox.stop and knows_rotor and is_down(int(self._memory.status().state))
+        self._polls_down = self._polls_down + 1 if has_stopped else 0
         is_silent = time.monotonic() - self._last_frame_time > SILENCE_BEFORE_EXIT
         if self._polls_down >= _POLLS_DOWN_BEFORE_EXIT or (self._mailbox.stop and is_silent):
             self._mailbox.quit = True
