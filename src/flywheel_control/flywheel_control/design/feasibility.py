@@ -13,6 +13,10 @@ _SHORTEST_RUN_UP = 0.2  # s; the speed is measured over 30 ms
 _NOISE_PEAK = 3.0  # times the RMS
 
 
+def is_feasible(rig: Rig) -> bool:
+    return all(value <= most for _, value, most, _ in _upper_bounds(rig))
+
+
 def check_feasible(rig: Rig) -> None:
     for key, value, most, why in _upper_bounds(rig):
         if value > most:

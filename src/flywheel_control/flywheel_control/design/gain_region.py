@@ -10,6 +10,7 @@ from flywheel_control.core.gain_region import P_POINTS, SPEED_BANDS, GainRegion
 from flywheel_control.design.cautious import cautious_design
 from flywheel_control.design.coupled_design import CoupledDesign, coupled_design
 from flywheel_control.design.disk_cache import cached
+from flywheel_control.design.feasibility import is_feasible
 from flywheel_control.design.pid_region import pid_region
 from flywheel_control.design.shortfall import OutOfZoneError
 from flywheel_control.files.config import InputError
@@ -58,7 +59,8 @@ def _shared(rig: Rig) -> Rig:
 @functools.cache
 def _choices(rig: Rig) -> dict[str, Any]:
     candidates = list(_candidates(rig))
-    if len(candidates) == 1 or (rig.uses_pid and _outcome(rig, candidates[0]).bands == SPEED_BANDS):
+    has_choice = len(candidates) > 1 and is_feasible(rig)
+    if not has_choice or (rig.uses_pid and _outcome(rig, candidates[0]).bands == SPEED_BANDS):
         return candidates[0]
     return candidates[int(cached(__file__, digest(rig), lambda: np.array(_best(rig, candidates))))]
 

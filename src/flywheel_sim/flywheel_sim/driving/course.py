@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 
 from flywheel_control.files.config import InputError
 from flywheel_control.records import Array
@@ -37,9 +36,7 @@ def smooth_step(fraction: Array) -> Array:
 def plan_course(scenario: Scenario) -> Course:
     time = np.arange(math.ceil(scenario.duration_s / STEP) + 2) * STEP
     acceleration = _acceleration(scenario, time)
-    speed = np.maximum(
-        scenario.speed_kmh * KM_H + scipy.integrate.cumulative_trapezoid(acceleration, dx=STEP, initial=0), 0
-    )
+    speed = np.maximum(scenario.speed_kmh * KM_H + integral(acceleration, STEP), 0)
     curvature = np.zeros_like(time)
     for turn in scenario.events:
         if isinstance(turn, Turn):
@@ -47,9 +44,7 @@ def plan_course(scenario: Scenario) -> Course:
             steered = (time[during] - turn.at_s) / turn.steering_time_s
             steering = smooth_step(steered) - smooth_step(steered - turn.duration_s / turn.steering_time_s)
             curvature[during] += steering / turn.radius_m * (1 if turn.direction == "left" else -1)
-    return Course(
-        time, acceleration, speed, scipy.integrate.cumulative_trapezoid(speed, dx=STEP, initial=0), speed * curvature
-    )
+    return Course(time, acceleration, speed, integral(speed, STEP), speed * curvature)
 
 
 def _between(start: float, end: float) -> slice:
@@ -77,3 +72,8 @@ def _acceleration(scenario: Scenario, time: Array) -> Array:
         shape = np.minimum((time[during] - change.at_s) / rise, (free_from - time[during]) / fall)
         acceleration[during] += sign * peak * np.clip(shape, 0, 1)
     return acceleration
+
+
+def integral(values: Array, step: float) -> Array:
+    """From zero, by the trapezoidal rule. Importing SciPy's would delay each simulator's start."""
+    return np.append(0.0, np.cumsum(step * (values[1:] + values[:-1]) / 2))

@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
-import scipy
 
+from flywheel_control.compiled import compiled
 from flywheel_control.machine.sections import VehicleImu
 from flywheel_control.records import Array
 from flywheel_control.units import NS_PER_S
@@ -17,14 +17,20 @@ def read_imu(drive: Drive, imu: VehicleImu) -> tuple[Array, Array]:
     period_ns = round(NS_PER_S / imu.rate_hz)
     stamps_ns = np.arange(period_ns, round(drive.duration * NS_PER_S) + 1, period_ns)
 
-    # The exact response of a first-order lag to an input that is linear between its points.
-    span = 2 * math.pi * imu.bandwidth_hz * STEP
-    decay = math.exp(-span)
-    mean_decay = (1 - decay) / span
-    lag = [1 - mean_decay, mean_decay - decay], [1, -decay]
-
     sensed, time = stamps_ns / NS_PER_S - imu.latency_s, drive.time
-    filtered = (channel[0] + scipy.signal.lfilter(*lag, channel - channel[0]) for channel in drive.motion.T)
+    span = 2 * math.pi * imu.bandwidth_hz * STEP
+    filtered = (_lagged(np.ascontiguousarray(channel, float), span) for channel in drive.motion.T)
     samples = np.stack([np.interp(sensed, time, channel) for channel in filtered], axis=1)
     noise = np.repeat([imu.force_noise_density, imu.rate_noise_density], 3) * math.sqrt(imu.rate_hz / 2)
     return stamps_ns, samples * (1 + imu.scale_error) + noise * drive.rng(IMU_STREAM).standard_normal(samples.shape)
+
+
+@compiled
+def _lagged(values: Array, span: float) -> Array:
+    """The exact response of a first-order lag to an input that is linear between points `span` time constants apart."""
+    decay, output = math.exp(-span), values.copy()
+    mean_decay, lag = (1 - decay) / span, 0.0
+    for index in range(1, len(values)):
+        lag = decay * lag + mean_decay * (values[index] - values[index - 1])
+        output[index] -= lag
+    return output

@@ -8,12 +8,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 from scipy import fft
 from scipy.ndimage import map_coordinates, spline_filter1d, uniform_filter1d
 
 from flywheel_control.records import Array
-from flywheel_sim.driving.course import Course, smooth_step
+from flywheel_sim.driving.course import Course, integral, smooth_step
 from flywheel_sim.driving.scenario import Bump, Ramp, Scenario
 from flywheel_sim.driving.vehicle import Vehicle
 
@@ -65,7 +64,7 @@ def road_sections(
         angle, obstacles = _ramps_and_bumps(features, distance, vehicle.contact_patch_m)
         first, grade = (
             points[0],
-            grade[points[0] - first] + scipy.integrate.cumulative_trapezoid(angle, dx=SPACING, initial=0),
+            grade[points[0] - first] + integral(angle, SPACING),
         )
         # A tyre envelops what is shorter than its contact patch.
         patch = max(round(vehicle.contact_patch_m / SPACING), 1)

@@ -25,13 +25,14 @@ from flywheel_sim.runs.lockstep import LockstepBench
 from flywheel_sim.runs.offline import simulate
 from flywheel_sim.runs.software_in_loop import SoftwareInLoop
 from flywheel_tools.offline.scheduled_run import Networks
+from flywheel_tools.policy import shocks
 from flywheel_tools.replay.current_check import repeat_block
 from flywheel_tools.terminal.progress import console
 
 
 def run(
     everything: Annotated[
-        bool, typer.Option("--all", help="Also compile what a replay needs, and design every shipped rig.")
+        bool, typer.Option("--all", help="Also compile what `replay` and `policy` need, and design every shipped rig.")
     ] = False,
 ) -> int:
     console.print("Compiling. That takes a few minutes, unless it has been done already.")
@@ -43,7 +44,8 @@ def run(
     if everything:
         with ProcessPoolExecutor(2, get_context("fork")) as pool:
             rigs = sorted((CONFIG / "rigs").glob("*.yaml"))
-            for job in [pool.submit(_compile_the_rest), *(pool.submit(_design, file) for file in rigs)]:
+            jobs = [pool.submit(_compile_the_rest), *(pool.submit(_design, file) for file in rigs)]
+            for job in [*jobs, pool.submit(_compile_shocks)]:
                 job.result()
     return 0
 
@@ -69,6 +71,10 @@ def _compile_the_rest() -> None:
     SampleClock(live=False).add(np.ones(1, np.int64), np.zeros((1, 6)))
     repeat_block(new_control_loop(simulation.rig), Mailbox(), np.zeros(0, Sample.dtype))
     SoftwareInLoop(simulation.rig, simulation.drive).stall(0)
+
+
+def _compile_shocks() -> None:
+    shocks.levitating(Simulation.load("bump").rig, np.ones((1, 5)), np.random.default_rng(0))
 
 
 def _design(rig_file: Path) -> None:

@@ -4,6 +4,7 @@ The closed loop is simulated on a coarse grid of levels, paying every delay, and
 """
 
 import bisect
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -46,8 +47,9 @@ class Frontier:
 
     def tightest(self, loss: float, measure_loss: Callable[[Array], float]) -> Array:
         """The levels of least displacement at a loss (W), or just above it, which favours a baseline."""
-        softest_first = [levels for levels, _ in reversed(self.curve())]
-        return softest_first[bisect.bisect_left(softest_first, loss, hi=len(softest_first) - 1, key=measure_loss)]
+        softest_first = [tuple(levels) for levels, _ in reversed(self.curve())]
+        measured = functools.cache(lambda levels: measure_loss(np.array(levels)))  # neighbours are often the same
+        return np.array(softest_first[bisect.bisect_left(softest_first, loss, hi=len(softest_first) - 1, key=measured)])
 
     def curve(self) -> list[tuple[Array, float]]:
         """Levels and their displacement, from the least displacement to the least loss."""
