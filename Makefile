@@ -25,9 +25,9 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Three workers keep two cores busy, since the live tests spend much of their time waiting.
+# Four workers keep two cores busy, since the live tests spend much of their time waiting.
 pytest: setup-dev
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 # Side by side, since a first run of mypy would leave a core idle for most of a minute.
 test: .venv/installed-dev

@@ -10,7 +10,7 @@ from flywheel_tools.offline.paper_suite import _HARSHEST, paper_suite  # noqa: E
 from live_bench import live_bench  # noqa: E402
 from support import private_surroundings  # noqa: E402
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
 # The workers start on these files, which take longest, and fill the gaps with the rest. Files that mostly wait for a

@@ -5,7 +5,7 @@ import os
 import signal
 
 import rclpy
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.executors import SingleThreadedExecutor, TimeoutException
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Imu
@@ -42,8 +42,11 @@ class Probe:
         return future.result()
 
     def spin(self):
-        for _ in range(10):
-            self._executor.spin_once(timeout_sec=0)
+        with contextlib.suppress(TimeoutException):
+            for _ in range(100):
+                handler, *_ = self._executor.wait_for_ready_callbacks(timeout_sec=0)
+                handler()
+                handler.result()  # raises what the callback raised
 
     def wait_until(self, condition, what="the condition"):
         return wait_until(lambda: self.spin() or condition(), what)

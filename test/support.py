@@ -96,10 +96,11 @@ def frames(count, first=0, displacement=0.0, speed=0.0):
 
 
 def wait_until(condition, what="the condition"):
-    deadline = time.monotonic() + PATIENCE
+    start = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.01)
+        waited = time.monotonic() - start
+        assert waited < PATIENCE, f"gave up waiting for {what}"
+        time.sleep(min(0.005 + waited / 20, 0.04))  # polling takes time from the other tests
     return result
 
 

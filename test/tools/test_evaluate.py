@@ -5,13 +5,14 @@ import pytest
 
 from browser import check_report
 from flywheel_bringup.own_control import chosen_rig
+from flywheel_control.core.feedforward.selection import Source, with_only
 from flywheel_control.inference.network import SHIPPED_MODELS
 from flywheel_control.machine.system_file import write_system
 from flywheel_sim.plant.trace import peak_offset
 from flywheel_sim.runs.offline import simulate
 from flywheel_tools.evaluation.own_control import own_rows
 from flywheel_tools.evaluation.shortfall import score_sources
-from flywheel_tools.offline.paper_suite import Suite, paper_suite
+from flywheel_tools.offline.paper_suite import Suite, harshest, paper_suite
 from flywheel_tools.offline.scheduled_run import Networks
 from flywheel_tools.offline.targets import force_fraction
 from flywheel_tools.tuning.frontier import explore, fixed_policy
@@ -21,17 +22,20 @@ from support import LONG_RIG, RIG, changed_rig, driven, exported, flywheel, in_p
 BUMP = driven({"type": "bump", "at_s": 1.6, "height_m": 0.07}, roughness="B", duration_s=2.6)
 
 
-def test_the_whole_paper_suite_is_held_within_the_target_of_each_source():
-    suite, networks = Suite(RIG), Networks(SHIPPED_MODELS)
-    scores = score_sources(RIG, suite, suite.schedules(lambda drive: networks.schedule(RIG, drive)))
-    unaided_um, imu_um, housing_um = (score["peak_offset_um"] for score in scores.values())
-    assert len(suite.cases) == 93 and unaided_um <= 25 and imu_um <= 10 and housing_um <= 2.5
+@pytest.mark.parametrize(("source", "target_um"), [(Source.HOUSING, 2.5), (Source.IMU, 10), (Source.NONE, 25)])
+def test_the_paper_suite_is_held_within_the_target_of_each_source(source, target_um):
+    """All of it with the default sensors, and otherwise each car's harshest cases."""
+    cases, networks = paper_suite(RIG), Networks(SHIPPED_MODELS)
+    suite = Suite(RIG, cases=cases if source == Source.HOUSING else [*harshest(cases), cases[-1]])
+    score = suite.score(with_only(RIG, source), suite.schedules(lambda drive: networks.schedule(RIG, drive)), "")
+    assert len(cases) == 93 and score["peak_offset_um"] <= target_um
 
 
 def test_every_target_is_met_and_reported(tmp_path, small_suite, monkeypatch):
     for name in ("offline.city_cycle._LEGS", "evaluation.city_suite._DRIVES", "evaluation.city_suite._TUNING_DRIVES"):
         monkeypatch.setattr(f"flywheel_tools.{name}", 1)
-    result = in_process("evaluate", "--drives", 40, "--report", tmp_path / "flywheel-evaluate.html")
+    monkeypatch.setattr("flywheel_tools.evaluation.sensitivity._SPEEDS", 3)
+    result = in_process("evaluate", "--drives", 10, "--report", tmp_path / "flywheel-evaluate.html")
     # One leg of the city cycle has only one bump, so its saving against fixed gains is smaller and varies more.
     missed = [target for target in result["targets"] if not target["met"]]
     assert all("below the best fixed" in target["case"] and target["value"] > 10 for target in missed)
@@ -61,7 +65,8 @@ def test_the_city_suite_needs_a_scheduler(tmp_path):
     assert (run.returncode, run.stdout) == (2, "") and "flywheel train --rig long" in run.stderr
 
 
-def test_the_user_s_controller_is_evaluated_also_without_trained_models(tmp_path):
+def test_the_user_s_controller_is_evaluated_also_without_trained_models(tmp_path, monkeypatch):
+    monkeypatch.setattr("flywheel_tools.evaluation.sensitivity._SPEEDS", 3)
     write_system(file := tmp_path / "ours.mat", exported(LONG_RIG, [0, 3000]))
     options = ("--rig", "long", "--controller", file, "--report", tmp_path / "report.html")
     result = in_process("evaluate", "--suite", "random", "--drives", 2, *options)

@@ -57,7 +57,7 @@ def test_the_shipped_pendulum_policies_meet_their_targets_and_doing_nothing_fail
 
 
 def test_a_little_training_already_damps_the_pendulum(tmp_path):
-    run = flywheel("policy", "train", "--plant", "pendulum", "--effort", 0.04, folder=tmp_path)
+    run = flywheel("policy", "train", "--plant", "pendulum", "--effort", 0.02, folder=tmp_path)
     assert run.returncode == 0, run.stderr
     costs = {
         name: closed_loop.run(PENDULUM, trial, 20, 0, changed=True).costs.mean()

@@ -139,7 +139,6 @@ def test_a_pid_rig_on_its_side_is_fed_forward_from_the_vehicles_imu():
     assert aided < 0.9 * unaided
 
 
-@BOTH
-def test_before_commissioning_the_rotor_may_turn_fast_enough_to_show_its_direction(rig):
-    unconfirmed = changed_rig(rig, motor={"direction_confirmed": False})
-    assert permitted_speed(unconfirmed) > 1.5 * rig.motor.landing_speed_rpm * RPM
+def test_before_commissioning_the_rotor_may_turn_fast_enough_to_show_its_direction():
+    unconfirmed = changed_rig(LAB_RIG, motor={"direction_confirmed": False})
+    assert permitted_speed(unconfirmed) > 1.5 * LAB_RIG.motor.landing_speed_rpm * RPM

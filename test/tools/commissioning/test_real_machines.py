@@ -103,7 +103,7 @@ def test_a_shaft_whose_file_has_no_modes_lifts_on_the_cautious_controller_with_a
 
 def test_the_landed_check_measures_a_biased_shaft_that_lies_on_its_side(bench):
     centres = (30e-6, 0, 0, -20e-6, 0)
-    emulate(bench, changed_rig(off_its_file(LAB_RIG), displacement_sensor={"centre_m": centres}))
+    emulate(bench, changed_rig(off_its_file(LAB_RIG), displacement_sensor={"centre_m": centres}), "--plain")
     result = commission(bench, "--landed", "--rig", "lab-shaft")
     assert [problem.split(" has")[0] for problem in result["problems"]] == ["upper x", "lower y"]
     assert result["centre_um"] == pytest.approx([30, 0, 0, -20], abs=5)

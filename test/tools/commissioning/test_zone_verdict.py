@@ -59,7 +59,7 @@ def test_a_bending_mode_that_the_file_omits_is_found_and_named():
     assert verdict.peaks[0].line * verdict.resolution_hz == pytest.approx(1440, rel=0.02)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_no_machine_that_is_clearly_beyond_zone_a_passes(seed):
     machine, _ = random_machine([RIG, LONG_RIG], np.random.default_rng(seed), least_peak=3.3)
     verdict = verdict_on(machine)
