@@ -16,6 +16,7 @@ from flywheel_control.design.assembly import new_control_loop
 from flywheel_control.imu.check import ImuCheck
 from flywheel_control.imu.sample_clock import SampleClock
 from flywheel_control.machine.rig import load_rig
+from flywheel_control.runtime.clients import TopicsLoop
 from flywheel_control.runtime.library_build import build_library
 from flywheel_control.runtime.loop_process import warm_up
 from flywheel_control.runtime.loop_start import designed_loop
@@ -32,7 +33,8 @@ from flywheel_tools.terminal.progress import console
 
 def run(
     everything: Annotated[
-        bool, typer.Option("--all", help="Also compile what `replay` and `policy` need, and design every shipped rig.")
+        bool,
+        typer.Option("--all", help="Also compile what evaluate, replay and policy need, and design every shipped rig."),
     ] = False,
 ) -> int:
     console.print("Compiling. That takes a few minutes, unless it has been done already.")
@@ -52,8 +54,6 @@ def run(
 
 def _compile_loop() -> str | None:
     warm_up()
-    simulation = Simulation.load("bump")
-    SoftwareInLoop(simulation.rig, simulation.drive).run(0)
     return build_library()
 
 
@@ -64,13 +64,17 @@ def _compile_surroundings() -> None:
     LockstepBench(rig, drive).compile()
     compile_play(new_emulator(rig, drive, rig), drive)
     simulate(rig, drive, Networks(simulation.models).schedule(rig, drive))
+    designed_loop(rig)
+    TopicsLoop(rig)
 
 
 def _compile_the_rest() -> None:
     simulation = Simulation.load("bump")
     SampleClock(live=False).add(np.ones(1, np.int64), np.zeros((1, 6)))
     repeat_block(new_control_loop(simulation.rig), Mailbox(), np.zeros(0, Sample.dtype))
-    SoftwareInLoop(simulation.rig, simulation.drive).stall(0)
+    bench = SoftwareInLoop(simulation.rig, simulation.drive)
+    bench.run(0)
+    bench.stall(0)
 
 
 def _compile_shocks() -> None:
