@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Three workers keep two cores busy, since the live tests spend much of their time waiting.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 # The ROS wheels must never meet a sourced system ROS, or the start-up marker of another environment.
 unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH CMAKE_PREFIX_PATH _ROS_WHEELS_BOOTSTRAP_COMPLETE
@@ -8,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 BUILD_INPUTS := pyproject.toml $(wildcard cmake/* launch/* config/*.yaml src/*/setup.py src/*/*.xml src/*/*.perspective src/flywheel_msgs/*.txt src/flywheel_msgs/msg/*)
 
-.PHONY: setup setup-dev demo lint pytest test
+.PHONY: setup setup-dev demo lint pytest test test-slow
 
 setup: .venv/installed
 	$(BIN)/flywheel compile
@@ -25,9 +27,11 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Four workers keep two cores busy, since the live tests spend much of their time waiting.
 pytest: setup-dev
-	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m 'not slow'
+
+test-slow: setup-dev
+	$(PYTEST) -m slow
 
 # Side by side, since a first run of mypy would leave a core idle for most of a minute.
 test: .venv/installed-dev

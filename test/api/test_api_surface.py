@@ -76,6 +76,7 @@ def test_the_code_of_the_manual_runs(tmp_path, monkeypatch):
     assert {"bump.html", "heavier.yaml", "softer.npz", "both.html"} <= {file.name for file in tmp_path.iterdir()}
 
 
+@pytest.mark.slow
 def test_the_example_sizes_a_bearing_from_a_script_without_a_main_guard(tmp_path):
     printed = python(ROOT / "examples/size_bearing.py", folder=tmp_path)
     assert printed.count("Simulated:") == 1 and "15 N/A is refused" in printed
@@ -86,6 +87,7 @@ def test_the_example_sizes_a_bearing_from_a_script_without_a_main_guard(tmp_path
     assert "The rotor stayed within its limit" in (tmp_path / "sized.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_example_designs_an_h_infinity_controller_that_rivals_the_pid(tmp_path, monkeypatch):
     pytest.importorskip("slycot")
     monkeypatch.chdir(tmp_path)

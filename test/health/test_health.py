@@ -228,6 +228,7 @@ def own_mount(seed):
     ],
     ids=KINDS,
 )
+@pytest.mark.slow
 def test_a_model_trained_on_the_users_logs_fits_them_and_speaks_for_that_machine(tmp_path, kind, logged, is_good):
     for seed in range(4):
         log = write_log(tmp_path / f"run{seed}.csv", *logged(seed))

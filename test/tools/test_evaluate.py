@@ -31,6 +31,7 @@ def test_the_paper_suite_is_held_within_the_target_of_each_source(source, target
     assert len(cases) == 93 and score["peak_offset_um"] <= target_um
 
 
+@pytest.mark.slow
 def test_every_target_is_met_and_reported(tmp_path, small_suite, monkeypatch):
     for name in ("offline.city_cycle._LEGS", "evaluation.city_suite._DRIVES", "evaluation.city_suite._TUNING_DRIVES"):
         monkeypatch.setattr(f"flywheel_tools.{name}", 1)
@@ -65,6 +66,7 @@ def test_the_city_suite_needs_a_scheduler(tmp_path):
     assert (run.returncode, run.stdout) == (2, "") and "flywheel train --rig long" in run.stderr
 
 
+@pytest.mark.slow
 def test_the_user_s_controller_is_evaluated_also_without_trained_models(tmp_path, monkeypatch):
     monkeypatch.setattr("flywheel_tools.evaluation.sensitivity._SPEEDS", 3)
     write_system(file := tmp_path / "ours.mat", exported(LONG_RIG, [0, 3000]))
@@ -104,6 +106,7 @@ def test_the_force_that_a_drive_takes_is_that_of_the_gyroscopic_moment():
         ({"housing_sensors": {"offset_target_m": 0.5e-6}}, "sensor noise"),
     ],
 )
+@pytest.mark.slow
 def test_a_missed_target_is_explained(change, reason):
     rig = changed_rig(**change, motor={"housing_tilt_rate_rad_s": 0.1})
     suite = Suite(

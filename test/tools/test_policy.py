@@ -48,6 +48,7 @@ def test_the_optimum_is_the_lqrs_near_rest_and_keeps_the_limit_far_from_it():
     )
 
 
+@pytest.mark.slow
 def test_the_shipped_pendulum_policies_meet_their_targets_and_doing_nothing_fails(tmp_path):
     run = flywheel("policy", "evaluate", "--plant", "pendulum", "--starts", 100, "--seed", 7, "--json", folder=tmp_path)
     success = json.loads(run.stdout)["success"]
@@ -56,6 +57,7 @@ def test_the_shipped_pendulum_policies_meet_their_targets_and_doing_nothing_fail
     assert "Costs on changed plants" in check_report(tmp_path / "flywheel-policy-pendulum.html")
 
 
+@pytest.mark.slow
 def test_a_little_training_already_damps_the_pendulum(tmp_path):
     run = flywheel("policy", "train", "--plant", "pendulum", "--effort", 0.02, folder=tmp_path)
     assert run.returncode == 0, run.stderr
@@ -66,6 +68,7 @@ def test_a_little_training_already_damps_the_pendulum(tmp_path):
     assert max(costs["nominal"], costs["robust"]) < 0.6 * costs["nothing"]
 
 
+@pytest.mark.slow
 def test_an_optimal_recovery_works_on_the_simulators_rotor_too():
     start = np.zeros(25)
     start[5:10] = 0.08, -0.05, -0.06, 0.02, 0.05
@@ -81,6 +84,7 @@ def test_an_optimal_recovery_works_on_the_simulators_rotor_too():
     assert np.array(path) == pytest.approx(states[:30, :5], abs=20e-6)
 
 
+@pytest.mark.slow
 def test_the_policy_and_the_law_recover_the_rotor_from_shocks_and_doing_nothing_does_not(tmp_path):
     run = flywheel("policy", "evaluate", "--plant", "bearing", "--starts", 100, "--seed", 7, "--json", folder=tmp_path)
     result = json.loads(run.stdout)

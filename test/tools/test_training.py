@@ -57,6 +57,7 @@ def test_annealing_learns_and_is_seeded():
     assert torch.equal(first, again) and not torch.equal(first, other)
 
 
+@pytest.mark.slow
 def test_train_makes_both_networks_for_the_long_rig_explains_a_miss_and_keeps_them_from_being_overwritten(
     tmp_path, small_suite, monkeypatch
 ):

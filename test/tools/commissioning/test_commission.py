@@ -64,6 +64,7 @@ def test_the_landed_check_names_swapped_and_reversed_channels(bench):
 
 
 @pytest.mark.parametrize("speed_rpm", [0, 3000])
+@pytest.mark.slow
 def test_coefficients_20_percent_off_the_file_are_recovered_within_3_percent(bench, speed_rpm):
     emulate(bench, OFF_THE_FILE, "--speed-rpm", speed_rpm)
     if speed_rpm:  # beside a running graph; at rest, with a loop of its own
@@ -104,6 +105,7 @@ def test_coefficients_20_percent_off_the_file_are_recovered_within_3_percent(ben
 UNCONFIRMED = changed_rig(imu={"axes_confirmed": False}, housing_sensors={"axes_confirmed": False})
 
 
+@pytest.mark.slow
 def test_a_nudge_confirms_the_housing_sensors_and_names_an_imu_that_is_turned_about_the_vertical(bench):
     filed = write_yaml(bench.folder / "new.yaml", UNCONFIRMED.model_dump())
     emulate(

@@ -41,6 +41,7 @@ def with_modes(rig, modes):
     return changed_rig(rig, rotor={"bending_modes": changed, "gyroscopic_matrix": matrix})
 
 
+@pytest.mark.slow
 def test_the_modes_and_bearings_of_a_biased_shaft_with_four_channels_are_fitted():
     measurement = measured(LAB_RIG, Machine(LAB_RIG, true := off_its_file(LAB_RIG)).levitated())
     assert len(judge(LAB_RIG, measurement).peaks) == 4
@@ -50,6 +51,7 @@ def test_the_modes_and_bearings_of_a_biased_shaft_with_four_channels_are_fitted(
     ]
 
 
+@pytest.mark.slow
 def test_a_slender_rotor_that_turns_slowly_keeps_its_polar_inertia():
     found = identify(LAB_RIG, measured(LAB_RIG, Machine(LAB_RIG, LAB_RIG, 600 * RPM).levitated())).rig
     assert found.rotor.polar_inertia_kg_m2 == pytest.approx(LAB_RIG.rotor.polar_inertia_kg_m2, rel=0.01)
@@ -60,6 +62,7 @@ def bus_measurement():
     return measured(BUS_RIG, Machine(BUS_RIG, off_its_file(BUS_RIG)).levitated())
 
 
+@pytest.mark.slow
 def test_unequal_bearings_on_soft_mounts_are_fitted_and_a_mode_that_is_not_there_is_not_seen(bus_measurement):
     filed, true = with_modes(BUS_RIG, [{}, {}, {}, {"frequency_hz": 3300}]), off_its_file(BUS_RIG)
     found = identify(filed, bus_measurement)
@@ -69,6 +72,7 @@ def test_unequal_bearings_on_soft_mounts_are_fitted_and_a_mode_that_is_not_there
     assert written.upper.eddy_bandwidth_hz == pytest.approx(true.upper.eddy_bandwidth_hz, rel=0.1)
 
 
+@pytest.mark.slow
 def test_a_mode_that_the_file_lacks_is_added_and_a_wrong_shape_is_corrected(bus_measurement):
     filed = with_modes(BUS_RIG, [{}, {"shape_at_sensors": (-3.5, 3.0)}])
     written = as_written(filed, identify(filed, bus_measurement).for_design)
@@ -77,6 +81,7 @@ def test_a_mode_that_the_file_lacks_is_added_and_a_wrong_shape_is_corrected(bus_
     assert written.rotor.bending_modes[1].shape_at_bearings[0] > 0  # as the file's gyroscopic terms assume
 
 
+@pytest.mark.slow
 def test_at_speed_the_added_modes_get_their_gyroscopic_terms():
     true, filed = off_its_file(BUS_RIG), without_modes(BUS_RIG)
     measurement = measured(BUS_RIG, Machine(BUS_RIG, true, 6000 * RPM).levitated())
@@ -84,6 +89,7 @@ def test_at_speed_the_added_modes_get_their_gyroscopic_terms():
     assert np.diag(written.rotor.gyroscopic_matrix) == pytest.approx(np.diag(true.rotor.gyroscopic_matrix), abs=0.02)
 
 
+@pytest.mark.slow
 def test_a_shaft_whose_file_has_no_modes_lifts_on_the_cautious_controller_with_a_notch_where_that_rang():
     true, filed = off_its_file(LAB_RIG), without_modes(LAB_RIG)
 

@@ -29,6 +29,7 @@ def heights(verdict):
 
 
 @pytest.mark.parametrize(("rig", "speed_rpm"), [(RIG, 0), (LONG_RIG, 6000), (unaided(FLEXIBLE_RIG), 3000)])
+@pytest.mark.slow
 def test_shipped_rigs_are_in_zone_a_up_to_near_the_nyquist_frequency(rig, speed_rpm):
     machine = Machine(rig, rig, speed_rpm * RPM)
     verdict = verdict_on(machine)
@@ -60,6 +61,7 @@ def test_a_bending_mode_that_the_file_omits_is_found_and_named():
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_no_machine_that_is_clearly_beyond_zone_a_passes(seed):
     machine, _ = random_machine([RIG, LONG_RIG], np.random.default_rng(seed), least_peak=3.3)
     verdict = verdict_on(machine)
