@@ -34,7 +34,7 @@ from flywheel_tools.terminal.progress import console
 def run(
     everything: Annotated[
         bool,
-        typer.Option("--all", help="Also compile what evaluate, replay and policy need, and design every shipped rig."),
+        typer.Option("--all", help="Also compile the other commands' code, and design every shipped rig."),
     ] = False,
 ) -> int:
     console.print("Compiling. That takes a few minutes, unless it has been done already.")
