@@ -36,6 +36,7 @@ def commissioned(filed: Path, true: Path, speed_rpm: float, out: Path) -> tuple[
     """The JSON of the command, and that of the emulator."""
     loop, bench = map(str, free_loopback_addresses(2))
     emulate = ["emulate", "--listen", bench, "--peer", loop, "--rig", true, "--lockstep", "--speed-rpm", speed_rpm]
+    emulate += ["--plain"]  # in lockstep a firmware core has nothing to do, and its design would delay the start
     commission = ["commission", "--listen", loop, "--peer", bench, "--rig", filed, "--levitate", "--out", out]
     commission += ["--overwrite", "--report", out.with_suffix(".html")]
     with (
