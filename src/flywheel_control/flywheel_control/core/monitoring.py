@@ -44,8 +44,10 @@ def probe(loop: ControlLoop, dt: float) -> None:
     may_measure = may_probe and _can_measure_speed(loop)
     if not (may_measure and speed_bound.wants_measurement(loop.speed_bound, encoder, gyroscopic, permit, wanted_up)):
         gyroscopic_speed.stop(gyroscopic)
-    elif not gyroscopic.running:
-        gyroscopic_speed.start(
+    else:
+        if not gyroscopic.running:
+            gyroscopic_speed.start(gyroscopic)
+        gyroscopic_speed.set_amplitude(
             gyroscopic, loop.controller, uses_own, parameters, loop.unbalance.lag, signed_speed(loop)
         )
 

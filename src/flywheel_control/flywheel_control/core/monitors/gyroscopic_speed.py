@@ -113,7 +113,13 @@ def _tilt_per_moment(stiffnesses: Array) -> Array:
 
 
 @compiled
-def start(
+def start(probe: GyroscopicSpeed) -> None:
+    probe.running, probe.time, probe.block, probe.phasor = True, 0.0, 0, 1.0
+    _clear_sums(probe)
+
+
+@compiled
+def set_amplitude(
     probe: GyroscopicSpeed,
     controller: Controller,
     uses_own: bool,
@@ -121,6 +127,7 @@ def start(
     lag_time: float,
     speed: float,
 ) -> None:
+    """At every sample: a moment chosen for stiff gains would rock the rotor too far once they have softened."""
     frequency = probe.frequency[probe.tone]
     forward = closed_loop_stiffness(controller, parameters, lag_time, TILT, speed, frequency)
     backward = closed_loop_stiffness(controller, parameters, lag_time, TILT, speed, -frequency)
@@ -128,9 +135,7 @@ def start(
     if uses_own or probe.is_coupled:
         table = probe.own_tilt_per_moment if uses_own else probe.tilt_per_moment
         wanted = probe.tilt / table[min(int(abs(speed) / probe.speed_step), SPEED_BANDS - 1), probe.tone]
-    probe.running, probe.amplitude = True, min(wanted, probe.largest_moment[probe.tone])
-    probe.time, probe.block, probe.phasor = 0.0, 0, 1.0
-    _clear_sums(probe)
+    probe.amplitude = min(wanted, probe.largest_moment[probe.tone])
 
 
 @compiled

@@ -7,6 +7,8 @@ measurement lowers it sooner, and checks the encoder. This module decides when t
 import math
 from typing import Final
 
+import numpy as np
+
 from flywheel_control.compiled import clamp, compiled
 from flywheel_control.core.faults import ANGLE, SPEED, Fault, Faults, latch
 from flywheel_control.core.monitors import gyroscopic_speed
@@ -14,7 +16,7 @@ from flywheel_control.core.monitors.gyroscopic_speed import GyroscopicSpeed
 from flywheel_control.core.monitors.speed_check import MEDIAN_WINDOWS, SpeedCheck
 from flywheel_control.core.parameters import OVERSPEED
 from flywheel_control.machine.rig import Rig
-from flywheel_control.records import Record
+from flywheel_control.records import Array, Record
 from flywheel_control.units import RPM
 
 _SLOW = 0.9  # of the landing speed
@@ -45,6 +47,7 @@ class SpeedBound(Record):
     # The last measurement, if the motor cannot have driven since.
     last_speed: float = 0.0
     last_deviation: float = math.inf
+    noise: Array = np.zeros(2)  # at each tone: its last uncertainty times the tilt that gave it
 
 
 def new_speed_bound(rig: Rig) -> SpeedBound:
@@ -112,6 +115,14 @@ def _paired_bound(bound: SpeedBound, probe: GyroscopicSpeed) -> float:
 
 
 @compiled
+def _resolution(bound: SpeedBound, speed: float) -> float:
+    """The uncertainty that a check may have. A result close to the encoder's has not used up the scale error."""
+    difference = abs(speed - clamp(speed, bound.least_reading, bound.most_reading))
+    unused = max((_SCALE_ERROR - 1) * bound.least_reading - difference, 0.0)
+    return _RESOLUTION * bound.top_speed + 0.3 * bound.most_reading + unused
+
+
+@compiled
 def take_measurement(
     bound: SpeedBound, encoder: SpeedCheck, probe: GyroscopicSpeed, faults: Faults, permit: bool
 ) -> None:
@@ -124,7 +135,8 @@ def take_measurement(
 
     slack = encoder.landing_speed / 2
     differs = least > bound.most_reading + slack or most < bound.least_reading - slack
-    resolution = _RESOLUTION * bound.top_speed + 0.3 * bound.most_reading
+    differs &= uncertainty < bound.top_speed  # or the tone was lost in noise, whose scatter then understates the error
+    resolution = _resolution(bound, speed)
     was_largest = probe.tilt >= probe.largest_tilt
     if differs and was_largest:
         encoder.isolated, encoder.valid, encoder.turning, encoder.least_speed = True, False, False, 0.0
@@ -138,13 +150,16 @@ def take_measurement(
 
     if was_largest or (not differs and uncertainty < resolution):
         bound.unchecked_time, bound.checked_speed, bound.highest_speed = 0.0, encoder.speed, encoder.speed
+    bound.noise[probe.tone] = min(uncertainty * probe.tilt, bound.top_speed * probe.largest_tilt)
     if differs:  # to be sure
         probe.tilt = probe.largest_tilt
         bound.unchecked_time = 0.0 if was_largest else math.inf
     elif uncertainty >= resolution:
         may_slip = encoder.speed + slack < bound.highest_speed / 2  # so there is no time to double and double again
         probe.tilt = probe.largest_tilt if may_slip else min(2 * probe.tilt, probe.largest_tilt)
-        probe.tone = 1 - probe.tone
+        other = 1 - probe.tone
+        bound.noise[other] /= 2  # what masked that tone may have passed
+        probe.tone = other if was_largest or bound.noise[other] < bound.noise[probe.tone] else probe.tone
     else:  # next time, with just enough
         probe.tilt = max(probe.tilt * clamp(3 * uncertainty / resolution, 0.1, 1.0), probe.least_tilt)
         probe.tone = probe.tone if permit or uncertainty < max(speed, encoder.landing_speed) else 1 - probe.tone
