@@ -23,18 +23,10 @@ from flywheel_control.units import NS_PER_S
 from flywheel_sim.driving.course import STEP
 from flywheel_sim.driving.drive import Drive
 from flywheel_sim.driving.scenario import MAX_EVENTS
+from flywheel_sim.lag import follow, lag_weights
 from flywheel_sim.plant import firmware_core
 from flywheel_sim.plant.firmware_core import FirmwareCore, new_firmware_core
-from flywheel_sim.plant.rotor import (
-    SimulatedRotor,
-    advance,
-    follow,
-    housing_motion,
-    lag_weights,
-    new_rotor,
-    place,
-    runout,
-)
+from flywheel_sim.plant.rotor import SimulatedRotor, advance, housing_motion, new_rotor, place, runout
 
 _BIAS_RISE_TIME = 1e-3  # s
 _IDLE_CURRENT = 1e-3  # A; a loop that holds a rotor never leaves its coils at exactly zero

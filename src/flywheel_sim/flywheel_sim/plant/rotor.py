@@ -35,6 +35,7 @@ from flywheel_control.machine.modal_model import ModalModel, modal_model
 from flywheel_control.machine.rig import Rig
 from flywheel_control.machine.sections import MOST_HARMONICS
 from flywheel_control.records import Array, Record
+from flywheel_sim.lag import follow, lag_weights
 
 MOST_MODES = 16
 
@@ -103,17 +104,6 @@ class SimulatedRotor(Record):
     flux_current: Array = np.zeros(CHANNEL_COUNT)  # the current after the eddy lag
     bias_level: float = 0.0  # from 0 with the amplifiers off to 1
     in_contact: bool = False
-
-
-def lag_weights(bandwidth_hz: float, dt: float) -> tuple[float, float]:
-    """What `follow` needs to step a first-order lag exactly, for an input that is linear over the step."""
-    span = 2 * math.pi * bandwidth_hz * dt
-    return math.exp(-span), -math.expm1(-span) / span
-
-
-@compiled
-def follow(output: float, before: float, after: float, decay: float, mean_decay: float) -> float:
-    return after + (output - before) * decay - (after - before) * mean_decay
 
 
 def new_rotor(rig: Rig, model: ModalModel | None = None) -> SimulatedRotor:

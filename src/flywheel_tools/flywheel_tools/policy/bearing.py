@@ -15,7 +15,7 @@ from flywheel_control.machine.modal_model import RIGHT_ANGLE, modal_model
 from flywheel_control.machine.rig import Rig, load_rig
 from flywheel_control.records import Array
 from flywheel_control.units import RPM
-from flywheel_sim.plant.rotor import lag_weights
+from flywheel_sim.lag import lag_weights
 from flywheel_tools.policy import shocks
 from flywheel_tools.policy.plant import Components, Plant
 

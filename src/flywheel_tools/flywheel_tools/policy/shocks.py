@@ -19,8 +19,8 @@ from flywheel_control.machine.rig import Rig
 from flywheel_control.records import Array
 from flywheel_control.units import RPM
 from flywheel_sim.driving.drive import Drive
+from flywheel_sim.lag import follow, lag_weights
 from flywheel_sim.plant import bench as simulated_bench
-from flywheel_sim.plant.rotor import follow, lag_weights
 from flywheel_tools.policy.plant import Controller
 
 WINDOW = 4  # states
