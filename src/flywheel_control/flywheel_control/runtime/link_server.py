@@ -16,8 +16,7 @@ from flywheel_control.memory_fence import fence
 from flywheel_control.records import Array, Record
 from flywheel_control.runtime import double_buffer
 from flywheel_control.runtime.layout import Private, Published, SharedMailbox
-from flywheel_control.runtime.real_time import hold_until_thread_ends, now_ns
-from flywheel_control.units import NS_PER_S
+from flywheel_control.runtime.real_time import hold_until_thread_ends
 
 _ROWS_PER_FRAME = 64  # of an excitation: a fraction of a microsecond's copying
 
@@ -38,7 +37,6 @@ def serve(
     frame, waiting, command = np.zeros(1, SENSOR_DTYPE), np.zeros(1, SENSOR_DTYPE), np.zeros(1, COMMAND_DTYPE)
     mailbox, scratch, copying = np.zeros(1, _MAILBOX), np.zeros(1, _MAILBOX), np.zeros(1, _COPY)
     loop, is_waiting, version = private.loop, False, -1
-    clock, period_ns, due_ns = np.zeros(2, np.int64), round(loop.parameters.period * NS_PER_S), 0
     hold_until_thread_ends(private.serving)
     if shared.quit:
         return
@@ -53,11 +51,7 @@ def serve(
         elif not _receive_frame(descriptor, frame, loop.faults, True):
             publish_status(published, loop, mailbox[0])  # a malformed frame counts too
             continue
-        # Only a frame that is late can have been overtaken, so the others are spared a system call.
-        arrival_ns = now_ns(clock)
-        due_ns = min(due_ns + period_ns, arrival_ns)
-        if is_waiting or arrival_ns - due_ns > period_ns // 2:
-            is_waiting, due_ns = _receive_frame(descriptor, waiting, loop.faults, False), arrival_ns
+        is_waiting = _receive_frame(descriptor, waiting, loop.faults, False)
         overtaken = is_waiting and sequence_step(frame[0].sequence, waiting[0].sequence) > 0
 
         newer = double_buffer.try_read(shared.requests, scratch) if shared.requests.version != version else -1
