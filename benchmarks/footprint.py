@@ -1,7 +1,8 @@
 """The bench graph's memory, processor time and start-up time, beside five bare rclpy nodes and another installation.
 
 The graph has all its processes: the launcher, five nodes, the loop, its standby and the black box. The emulator runs in
-lockstep, at no more than real time, and is not counted. Each graph is first run once, to fill its caches.
+lockstep, at no more than real time, and is not counted. Each graph is first run once, to fill its caches. A ratio is
+taken within each turn, since a virtual machine's speed drifts from minute to minute.
 """
 
 import argparse
@@ -21,12 +22,13 @@ import numpy as np
 import psutil
 
 from flywheel_bringup.shipped import shipped_vehicle
+from flywheel_control.link.frames import ENABLE_AMPLIFIERS
 from flywheel_control.runtime.locks import free_loopback_addresses
 from flywheel_sim.driving.drive import drive
 from flywheel_sim.driving.scenario import Scenario
 from live import RIG, Player
 
-SETTLING_TIME, MEASURED_TIME = 4.0, 8.0  # s of bench time
+SETTLING_TIME, MEASURED_TIME = 3.0, 6.0  # s of bench time, after the lift-off
 BARE_NODE = "import os, rclpy; rclpy.init(); rclpy.spin(rclpy.create_node(f'bare_{os.getpid()}'))"
 CRUISE = drive(Scenario(format_version=1, duration_s=60, speed_kmh=50, roughness="B"), shipped_vehicle("car1"), RIG)
 
@@ -35,10 +37,11 @@ class Footprint(NamedTuple):
     memory_mb: Counter[str]  # by process, as its proportional set size
     cores: Counter[str]
     first_command_s: float
+    lift_off_s: float  # which a node asks for
 
     @property
-    def totals(self) -> tuple[float, float, float]:
-        return self.memory_mb.total(), self.cores.total(), self.first_command_s
+    def totals(self) -> tuple[float, float, float, float]:
+        return self.memory_mb.total(), self.cores.total(), self.first_command_s, self.lift_off_s
 
 
 @contextlib.contextmanager
@@ -83,7 +86,10 @@ def measure(command: Path) -> Footprint:
         while player.emulator.observed.samples < 2:
             time.sleep(0.01)
         first_command = time.monotonic() - start
-        player.wait_for(round(SETTLING_TIME / RIG.period))
+        while not player.emulator.newest.flag_bits & ENABLE_AMPLIFIERS:
+            time.sleep(0.01)
+        lift_off = time.monotonic() - start
+        player.wait_for(player.emulator.observed.samples + round(SETTLING_TIME / RIG.period))
         graph, first, cores, memory_mb = processes_of(folder), player.emulator.observed.samples, Counter(), Counter()
         before = [sum(each.cpu_times()[:2]) for each in graph]
         player.wait_for(first + round(MEASURED_TIME / RIG.period))
@@ -93,7 +99,7 @@ def measure(command: Path) -> Footprint:
         for process in graph:
             memory_mb[name_of(process)] += process.memory_full_info().pss / 1e6
     player.stop()
-    return Footprint(memory_mb, cores, first_command)
+    return Footprint(memory_mb, cores, first_command, lift_off)
 
 
 def bare_memory_mb() -> float:
@@ -105,7 +111,7 @@ def bare_memory_mb() -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--beside", type=Path, help="The `flywheel` command of another installation.")
-    parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--turns", type=int, default=7)
     arguments = parser.parse_args()
     commands = {"This": Path(sys.executable).with_name("flywheel")}
     commands |= {"The other": arguments.beside} if arguments.beside else {}
@@ -117,14 +123,17 @@ def main() -> None:
         cells = (f"{each.memory_mb[process]:.0f} | {each.cores[process]:.3f}" for each in turns[-1].values())
         print(f"| {process} |", " | ".join(cells), "|")
     print(f"\nMedians of {len(turns)} turns. Five bare nodes take {bare:.0f} MB.")
-    medians = {name: np.median([turn[name].totals for turn in turns], axis=0) for name in commands}
-    for name, (memory_mb, cores, first_command) in medians.items():
+    totals = {name: np.array([turn[name].totals for turn in turns]) for name in commands}
+    for name, figures in totals.items():
+        memory_mb, cores, first_command, lift_off = np.median(figures, axis=0)
         print(
             f"{name}: {memory_mb:.0f} MB, or {memory_mb / bare:.2f} times that; {cores:.3f} of a core; "
-            f"the first command after {first_command:.2f} s"
+            f"the first command after {first_command:.2f} s, and the lift-off after {lift_off:.2f} s"
         )
     if arguments.beside:
-        print("Ratios: memory {:.2f}, processor {:.2f}, start {:.2f}".format(*medians["This"] / medians["The other"]))
+        ratios = totals["This"] / totals["The other"]
+        for name, each in zip(("memory", "processor time", "first command", "lift-off"), ratios.T, strict=True):
+            print(f"Ratio of the {name}: {np.median(each):.3f}, from {each.min():.2f} to {each.max():.2f}")
 
 
 if __name__ == "__main__":

@@ -41,7 +41,8 @@ def loop_program(role: str, options: LoopOptions, descriptors: Sequence[int]) ->
     arguments = [role, options.model_dump_json(exclude_unset=True), *map(str, descriptors)]
     lifetime = Lifetime.DETACHED if role == LOOP and options.on_bench else Lifetime.OUTLIVES_OWNER
     # Without SPT_NOENV, the process's new title would overwrite the environment that other programs see.
-    return Program("flywheel_control.runtime.loop_process", arguments, lifetime, {"SPT_NOENV": "1"}, descriptors)
+    environment = {"SPT_NOENV": "1", "OPENBLAS_NUM_THREADS": "1"}
+    return Program("flywheel_control.runtime.loop_process", arguments, lifetime, environment, descriptors)
 
 
 def warm_up() -> None:

@@ -21,6 +21,7 @@ from flywheel_control.design.speed_limits import permitted_speed
 from flywheel_control.files.config import InputError
 from flywheel_control.link.udp import Address
 from flywheel_control.runtime.loop_memory import LoopMemory
+from flywheel_control.runtime.loop_start import attach_or_start
 from flywheel_control.runtime.operator_requests import describe, troubles
 from flywheel_control.runtime.processes import ProcessOwner, in_a_child
 from flywheel_control.units import RPM
@@ -111,15 +112,16 @@ def _run_until_stopped(bench: Bench, as_json: bool) -> int:
     own_notices = in_a_child(lambda: own_control_notices(rig, [0.0, permitted_speed(rig)])) if is_own else []
     for notice in (*outstanding(rig), *own_notices):
         say(notice)
+    is_new = LoopMemory.attach(bench.listen) is None
     with graph.processes() as running:
-        watch = _Watch(bench, running)
+        # bearing_controller would start the loop too, but only after its imports, while a rotor may be waiting.
+        watch = _Watch(bench, running, attach_or_start(bench.loop_options), is_new)
         while not stop_asked.is_set() and not watch.loop_is_stopping():
             watch.poll()
             time.sleep(_POLL_TIME)
         last = bench.stop(watch.memory)
-    bench.stop()  # for a loop that was only just starting
-    if last is None:
-        return 0
+    bench.stop()  # for a loop that a node was just starting
+    assert last is not None
 
     watch.memory, status = last, last.status()
     counts = {fault.label: int(status.faults.counts[fault]) for fault in Fault}
@@ -137,38 +139,38 @@ def _run_until_stopped(bench: Bench, as_json: bool) -> int:
 class _Watch:
     """Restarts nodes that end, and tells the user what changes."""
 
-    def __init__(self, bench: Bench, running: ProcessOwner) -> None:
-        self._bench, self._running = bench, running
-        self.memory: LoopMemory | None = None
+    def __init__(self, bench: Bench, running: ProcessOwner, memory: LoopMemory, loop_is_new: bool) -> None:
+        self._bench, self._running, self.memory = bench, running, memory
+        self._is_unused = loop_is_new  # we started it, and it has not held the rotor yet
         self.was_up = False  # as of the last frame, to whichever loop
         self._latched, self._loop_pid, self._told = 0, 0, ""
         self.channels: dict[str, list[str]] = {}  # to which each latched fault has been traced
         self._written, self._written_at = 0, -_SILENCE
 
     def loop_is_stopping(self) -> bool:
-        return self.memory is not None and bool(self.memory.mailbox.stop)
+        return bool(self.memory.mailbox.stop)
 
     def latched(self) -> int:
         """Every fault that has latched, reset since or not."""
-        if self.memory:
-            faults = self.memory.status().faults
-            self._latched |= int(faults.latched)
-            self.channels |= latched_channels(faults)
+        faults = self.memory.status().faults
+        self._latched |= int(faults.latched)
+        self.channels |= latched_channels(faults)
         return self._latched
 
     def poll(self) -> None:
-        if self.memory is None or not self.memory.loop_is_alive():
+        if not self.memory.loop_is_alive():
             self.memory = LoopMemory.attach(self._bench.listen) or self.memory
+        self.latched()
+        self._narrate(self.memory)
+        self._is_unused &= not self.was_up
         self._restart_nodes()
-        if self.memory:
-            self.latched()
-            self._narrate(self.memory)
 
     def _restart_nodes(self) -> None:
         for name in self._running.restart_ended():
-            if name == "bearing_controller" and self.memory is None:
-                is_refusal = self._running.exit_statuses()[name] == 2
-                raise (InputError if is_refusal else RunError)("bearing_controller could not start")
+            status = self._running.exit_statuses()[name]
+            if name == "bearing_controller" and status > 0 and self._is_unused:
+                self._bench.stop(self.memory)
+                raise (InputError if status == 2 else RunError)("bearing_controller could not start")
             say(f"{name} has ended and will be restarted. The rotor does not depend on it.")
 
     def _narrate(self, memory: LoopMemory) -> None:
