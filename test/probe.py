@@ -42,11 +42,17 @@ class Probe:
         return future.result()
 
     def spin(self):
-        with contextlib.suppress(TimeoutException):
-            for _ in range(100):
-                handler, *_ = self._executor.wait_for_ready_callbacks(timeout_sec=0)
-                handler()
-                handler.result()  # raises what the callback raised
+        """Until nothing is waiting. The executor takes one message from each topic, and then times out."""
+        for _ in range(200):
+            handled = 0
+            with contextlib.suppress(TimeoutException):
+                while True:
+                    handler, *_ = self._executor.wait_for_ready_callbacks(timeout_sec=0)
+                    handler()
+                    handler.result()  # raises what the callback raised
+                    handled += 1
+            if not handled:
+                return
 
     def wait_until(self, condition, what="the condition"):
         return wait_until(lambda: self.spin() or condition(), what)

@@ -206,8 +206,7 @@ def test_a_live_replay_loops_with_the_offline_modes_and_a_levitated_rotor(tmp_pa
         ros.wait_until(lambda: len(onsets()) >= 2 and gains)
         run.send_signal(signal.SIGINT)
         assert run.wait(PATIENCE) == 130
-    # On a busy machine, an onset can come an output or two later.
-    assert [stamp.sec + stamp.nanosec / 1e9 - 1 for stamp in onsets()[:2]] == pytest.approx([expected] * 2, abs=0.07)
+    assert [stamp.sec + stamp.nanosec / 1e9 - 1 for stamp in onsets()[:2]] == pytest.approx([expected] * 2)
     assert (statuses[-1].state_name, round(statuses[-1].rotor_speed)) == ("levitating", 314)
     speeds = [request.vehicle_speed for request in gains if request.has_vehicle_speed]
     assert speeds and speeds == pytest.approx([DRIVE.speed[0]] * len(speeds), rel=0.02)
