@@ -118,14 +118,15 @@ def test_no_sound_sensor_is_isolated(noise, error):
     assert bench.loop.core.faults.counts[Fault.DISPLACEMENT_SENSOR] == 0
 
 
-@pytest.mark.parametrize("lost_at", [1.0, 1.0026, 1.0052])
+@pytest.mark.parametrize("lost_at", [1.0, 1.0052, 1.0208])
 def test_the_estimate_takes_over_without_a_step_from_a_sensor_that_has_thrown_the_rotor_off(lost_at):
-    """At that time the gyroscopic measurement is rocking the rotor, so a reading of zero is a jump."""
+    """The gyroscopic measurement is made to rock the rotor, so a reading of zero is a jump."""
     drive = driven(rig=BUS_RIG, rotor_speed_rpm=BUS_RIG.motor.top_speed_rpm, start_at_speed=True, duration_s=1.2)
     plant = off_file(BUS_RIG, 1.0, (1.1, 0.9), (1.0, 1.0))
     bench = SoftwareInLoop(BUS_RIG, drive, f"dead-sensor@{lost_at}:0", "unpowered", plant=plant)
     bench.loop.ask(Request.LEVITATE)
     bench.run(0.9)
-    bench.observed.peak_offset = 0
+    bench.observed.peak_offset, probe = 0, bench.loop.core.gyroscopic_speed
+    bench.loop.core.speed_bound.unchecked_time, probe.tilt = float("inf"), probe.largest_tilt / 2
     bench.run(0.3)
     assert 30e-6 < bench.observed.peak_offset < 120e-6
