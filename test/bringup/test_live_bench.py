@@ -128,6 +128,13 @@ def test_no_node_and_not_even_the_loop_is_needed_to_keep_the_rotor_spinning(benc
     bench.assert_landed_unharmed()
 
 
+def test_a_loop_whose_controller_cannot_start_is_ended_again(bench, monkeypatch):
+    monkeypatch.setenv("RMW_IMPLEMENTATION", "rmw_missing")
+    run = flywheel("bench", *bench.addresses, "--imu", "link", "--levitate", folder=bench.folder)
+    assert run.returncode == 3 and "bearing_controller could not start" in run.stderr
+    assert "The loop is process" in run.stderr and LoopMemory.attach(bench.listen) is None
+
+
 def test_a_killed_launcher_is_no_stop_but_ctrl_c_is_one_even_when_sigkill_follows(bench):
     spinning(bench, "topic")
     nodes = bench.graph.children()
@@ -236,7 +243,11 @@ def test_without_frames_nothing_is_said_to_have_landed_and_a_damaged_state_file_
 
 
 def test_ctrl_c_during_start_up_lifts_nothing(bench):
-    bench.emulate()
+    with socket.socket(type=socket.SOCK_DGRAM) as link:
+        link.bind(bench.listen)
+        link.settimeout(PATIENCE)
+        bench.emulate()
+        link.recv(1)  # so the emulator is ready
     graph = bench.start([FLYWHEEL, "bench", *bench.addresses, "--imu", "link", "--levitate"], stderr=subprocess.PIPE)
     assert "Starting the graph" in graph.stderr.readline()
     wait_until(lambda: (private_folder() / f"loop-{bench.listen}").exists(), "a loop that is starting")
