@@ -14,13 +14,18 @@ _NOISE_PEAK = 3.0  # times the RMS
 
 
 def is_feasible(rig: Rig) -> bool:
-    return all(value <= most for _, value, most, _ in _upper_bounds(rig))
+    return not any(_refusals(rig))
 
 
 def check_feasible(rig: Rig) -> None:
+    if refusal := next(_refusals(rig), None):
+        raise InputError(refusal)
+
+
+def _refusals(rig: Rig) -> Iterator[str]:
     for key, value, most, why in _upper_bounds(rig):
         if value > most:
-            raise InputError(f"rig '{rig.name}': {key}: expected at most {most:.4g}, found {value:g}. {why}")
+            yield f"rig '{rig.name}': {key}: expected at most {most:.4g}, found {value:g}. {why}"
 
 
 def _upper_bounds(rig: Rig) -> Iterator[tuple[str, float, float, str]]:
